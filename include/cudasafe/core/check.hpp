@@ -1,0 +1,81 @@
+// Turns status codes into exceptions.
+#pragma once
+
+#include <cudasafe/core/diagnostics.hpp>
+#include <cudasafe/core/error.hpp>
+#include <type_traits>
+
+namespace cudasafe {
+namespace detail {
+
+// Faults in a kernel, after which every call fails until the process ends.
+constexpr bool loses_context(cudaError_t status) noexcept {
+  switch (status) {
+    case cudaErrorIllegalAddress:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorAssert:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorECCUncorrectable:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Takes a failure out of the last-error slot, so that nobody else is blamed for it.
+inline cudaError_t forget(cudaError_t status) noexcept {
+  if (status != cudaSuccess && cudaPeekAtLastError() == status) (void)cudaGetLastError();
+  return status;
+}
+
+CUDASAFE_COLD inline std::string describe(cudaError_t status, const char* operation, facts values,
+                                          source_line where) {
+  std::string what = operation;
+  what.append(" failed with ").append(cudaGetErrorName(status));
+  what.append(": ").append(cudaGetErrorString(status));
+  std::string text = describe(what.c_str(), values, where);
+  if (loses_context(status)) {
+    text += ". Earlier work faulted on the GPU, and the context is lost until the process ends.";
+    process_state<diagnostics>().append_recent_launches(text);
+  }
+  return text;
+}
+
+[[noreturn]] CUDASAFE_COLD inline void fail(cudaError_t status, const char* operation, facts values,
+                                            source_line where) {
+  const std::string text = describe(forget(status), operation, values, where);
+  if (status == cudaErrorMemoryAllocation) raise(out_of_memory(text));
+  raise(cuda_error(status, text));
+}
+
+inline void require(cudaError_t status, const char* operation, source_line where,
+                    facts values = {}) {
+  if (status != cudaSuccess) [[unlikely]]
+    fail(status, operation, values, where);
+}
+
+template <class T>
+concept status_code = std::is_enum_v<T> || std::same_as<T, int>;
+
+}  // namespace detail
+
+/// Throws `cuda_error`, or `out_of_memory`, unless `status` is `cudaSuccess`.
+inline void check(cudaError_t status, source_line where = {}) {
+  detail::require(status, "a CUDA call", where);
+}
+
+/// Throws `library_error` unless another library's `status` is 0.
+template <detail::status_code Status>
+void check(Status status, source_line where = {}) {
+  const int code = static_cast<int>(status);
+  if (code == 0) return;
+  detail::raise(
+      library_error(code, detail::describe("a library call failed", {{"status", code}}, where)));
+}
+
+}  // namespace cudasafe

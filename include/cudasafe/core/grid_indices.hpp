@@ -1,0 +1,125 @@
+// A thread's place in its grid, in 64 bits.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/core/index64.hpp>
+
+namespace cudasafe {
+
+/// An axis of a grid or block.
+enum class axis : std::uint8_t { x, y, z };
+
+namespace detail {
+
+template <class Vector>
+__device__ unsigned along(axis which, const Vector& vector) {
+  return which == axis::x ? vector.x : which == axis::y ? vector.y : vector.z;
+}
+
+}  // namespace detail
+
+/// The block's number in the grid.
+[[nodiscard]] __device__ inline index64 block_index(axis which = axis::x) {
+  return detail::along(which, blockIdx);
+}
+
+/// The number of blocks in the grid.
+[[nodiscard]] __device__ inline index64 block_count(axis which = axis::x) {
+  return detail::along(which, gridDim);
+}
+
+/// The thread's number in the grid. Unlike `blockIdx.x * blockDim.x + threadIdx.x`, it cannot wrap.
+[[nodiscard]] __device__ inline index64 thread_index(axis which = axis::x) {
+  return block_index(which) * detail::along(which, blockDim) + detail::along(which, threadIdx);
+}
+
+/// The number of threads in the grid.
+[[nodiscard]] __device__ inline index64 thread_count(axis which = axis::x) {
+  return block_count(which) * detail::along(which, blockDim);
+}
+
+/// A position in two dimensions.
+struct index2 {
+  index64 x;
+  index64 y;
+};
+
+/// A position in three dimensions.
+struct index3 {
+  index64 x;
+  index64 y;
+  index64 z;
+};
+
+namespace detail {
+
+struct range_end {};
+
+// Its own iterator, like the ranges below: they exist only to be looped over.
+struct strided_range {
+  index64 at;
+  index64 step;
+  index64 limit;
+
+  [[nodiscard]] __device__ strided_range begin() const { return *this; }
+  [[nodiscard]] __device__ static range_end end() { return {}; }
+  __device__ index64 operator*() const { return at; }
+  __device__ void operator++() { at += step; }
+  __device__ bool operator!=(range_end /*end*/) const { return at < limit; }
+};
+
+__device__ inline index2 join(index64 x, index64 y) { return {x, y}; }
+__device__ inline index3 join(index2 plane, index64 z) { return {plane.x, plane.y, z}; }
+
+// Runs through `Inner` once for each index of `outer`.
+template <class Inner>
+struct nested_range {
+  Inner first;
+  strided_range outer;
+  Inner inner = first;
+
+  [[nodiscard]] __device__ nested_range begin() const { return *this; }
+  [[nodiscard]] __device__ static range_end end() { return {}; }
+  __device__ auto operator*() const { return join(*inner, *outer); }
+  __device__ void operator++() {
+    ++inner;
+    if (inner != end()) return;
+    inner = first;
+    ++outer;
+  }
+  __device__ bool operator!=(range_end last) const { return inner != last && outer != last; }
+};
+
+}  // namespace detail
+
+/// This thread's share of the indices below `count`, for a grid of any size along `which`.
+[[nodiscard]] __device__ inline detail::strided_range grid_stride(index64 count,
+                                                                  axis which = axis::x) {
+  return {thread_index(which), thread_count(which), count};
+}
+
+/// This thread's share of an `x` by `y` plane, as `index2`s.
+[[nodiscard]] __device__ inline detail::nested_range<detail::strided_range> grid_stride(index64 x,
+                                                                                        index64 y) {
+  return {grid_stride(x), grid_stride(y, axis::y)};
+}
+
+/// This thread's share of an `x` by `y` by `z` volume, as `index3`s.
+[[nodiscard]] __device__ inline detail::nested_range<detail::nested_range<detail::strided_range>>
+grid_stride(index64 x, index64 y, index64 z) {
+  return {grid_stride(x, y), grid_stride(z, axis::z)};
+}
+
+/// This thread's share of the indices below `count`, when its block alone covers them.
+[[nodiscard]] __device__ inline detail::strided_range block_stride(index64 count,
+                                                                   axis which = axis::x) {
+  return {detail::along(which, threadIdx), detail::along(which, blockDim), count};
+}
+
+/// This block's share of `count` items of work, such as rows or tiles.
+[[nodiscard]] __device__ inline detail::strided_range block_share(index64 count,
+                                                                  axis which = axis::x) {
+  return {block_index(which), block_count(which), count};
+}
+
+}  // namespace cudasafe

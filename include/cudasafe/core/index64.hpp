@@ -1,0 +1,157 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cudasafe/core/config.hpp>
+#include <iosfwd>
+#include <limits>
+#include <string>  // the lightest header that declares std::hash
+#include <type_traits>
+
+namespace cudasafe {
+
+class index64;
+
+namespace detail {
+
+template <class T>
+concept builtin_integer =
+    (std::integral<T> || (std::is_enum_v<T> && std::is_convertible_v<T, std::int64_t>)) &&
+    sizeof(T) <= sizeof(std::int64_t);
+
+template <class T>
+concept short_integer = std::integral<T> && !std::same_as<T, bool> && sizeof(T) < 8;
+
+}  // namespace detail
+
+/// `index64` or any built-in integer.
+template <class T>
+concept integer = detail::builtin_integer<T> || std::same_as<T, index64>;
+
+/// A signed 64-bit size, extent, stride, offset or thread index. Arithmetic with any integer
+/// yields `index64`, and it never converts to a shorter integer: see `narrow`.
+class index64 {
+ public:
+  constexpr index64() noexcept = default;
+
+  /// Widens any integer.
+  template <detail::builtin_integer T>
+  CUDASAFE_HOST_DEVICE constexpr index64(T number) noexcept
+      : value_(static_cast<std::int64_t>(number)) {}
+
+  /// The built-in value, for `printf` and for template argument deduction.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr std::int64_t value() const noexcept {
+    return value_;
+  }
+
+  /// Converts to 64-bit integers and to floating point.
+  CUDASAFE_HOST_DEVICE constexpr operator std::int64_t() const noexcept { return value_; }
+
+  template <detail::short_integer T>
+  CUDASAFE_REFUSE(
+      "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)")
+  CUDASAFE_HOST_DEVICE operator T() const;
+
+  CUDASAFE_HOST_DEVICE constexpr index64 operator+() const noexcept { return value_; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator-() const noexcept { return -value_; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator~() const noexcept { return ~value_; }
+  CUDASAFE_HOST_DEVICE constexpr index64& operator++() noexcept { return *this += 1; }
+  CUDASAFE_HOST_DEVICE constexpr index64& operator--() noexcept { return *this -= 1; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator++(int) noexcept { return value_++; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator--(int) noexcept { return value_--; }
+
+// Both operands are deduced, so that these are exact matches and beat the built-in operators.
+#define CUDASAFE_INDEX_OPERATOR(op)                                              \
+  template <integer A, integer B>                                                \
+    requires std::same_as<A, index64> || std::same_as<B, index64>                \
+  CUDASAFE_HOST_DEVICE friend constexpr index64 operator op(A a, B b) noexcept { \
+    return index64{a}.value_ op index64{b}.value_;                               \
+  }                                                                              \
+  template <integer T>                                                           \
+  CUDASAFE_HOST_DEVICE constexpr index64& operator op## = (T other) noexcept {   \
+    return *this = *this op other;                                               \
+  }
+  CUDASAFE_INDEX_OPERATOR(+)
+  CUDASAFE_INDEX_OPERATOR(-)
+  CUDASAFE_INDEX_OPERATOR(*)
+  CUDASAFE_INDEX_OPERATOR(/)
+  CUDASAFE_INDEX_OPERATOR(%)
+  CUDASAFE_INDEX_OPERATOR(&)
+  CUDASAFE_INDEX_OPERATOR(|)
+  CUDASAFE_INDEX_OPERATOR(^)
+  CUDASAFE_INDEX_OPERATOR(<<)
+  CUDASAFE_INDEX_OPERATOR(>>)
+#undef CUDASAFE_INDEX_OPERATOR
+
+ private:
+  std::int64_t value_ = 0;
+};
+
+namespace detail {
+
+// Holds every value of every 64-bit type, so that -1 compares below an unsigned size.
+template <integer T>
+CUDASAFE_HOST_DEVICE constexpr auto comparable(T number) noexcept {
+  if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
+    return static_cast<__int128_t>(number);
+  } else {
+    return index64{number}.value();
+  }
+}
+
+template <class A, class B>
+concept either_is_index = std::same_as<A, index64> || std::same_as<B, index64>;
+
+}  // namespace detail
+
+#define CUDASAFE_INDEX_WITH_FLOAT(op)                                         \
+  template <std::same_as<index64> Index, std::floating_point Real>            \
+  CUDASAFE_HOST_DEVICE constexpr auto operator op(Index a, Real b) noexcept { \
+    return static_cast<Real>(a.value()) op b;                                 \
+  }                                                                           \
+  template <std::floating_point Real, std::same_as<index64> Index>            \
+  CUDASAFE_HOST_DEVICE constexpr auto operator op(Real a, Index b) noexcept { \
+    return a op static_cast<Real>(b.value());                                 \
+  }
+#define CUDASAFE_INDEX_COMPARISON(op)                                  \
+  CUDASAFE_INDEX_WITH_FLOAT(op)                                        \
+  template <integer A, integer B>                                      \
+    requires detail::either_is_index<A, B>                             \
+  CUDASAFE_HOST_DEVICE constexpr bool operator op(A a, B b) noexcept { \
+    return detail::comparable(a) op detail::comparable(b);             \
+  }
+CUDASAFE_INDEX_WITH_FLOAT(+)
+CUDASAFE_INDEX_WITH_FLOAT(-)
+CUDASAFE_INDEX_WITH_FLOAT(*)
+CUDASAFE_INDEX_WITH_FLOAT(/)
+CUDASAFE_INDEX_COMPARISON(==)
+CUDASAFE_INDEX_COMPARISON(!=)
+CUDASAFE_INDEX_COMPARISON(<)
+CUDASAFE_INDEX_COMPARISON(<=)
+CUDASAFE_INDEX_COMPARISON(>)
+CUDASAFE_INDEX_COMPARISON(>=)
+#undef CUDASAFE_INDEX_COMPARISON
+#undef CUDASAFE_INDEX_WITH_FLOAT
+
+/// Prints the number.
+template <class Char, class Traits>
+std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out, index64 index) {
+  return out << index.value();
+}
+
+/// Reads a number.
+template <class Char, class Traits>
+std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& in, index64& index) {
+  std::int64_t number = 0;
+  if (in >> number) index = number;
+  return in;
+}
+
+}  // namespace cudasafe
+
+template <>
+struct std::hash<cudasafe::index64> : std::hash<std::int64_t> {};
+
+template <>
+struct std::numeric_limits<cudasafe::index64> : std::numeric_limits<std::int64_t> {};

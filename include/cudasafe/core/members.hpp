@@ -1,0 +1,166 @@
+// Reaches the members of an aggregate, which C++20 offers only through structured bindings.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace cudasafe::detail {
+
+template <class... Types>
+struct type_list {};
+
+inline constexpr std::size_t max_members = 64;
+
+template <class T>
+concept aggregate_class = std::is_class_v<T> && std::is_aggregate_v<T>;
+
+// Probes stand for initialisers in unevaluated code.
+struct any_probe {
+  template <class U>
+  operator U&() const&&;
+};
+
+template <class T, bool Empty>
+struct base_probe {
+  template <class U>
+    requires(std::is_base_of_v<U, T> && !std::is_same_v<U, T> && std::is_empty_v<U> == Empty)
+  operator U() const;
+};
+
+template <std::size_t, class Probe>
+using repeat = Probe;
+
+// An aggregate's bases take the first initialisers. Parentheses keep them from leaking into
+// nested aggregates, but need every member initialised, so braces it is.
+template <aggregate_class T, class... Probes>
+consteval std::size_t count_empty_bases() {
+  if constexpr (requires { T{Probes{}..., base_probe<T, true>{}}; }) {
+    return count_empty_bases<T, Probes..., base_probe<T, true>>();
+  } else {
+    return sizeof...(Probes);
+  }
+}
+
+template <aggregate_class T, std::size_t... Base>
+consteval bool next_base_has_members(std::index_sequence<Base...> /*bases*/) {
+  return requires { T{repeat<Base, base_probe<T, true>>{}..., base_probe<T, false>{}}; };
+}
+
+template <std::size_t Count>
+struct members_of_count;
+
+#define CUDASAFE_LIST_1(item, p) item(p##0)
+#define CUDASAFE_LIST_2(item, p) CUDASAFE_LIST_1(item, p), item(p##1)
+#define CUDASAFE_LIST_3(item, p) CUDASAFE_LIST_2(item, p), item(p##2)
+#define CUDASAFE_LIST_4(item, p) CUDASAFE_LIST_3(item, p), item(p##3)
+#define CUDASAFE_LIST_5(item, p) CUDASAFE_LIST_4(item, p), item(p##4)
+#define CUDASAFE_LIST_6(item, p) CUDASAFE_LIST_5(item, p), item(p##5)
+#define CUDASAFE_LIST_7(item, p) CUDASAFE_LIST_6(item, p), item(p##6)
+#define CUDASAFE_LIST_8(item, p) CUDASAFE_LIST_7(item, p), item(p##7)
+#define CUDASAFE_ROWS_0(item)
+#define CUDASAFE_ROWS_1(item) CUDASAFE_LIST_8(item, a),
+#define CUDASAFE_ROWS_2(item) CUDASAFE_ROWS_1(item) CUDASAFE_LIST_8(item, b),
+#define CUDASAFE_ROWS_3(item) CUDASAFE_ROWS_2(item) CUDASAFE_LIST_8(item, c),
+#define CUDASAFE_ROWS_4(item) CUDASAFE_ROWS_3(item) CUDASAFE_LIST_8(item, d),
+#define CUDASAFE_ROWS_5(item) CUDASAFE_ROWS_4(item) CUDASAFE_LIST_8(item, e),
+#define CUDASAFE_ROWS_6(item) CUDASAFE_ROWS_5(item) CUDASAFE_LIST_8(item, f),
+#define CUDASAFE_ROWS_7(item) CUDASAFE_ROWS_6(item) CUDASAFE_LIST_8(item, g),
+#define CUDASAFE_EACH(rows, rest, item) CUDASAFE_ROWS_##rows(item) CUDASAFE_LIST_##rest(item, m)
+#define CUDASAFE_NAME(name) name
+#define CUDASAFE_TYPE(name) decltype(name)
+// clang-format off
+#define CUDASAFE_BRACES(name) {}
+// clang-format on
+
+// `{}` initialises exactly one member, even an array, so it counts members. The declared types go
+// to `visit` as well, since the bound names alone do not show which members are references.
+#define CUDASAFE_MEMBERS(rows, rest)                                            \
+  template <>                                                                   \
+  struct members_of_count<8 * (rows) + (rest)> {                                \
+    template <class T, class... More>                                           \
+    static constexpr bool takes =                                               \
+        requires { T{CUDASAFE_EACH(rows, rest, CUDASAFE_BRACES), More{}...}; }; \
+    template <class T, class Visit>                                             \
+    static auto bind(const T& object, Visit visit) {                            \
+      const auto& [CUDASAFE_EACH(rows, rest, CUDASAFE_NAME)] = object;          \
+      return visit(type_list<CUDASAFE_EACH(rows, rest, CUDASAFE_TYPE)>{},       \
+                   CUDASAFE_EACH(rows, rest, CUDASAFE_NAME));                   \
+    }                                                                           \
+  };
+#define CUDASAFE_MEMBERS_ROW(rows)                                                  \
+  CUDASAFE_MEMBERS(rows, 1)                                                         \
+  CUDASAFE_MEMBERS(rows, 2) CUDASAFE_MEMBERS(rows, 3) CUDASAFE_MEMBERS(rows, 4)     \
+      CUDASAFE_MEMBERS(rows, 5) CUDASAFE_MEMBERS(rows, 6) CUDASAFE_MEMBERS(rows, 7) \
+          CUDASAFE_MEMBERS(rows, 8)
+CUDASAFE_MEMBERS_ROW(0)
+CUDASAFE_MEMBERS_ROW(1)
+CUDASAFE_MEMBERS_ROW(2)
+CUDASAFE_MEMBERS_ROW(3)
+CUDASAFE_MEMBERS_ROW(4)
+CUDASAFE_MEMBERS_ROW(5)
+CUDASAFE_MEMBERS_ROW(6)
+CUDASAFE_MEMBERS_ROW(7)
+
+// The number of initialisers of T, if `{}` suits them all; else 0.
+template <aggregate_class T, std::size_t Count = 1>
+consteval std::size_t count_by_braces() {
+  if constexpr (Count > max_members) {
+    return 0;
+  } else if constexpr (!members_of_count<Count>::template takes<T>) {
+    return 0;
+  } else if constexpr (members_of_count<Count>::template takes<T, any_probe>) {
+    return count_by_braces<T, Count + 1>();
+  } else {
+    return Count;
+  }
+}
+
+// For members with no default, such as references and tensor maps. A probe would initialise only
+// an array's first element and miscount, which the form with parentheses detects.
+template <aggregate_class T, class... Probes>
+consteval std::size_t count_by_probes() {
+  if constexpr (sizeof...(Probes) > max_members) {
+    return 0;
+  } else if constexpr (requires { T{Probes{}...}; } && !requires { T{Probes{}..., any_probe{}}; }) {
+    return requires { T(Probes{}...); } ? sizeof...(Probes) : 0;
+  } else {
+    return count_by_probes<T, Probes..., any_probe>();
+  }
+}
+
+// 0 if the members cannot be reached.
+template <aggregate_class T>
+consteval std::size_t count_members() {
+  constexpr std::size_t bases = count_empty_bases<T>();
+  if constexpr (next_base_has_members<T>(std::make_index_sequence<bases>{})) {
+    return 0;
+  } else if constexpr (count_by_braces<T>() > 0) {
+    return count_by_braces<T>() - bases;
+  } else if constexpr (count_by_probes<T>() > 0) {
+    return count_by_probes<T>() - bases;
+  } else {
+    return 0;
+  }
+}
+
+template <class T>
+concept has_reachable_members = aggregate_class<T> && count_members<T>() > 0;
+
+// Calls `visit(type_list<Members...>{}, members...)`.
+template <has_reachable_members T, class Visit>
+auto visit_members(const T& object, Visit visit) {
+  return members_of_count<count_members<T>()>::bind(object, visit);
+}
+
+struct keep_types {
+  template <class List, class... Members>
+  List operator()(List types, const Members&... /*members*/) const {
+    return types;
+  }
+};
+
+template <has_reachable_members T>
+using member_types = decltype(visit_members(std::declval<const T&>(), keep_types{}));
+
+}  // namespace cudasafe::detail

@@ -1,0 +1,14 @@
+// All of cudasafe but interop. The narrower headers compile faster.
+#pragma once
+
+#include <cudasafe/core.hpp>
+#include <cudasafe/graph.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/layout.hpp>
+#include <cudasafe/memory.hpp>
+#include <cudasafe/runtime.hpp>
+#include <cudasafe/tma.hpp>
+
+#ifdef __CUDACC__
+#include <cudasafe/heap.hpp>
+#endif

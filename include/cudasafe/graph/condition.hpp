@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cudasafe/graph/graph_state.hpp>
+#include <cudasafe/memory/argument_traits.hpp>
+
+namespace cudasafe {
+
+/// The flag of one if or while node. Kernels of the same graph take it as an argument, and set it.
+class condition {
+ public:
+#ifdef __CUDACC__
+  /// Decides whether the node's body runs, or runs again. One thread should call it.
+  __device__ void set(bool value) const {
+    cudaGraphSetConditional(inside_.handle, value ? 1U : 0U);
+  }
+#endif
+
+ private:
+  friend detail::access;
+  condition(cudaGraphConditionalHandle handle, cudaGraph_t graph) noexcept
+      : inside_{handle, graph} {}
+
+  struct {
+    cudaGraphConditionalHandle handle;
+    cudaGraph_t graph;
+  } inside_;
+};
+
+template <>
+struct argument_traits<condition> {};
+
+namespace detail {
+
+inline condition make_condition(cudaGraph_t graph, int device, bool initial, source_line where) {
+  const device_guard guard(device_numbered(device), where);
+  cudaGraphConditionalHandle handle = 0;
+  require(cudaGraphConditionalHandleCreate(&handle, graph, initial ? 1U : 0U,
+                                           cudaGraphCondAssignDefault),
+          "creating a condition", where);
+  return access::make_on_host<condition>(handle, graph);
+}
+
+inline cudaGraphNodeParams conditional_parameters(cudaGraph_t graph, const condition& flag,
+                                                  cudaGraphConditionalNodeType type,
+                                                  source_line where) {
+  if (access::inside(flag).graph != graph)
+    fail("the condition belongs to another graph or body", {}, where);
+  cudaGraphNodeParams parameters{};
+  parameters.type = cudaGraphNodeTypeConditional;
+  parameters.conditional.handle = access::inside(flag).handle;
+  parameters.conditional.type = type;
+  parameters.conditional.size = 1;
+  return parameters;
+}
+
+}  // namespace detail
+}  // namespace cudasafe

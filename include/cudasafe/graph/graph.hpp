@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cudasafe/graph/graph_exec.hpp>
+#include <cudasafe/graph/graph_ref.hpp>
+
+namespace cudasafe {
+
+/// Owns a graph, and keeps the buffers, callbacks, events and children that it refers to.
+class graph : public graph_ref {
+ public:
+  /// An empty graph, whose kernels will run on the current device.
+  graph(source_line where = {}) : graph(device::current(where), where) {}
+  /// An empty graph, whose kernels will run on `home`.
+  explicit graph(device home, source_line where = {}) : graph(create(home, where)) {}
+
+  CUDASAFE_REFUSE(
+      "a graph_ref is borrowed, and its parent destroys it; hold it in a graph_ref, or clone() it")
+  graph(const graph_ref&);
+
+  graph(graph&& other) noexcept
+      : graph_ref(std::exchange(other.inside_, {})), state_(std::move(other.state_)) {}
+  graph& operator=(graph&& other) noexcept {
+    inside_ = std::exchange(other.inside_, {});
+    state_ = std::move(other.state_);
+    return *this;
+  }
+  ~graph() = default;
+  CUDASAFE_NO_COPIES(graph);
+
+  /// Prepares the graph, as it is now, for launching.
+  [[nodiscard]] graph_exec instantiate(source_line where = {}) const {
+    return {state_.checked("graph", where), state_.key(), where};
+  }
+
+  /// The CUDA handle, which stays the graph's own. What raw calls add to it is not kept alive.
+  [[nodiscard]] cudaGraph_t native(source_line where = {}) const {
+    return state_.checked("graph", where).native();
+  }
+
+ private:
+  friend detail::access;
+  friend graph_ref;
+  friend graph_exec;
+
+  explicit graph(detail::owner<detail::graph_state> state) noexcept
+      : graph_ref({state->native(), state.key()}), state_(std::move(state)) {}
+
+  static detail::owner<detail::graph_state> create(device home, source_line where) {
+    const device_guard guard(home, where);
+    detail::owner<detail::graph_state> state = detail::make_graph_state(home.id());
+    cudaGraph_t native = nullptr;
+    detail::require(cudaGraphCreate(&native, 0), "creating a graph", where);
+    state->native() = native;
+    return state;
+  }
+
+  detail::owner<detail::graph_state> state_;
+};
+
+inline graph graph_ref::clone(source_line where) const {
+  return graph(detail::clone_graph(inside_, where));
+}
+
+inline void graph_exec::update(const graph& source, source_line where) {
+  detail::exec_state& exec = state(where);
+  const detail::graph_state& replacement = source.state_.checked("graph", where);
+  const device_guard guard(detail::device_numbered(exec.home), where);
+  const detail::spare_captures relaxed;
+  cudaGraphExecUpdateResultInfo outcome{};
+  const cudaError_t status =
+      detail::forget(cudaGraphExecUpdate(exec.native, replacement.native(), &outcome));
+  if (status == cudaErrorGraphExecUpdateFailure) {
+    detail::fail("the exec cannot be updated from this graph; instantiate it instead",
+                 {{"because", detail::explain(outcome.result)}}, where);
+  }
+  detail::require(status, "updating a graph_exec", where);
+  exec.adopt(replacement, source.state_.key());
+}
+
+}  // namespace cudasafe

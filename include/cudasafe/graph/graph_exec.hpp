@@ -1,0 +1,181 @@
+#pragma once
+
+#include <cudasafe/graph/exec_state.hpp>
+#include <cudasafe/graph/graph_ref.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// These note the caller's line before a variadic tail, as stream_at does.
+struct config_at {
+  config_at(const config& given, source_line line = {}) noexcept : shape(given), where(line) {}
+  config_at(blocks grid, threads block, source_line line = {}) noexcept
+      : shape(grid, block), where(line) {}
+  config shape;
+  source_line where;
+};
+
+struct host_node_at {
+  host_node_at(const host_node& given, source_line line = {}) noexcept
+      : target(given), where(line) {}
+  host_node target;
+  source_line where;
+};
+
+template <class... Parameters>
+void kernel_kind(const kernel_node<Parameters...>&);
+template <element T>
+void fill_kind(const fill_node<T>&);
+
+}  // namespace detail
+
+/// A graph that can be launched. It keeps its graph, and all that the graph referred to, until it
+/// is gone and its launches are over. An update changes later launches, and what is kept.
+class graph_exec {
+ public:
+  CUDASAFE_MOVE_ONLY(graph_exec);
+
+  /// Runs the graph in the stream's order. The cost does not depend on how much it keeps.
+  void launch(stream_ref stream, source_line where = {}) const {
+    submit(stream, cudaGraphLaunch, "launching a graph", where);
+    detail::process_state<detail::diagnostics>().note_launch("a graph", where);
+  }
+  CUDASAFE_REFUSE("a graph_exec cannot be launched under capture; embed its graph with add_child")
+  void launch(const recorder&) const;
+
+  /// Does the first launch's set-up ahead of time.
+  void upload(stream_ref stream, source_line where = {}) const {
+    submit(stream, cudaGraphUpload, "uploading a graph", where);
+  }
+
+  /// Takes the parameters of all nodes from `source`, which must have the same topology.
+  void update(const graph& source, source_line where = {});
+
+  /// Gives a kernel node a new shape and arguments. Its options must stay the same.
+  template <class... Parameters, class... Arguments>
+  void update_kernel(const kernel_node<Parameters...>& target, const detail::config_at& at,
+                     Arguments&&... arguments) {
+    require_same_options(target.shape_, detail::access::inside(at.shape), at.where);
+    const updater apply(*this, target, at.where);
+    const auto use = [&](const detail::kernel_call& call) {
+      detail::with_kernel_work(call, apply.state.home, std::cref(apply));
+    };
+    detail::with_kernel_call(at.shape, target.kernel_, at.where, use, arguments...);
+  }
+
+  /// Gives a copy node new ends, in the same kinds of memory.
+  template <class From, class To>
+  void update_copy(const copy_node& target, From&& from, To&& to, source_line where = {}) {
+    const updater apply(*this, target, where);
+    detail::with_copy_work(from, to, where, std::cref(apply));
+  }
+
+  /// Gives a fill node a new destination and value.
+  template <element T, detail::flat_range To>
+  void update_fill(const fill_node<T>& target, To&& to, const std::type_identity_t<T>& value,
+                   source_line where = {}) {
+    static_assert(detail::require_fill_target<To>() &&
+                  detail::require_copyable<T, detail::flat_element<To>>());
+    const updater apply(*this, target, where);
+    detail::with_fill_work(detail::endpoint_at(to, where), value, apply.state.home, where,
+                           std::cref(apply));
+  }
+
+  /// Gives a host node a new function.
+  template <std::move_constructible Function, class... Buffers>
+  void update_host(const detail::host_node_at& at, Function function, Buffers&&... buffers) {
+    set(at.target, detail::host_work(at.where, std::move(function), buffers...), at.where);
+  }
+
+  /// Gives a record node a new event.
+  void update_event(const record_node& target, event& point, source_line where = {}) {
+    set(target, detail::event_work(cudaGraphNodeTypeEventRecord, point, where), where);
+  }
+
+  /// Gives a wait node a new event.
+  void update_event(const wait_node& target, const event& point, source_line where = {}) {
+    set(target, detail::event_work(cudaGraphNodeTypeWaitEvent, point, where), where);
+  }
+
+  /// Gives a child node the parameters of `child`, which must have the same topology.
+  void update_child(const child_node& target, graph_ref child, source_line where = {}) {
+    set(target, detail::child_work(detail::access::inside(child), where), where);
+  }
+
+#define CUDASAFE_WRONG_KIND(name, ...)                                                  \
+  template <std::derived_from<node> Node, class... Rest>                                \
+    requires(!(__VA_ARGS__))                                                            \
+  CUDASAFE_REFUSE("the node is of another kind; call the update_ function for its own") \
+  void name(const Node&, Rest&&...)
+  CUDASAFE_WRONG_KIND(update_kernel, requires(Node given) { detail::kernel_kind(given); });
+  CUDASAFE_WRONG_KIND(update_fill, requires(Node given) { detail::fill_kind(given); });
+  CUDASAFE_WRONG_KIND(update_copy, std::same_as<Node, copy_node>);
+  CUDASAFE_WRONG_KIND(update_host, std::same_as<Node, host_node>);
+  CUDASAFE_WRONG_KIND(update_child, std::same_as<Node, child_node>);
+  CUDASAFE_WRONG_KIND(update_event, detail::one_of<Node, record_node, wait_node>);
+#undef CUDASAFE_WRONG_KIND
+
+  /// The CUDA handle, which stays the exec's own. Launches through it are not tracked.
+  [[nodiscard]] cudaGraphExec_t native(source_line where = {}) const { return state(where).native; }
+
+ private:
+  friend graph;
+
+  // One update of a node, with the graph's device current.
+  struct updater {
+    updater(const graph_exec& exec, const node& which, source_line line)
+        : state(exec.state(line)),
+          guard(detail::device_numbered(state.home), line),
+          target(detail::access::inside(which)),
+          where(line) {}
+    void operator()(detail::node_work& work) const { state.update(target, work, where); }
+
+    detail::exec_state& state;
+    device_guard guard;
+    detail::node_place target;
+    source_line where;
+  };
+
+  graph_exec(const detail::graph_state& source, detail::token key, source_line where)
+      : state_(detail::owner<detail::exec_state>::make(source, key)) {
+    state_->adopt(source, key);
+    const device_guard guard(detail::device_numbered(source.home), where);
+    const detail::spare_captures relaxed;
+    cudaGraphExec_t native = nullptr;
+    detail::require(cudaGraphInstantiate(&native, source.native(), 0), "instantiating a graph",
+                    where);
+    state_->native = native;
+  }
+
+  [[nodiscard]] detail::exec_state& state(source_line where) const {
+    return state_.checked("graph_exec", where);
+  }
+
+  void set(const node& target, detail::node_work work, source_line where) const {
+    updater(*this, target, where)(work);
+  }
+
+  void submit(stream_ref stream, cudaError_t (*call)(cudaGraphExec_t, cudaStream_t),
+              const char* operation, source_line where) const {
+    cudaGraphExec_t handle = native(where);
+    detail::holds used;
+    used.add(state_.key());
+    const detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
+    work.refuse_capture(
+        "a graph_exec cannot be launched under capture; embed its graph with add_child", where);
+    detail::require(call(handle, work.stream()), operation, where);
+  }
+
+  static void require_same_options(const detail::launch_shape& before,
+                                   const detail::launch_shape& now, source_line where) {
+    if (before.cooperative != now.cooperative || before.cluster.x != now.cluster.x ||
+        before.cluster.y != now.cluster.y || before.cluster.z != now.cluster.z) {
+      detail::fail("an update cannot change a kernel's cluster, or whether it is cooperative", {},
+                   where);
+    }
+  }
+
+  detail::owner<detail::exec_state> state_;
+};
+
+}  // namespace cudasafe

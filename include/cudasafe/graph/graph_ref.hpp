@@ -1,0 +1,200 @@
+#pragma once
+
+#include <cudasafe/graph/condition.hpp>
+#include <cudasafe/graph/editing.hpp>
+#include <functional>
+#include <string>
+
+namespace cudasafe {
+
+class graph;
+class child_node;
+class conditional_node;
+
+/// Names a graph, or a child or body inside one, and adds nodes to it. It owns nothing, and throws
+/// `usage_error` once the outermost graph is gone. That graph keeps all that the nodes refer to.
+class graph_ref {
+ public:
+  /// Adds a kernel launch. The arguments are checked as by `launch`.
+  template <class... Parameters, class... Arguments>
+  kernel_node<Parameters...> add_kernel(const after& earlier, const config& shape,
+                                        void (*kernel)(Parameters...), Arguments&&... arguments) {
+    detail::node_adder add(inside_, earlier);
+    const auto use = [&](const detail::kernel_call& call) {
+      detail::with_kernel_work(call, add.state.home, std::ref(add));
+    };
+    detail::with_kernel_call(shape, kernel, add.where, use, arguments...);
+    return {add.added, kernel, detail::access::inside(shape)};
+  }
+
+  /// Adds a copy between buffers or views.
+  template <class From, class To>
+  copy_node add_copy(const after& earlier, From&& from, To&& to) {
+    detail::node_adder add(inside_, earlier);
+    detail::with_copy_work(from, to, add.where, std::ref(add));
+    return copy_node(add.added);
+  }
+
+  /// Adds a fill of a buffer or view.
+  template <detail::flat_range To, class T = std::remove_const_t<detail::flat_element<To>>>
+  fill_node<T> add_fill(const after& earlier, To&& to, const std::type_identity_t<T>& value) {
+    detail::node_adder add(inside_, earlier);
+    if constexpr (detail::require_fill_target<To>()) {
+      detail::with_fill_work(detail::endpoint_at(to, add.where), value, add.state.home, add.where,
+                             std::ref(add));
+    }
+    return fill_node<T>(add.added);
+  }
+
+  /// Adds a host function, which runs as with `call_on_host`.
+  template <std::move_constructible Function, class... Buffers>
+  host_node add_host(const after& earlier, Function function, Buffers&&... buffers) {
+    return host_node(
+        add(earlier, detail::host_work(line_of(earlier), std::move(function), buffers...)));
+  }
+
+  /// Adds a node that records `point`.
+  record_node add_record(const after& earlier, event& point) {
+    return record_node(
+        add(earlier, detail::event_work(cudaGraphNodeTypeEventRecord, point, line_of(earlier))));
+  }
+
+  /// Adds a node that waits for `point`.
+  wait_node add_wait(const after& earlier, const event& point) {
+    return wait_node(
+        add(earlier, detail::event_work(cudaGraphNodeTypeWaitEvent, point, line_of(earlier))));
+  }
+
+  /// Adds a node that does nothing, to join others.
+  node add_empty(const after& earlier) {
+    return node(add(earlier, {.bundle = {}, .empty = true, .attributes = {}}));
+  }
+
+  /// Adds a copy of `child` as it is now. It may be empty, and may be destroyed afterwards.
+  child_node add_child(const after& earlier, graph_ref child);
+
+  /// A flag for one if or while node of this graph, which is `initial` at the start of each launch.
+  [[nodiscard]] condition make_condition(bool initial, source_line where = {}) {
+    return detail::make_condition(inside_.native, detail::state_of(inside_, where).home, initial,
+                                  where);
+  }
+
+  /// Adds a node whose body runs once if `flag` is set.
+  conditional_node add_if(const after& earlier, const condition& flag);
+  /// Adds a node whose body runs for as long as `flag` is set.
+  conditional_node add_while(const after& earlier, const condition& flag);
+
+  /// Makes `second` run after `first`. Throws `usage_error` if that closes a cycle.
+  void add_edge(const node& first, const node& second, source_line where = {}) {
+    detail::state_of(inside_, where);
+    detail::add_edge(inside_.native, detail::member_of(inside_, first, where),
+                     detail::member_of(inside_, second, where), where);
+  }
+
+  /// The number of nodes, not counting those inside children and bodies.
+  [[nodiscard]] index64 size(source_line where = {}) const {
+    detail::state_of(inside_, where);
+    return detail::node_count(inside_.native, where);
+  }
+
+  /// An independent graph with the same nodes.
+  [[nodiscard]] graph clone(source_line where = {}) const;
+
+  /// Writes the graph to a file in Graphviz's DOT format.
+  void write_dot(const std::string& path, source_line where = {}) const {
+    detail::state_of(inside_, where);
+    detail::require(
+        cudaGraphDebugDotPrint(inside_.native, path.c_str(), cudaGraphDebugDotFlagsVerbose),
+        "writing a graph", where, {{"path", path.c_str()}});
+  }
+
+  CUDASAFE_REFUSE(
+      "a graph must be instantiated before it is launched; call instantiate().launch(stream)")
+  void launch(stream_ref) const;
+  CUDASAFE_REFUSE(
+      "this handle is borrowed, and its parent destroys it; clone() gives a graph of your own")
+  cudaGraph_t native() const;
+  CUDASAFE_REFUSE(
+      "this handle is borrowed, and its owner destroys it; clone() gives a graph of your own")
+  operator cudaGraph_t() const;
+
+ private:
+  friend detail::access;
+  friend graph;
+
+  explicit graph_ref(const detail::graph_place& place) noexcept : inside_(place) {}
+
+  static source_line line_of(const after& earlier) noexcept {
+    return detail::access::inside(earlier).where;
+  }
+
+  detail::node_place add(const after& earlier, detail::node_work work) {
+    detail::node_adder adder(inside_, earlier);
+    adder(work);
+    return adder.added;
+  }
+
+  conditional_node add_conditional(const after& earlier, const condition& flag,
+                                   cudaGraphConditionalNodeType type);
+
+  detail::graph_place inside_;
+};
+
+/// A node that runs an embedded graph.
+class child_node : public node {
+ public:
+  /// Made by `add_child`.
+  child_node(const detail::node_place& place, graph_ref embedded) noexcept
+      : node(place), embedded_(embedded) {}
+  /// The embedded graph, which its parent owns. An empty child has one node that does nothing.
+  [[nodiscard]] graph_ref child() const noexcept { return embedded_; }
+
+ private:
+  graph_ref embedded_;
+};
+
+/// An if or while node.
+class conditional_node : public node {
+ public:
+  /// Made by `add_if` and `add_while`.
+  conditional_node(const detail::node_place& place, graph_ref body) noexcept
+      : node(place), body_(body) {}
+  /// The body, to add nodes to. It starts with one that does nothing.
+  [[nodiscard]] graph_ref body() const noexcept { return body_; }
+
+ private:
+  graph_ref body_;
+};
+
+inline child_node graph_ref::add_child(const after& earlier, graph_ref child) {
+  const detail::node_place added =
+      add(earlier, detail::child_work(child.inside_, line_of(earlier)));
+  cudaGraph_t embedded = nullptr;
+  detail::require(cudaGraphChildGraphNodeGetGraph(added.native, &embedded), "finding a child graph",
+                  line_of(earlier));
+  return {added, graph_ref({embedded, inside_.root})};
+}
+
+inline conditional_node graph_ref::add_conditional(const after& earlier, const condition& flag,
+                                                   cudaGraphConditionalNodeType type) {
+  detail::node_adder adder(inside_, earlier);
+  detail::node_work work{
+      .parameters = detail::conditional_parameters(inside_.native, flag, type, adder.where),
+      .bundle = {},
+      .attributes = {}};
+  adder(work);
+  adder.state.has_conditional = true;
+  cudaGraph_t body = work.parameters.conditional.phGraph_out[0];
+  detail::pad_if_empty(body, adder.where);
+  return {adder.added, graph_ref({body, inside_.root})};
+}
+
+inline conditional_node graph_ref::add_if(const after& earlier, const condition& flag) {
+  return add_conditional(earlier, flag, cudaGraphCondTypeIf);
+}
+
+inline conditional_node graph_ref::add_while(const after& earlier, const condition& flag) {
+  return add_conditional(earlier, flag, cudaGraphCondTypeWhile);
+}
+
+}  // namespace cudasafe

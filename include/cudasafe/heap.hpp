@@ -1,0 +1,9 @@
+// In-kernel allocation that cannot go unchecked.
+#pragma once
+
+#include <cudasafe/heap/allocation.hpp>
+#include <cudasafe/heap/arena_heap.hpp>
+#include <cudasafe/heap/block_shelf.hpp>
+#include <cudasafe/heap/malloc_heap.hpp>
+#include <cudasafe/heap/pool_heap.hpp>
+#include <cudasafe/launch.hpp>

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <concepts>
+#include <cudasafe/heap/heap_state.hpp>
+#include <cudasafe/memory/device_span.hpp>
+#include <cudasafe/memory/storage.hpp>
+
+// Discarding a type that is [[nodiscard]] with a reason becomes an error, from here on. The
+// compiler has no narrower switch, and plain [[nodiscard]] stays a warning.
+#ifdef __NVCC__
+#pragma nv_diag_error 3001
+#endif
+
+#define CUDASAFE_UNCHECKED_BLOCK \
+  CUDASAFE_REFUSE("the allocation may have failed; use match(on_block, on_failure), or or_trap()")
+
+namespace cudasafe {
+
+/// A block that a kernel asked for, or the failure to get it. It frees the block when it dies.
+template <element T, detail::heap_source Source>
+class [[nodiscard(
+    "cudasafe: the allocation is ignored; handle it with match(on_block, on_failure)")]]
+allocation {
+ public:
+  __device__ allocation(allocation&& other) noexcept : inside_(other.inside_) {
+    other.inside_.count = failed;
+  }
+  __device__ allocation& operator=(allocation&& other) noexcept {
+    if (this == &other) return *this;
+    release();
+    inside_ = other.inside_;
+    other.inside_.count = failed;
+    return *this;
+  }
+  __device__ ~allocation() { release(); }
+  CUDASAFE_NO_COPIES(allocation);
+
+  /// Calls `on_block(device_span<T>)` with the uninitialised elements, or `on_failure()`, and
+  /// returns the result. The span is good for as long as the allocation lives.
+  template <class OnBlock, class OnFailure>
+  __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const {
+    if (inside_.count == failed) return on_failure();
+    return on_block(span());
+  }
+
+  /// The elements. If the allocation failed, reports that and stops the kernel, in every build.
+  [[nodiscard]] __device__ device_span<T> or_trap() const& {
+    if (inside_.count == failed) {
+      detail::trap("an in-kernel allocation failed; make the heap larger", "element size",
+                   sizeof(T), "largest block", inside_.source.largest_block());
+    }
+    return span();
+  }
+  CUDASAFE_TEMPORARY_VIEW __device__ device_span<T> or_trap() const&&;
+
+  CUDASAFE_UNCHECKED_BLOCK __device__ T& operator[](index64) const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ T& operator*() const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ T* operator->() const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ T* begin() const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ T* end() const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ operator T*() const;
+  CUDASAFE_UNCHECKED_BLOCK __device__ operator device_span<T>() const;
+
+ private:
+  friend detail::access;
+  static constexpr std::int64_t failed = -1;
+
+  // A count of 0 is a success that holds no block.
+  CUDASAFE_HOST_DEVICE allocation(const Source& source, T* data, std::int64_t count) noexcept
+      : inside_{source, data, count} {}
+
+  [[nodiscard]] __device__ device_span<T> span() const {
+    return detail::make_span(inside_.data, inside_.count);
+  }
+
+  __device__ void release() {
+    if (inside_.count > 0)
+      inside_.source.give_back(inside_.data, inside_.count * std::int64_t{sizeof(T)});
+  }
+
+  struct {
+    Source source;
+    T* data;
+    std::int64_t count;
+  } inside_;
+};
+
+namespace detail {
+
+template <class OnBlocks, class OnFailure>
+__device__ decltype(auto) match_each(OnBlocks& on_blocks, OnFailure& /*on_failure*/) {
+  return on_blocks();
+}
+
+template <class OnBlocks, class OnFailure, class First, class... Rest>
+__device__ decltype(auto) match_each(OnBlocks& on_blocks, OnFailure& on_failure, const First& first,
+                                     const Rest&... rest) {
+  return first.match(
+      [&](auto block) -> decltype(auto) {
+        const auto with_block = [&](auto... others) -> decltype(auto) {
+          return on_blocks(block, others...);
+        };
+        return match_each(with_block, on_failure, rest...);
+      },
+      on_failure);
+}
+
+template <class Match>
+struct [[nodiscard(
+    "cudasafe: the allocations are ignored; handle them with match(on_blocks, on_failure)")]]
+joint_allocation {
+  Match match;
+};
+
+}  // namespace detail
+
+/// Handles several allocations at once: `all_of(a, b).match(on_blocks, on_failure)` calls
+/// `on_blocks` with a span for each, unless any failed.
+template <element... T, detail::heap_source... Source>
+__device__ auto all_of(const allocation<T, Source>&... results) {
+  const auto match = [&](auto&& on_blocks, auto&& on_failure) -> decltype(auto) {
+    return detail::match_each(on_blocks, on_failure, results...);
+  };
+  return detail::joint_allocation<decltype(match)>{match};
+}
+
+}  // namespace cudasafe

@@ -1,0 +1,111 @@
+// What the kinds of heap have in common, in kernels and on the host.
+#pragma once
+
+#include <cudasafe/heap/allocation.hpp>
+#include <cudasafe/memory/fill.hpp>
+
+namespace cudasafe {
+
+/// A heap's state at one moment.
+struct heap_usage {
+  index64 failures;       ///< Requests refused so far.
+  index64 blocks_in_use;  ///< Blocks that are held now, shelved ones included.
+  index64 capacity;       ///< Bytes in all.
+};
+
+/// A kernel's handle to a heap. Kernels name it as `malloc_ref`, `arena_ref` or `pool_ref`.
+template <detail::heap_source Source>
+class heap_ref {
+ public:
+  template <bool Sized = false>
+  CUDASAFE_HOST_DEVICE heap_ref() {
+    static_assert(Sized,
+                  "cudasafe: a kernel allocates only from a heap that the host sized; make one on "
+                  "the host, and pass it as an argument");
+  }
+
+  /// Asks for `count` uninitialised elements. A count that is negative or too large just fails.
+  template <element T>
+  __device__ allocation<T, Source> allocate(index64 count) const {
+    static_assert(alignof(T) <= detail::block_alignment,
+                  "cudasafe: heap blocks are aligned to 16 bytes");
+    static_assert(std::is_trivially_destructible_v<T>,
+                  "cudasafe: a heap block runs no destructors");
+    const Source& source = inside_.source;
+    void* block = nullptr;
+    if (count > 0 && count <= source.largest_block() / std::int64_t{sizeof(T)})
+      block = source.take(count * sizeof(T));
+    const bool failed = block == nullptr && count != 0;
+    if (failed) atomicAdd(&source.counters->failures, detail::counter{1});
+    return detail::access::make<allocation<T, Source>>(source, static_cast<T*>(block),
+                                                       failed ? -1 : count.value());
+  }
+
+ private:
+  friend detail::access;
+
+  CUDASAFE_HOST_DEVICE heap_ref(const Source& source, detail::token key) noexcept
+      : inside_{source, key} {}
+
+  struct {
+    Source source;
+    detail::token key;
+  } inside_;
+};
+
+template <detail::heap_source Source>
+struct argument_traits<heap_ref<Source>> : detail::tracked_view {};
+
+namespace detail {
+
+template <heap_source Source>
+class heap_base {
+ public:
+  using view_type = heap_ref<Source>;
+
+  /// The handle that kernels allocate through.
+  [[nodiscard]] view_type view(source_line where = {}) & {
+    memory_.require_not_moved_from(where);
+    return access::make<view_type>(source_, memory_.block().key());
+  }
+  CUDASAFE_TEMPORARY_VIEW view_type view() &&;
+
+  /// Converts to its handle.
+  operator view_type() & { return view(nowhere()); }
+
+  /// Waits for the stream, and reads the heap's counters.
+  [[nodiscard]] heap_usage usage(stream_ref stream, source_line where = {}) const {
+    heap_counters now{};
+    copy_bytes(handle_of(stream), endpoint_of(counters(where)), {&now, 1, sizeof now, {}, true},
+               where);
+    return {now.failures, Source::blocks_in_use(now), capacity_};
+  }
+  CUDASAFE_REFUSE(
+      "a capture only records work, so there is nothing to read back yet; read the usage after the "
+      "launch")
+  heap_usage usage(const recorder&) const;
+
+ protected:
+  // The counters come first, then `zeroed` bytes that start as zero too, then `rest`.
+  heap_base(stream_ref stream, index64 capacity, index64 zeroed, index64 rest, source_line where)
+      : memory_(device_storage<std::byte>(handle_of(stream), sizeof(heap_counters) + zeroed + rest,
+                                          where)),
+        capacity_(capacity) {
+    const device_span<std::byte> start =
+        memory_.span<std::byte>(where).subspan(index64{0}, sizeof(heap_counters) + zeroed);
+    fill_fresh(handle_of(stream), *memory_.block(), endpoint_of(start), std::byte{}, where);
+    source_.counters = static_cast<heap_counters*>(memory_.block()->address);
+  }
+
+  [[nodiscard]] device_span<heap_counters> counters(source_line where) const {
+    memory_.require_not_moved_from(where);
+    return make_span(source_.counters, 1, memory_.block().key());
+  }
+
+  storage memory_;
+  index64 capacity_;
+  Source source_{};
+};
+
+}  // namespace detail
+}  // namespace cudasafe

@@ -1,0 +1,152 @@
+// The shape and options of a launch.
+#pragma once
+
+#include <cudasafe/core/access.hpp>
+#include <cudasafe/core/narrow.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+struct size3 {
+  constexpr explicit size3(index64 along_x, index64 along_y = 1, index64 along_z = 1) noexcept
+      : x(along_x), y(along_y), z(along_z) {}
+
+  index64 x;
+  index64 y;
+  index64 z;
+};
+
+}  // namespace detail
+
+/// The blocks of a grid, along x, y and z.
+struct blocks : detail::size3 {
+  using size3::size3;
+};
+
+/// The threads of a block, along x, y and z.
+struct threads : detail::size3 {
+  using size3::size3;
+};
+
+/// Option: the blocks of a cluster, along x, y and z. Needs compute capability 9.0.
+struct cluster : detail::size3 {
+  using size3::size3;
+};
+
+/// Option: bytes for a kernel that declares its own `extern __shared__` array. A `shared_span`
+/// parameter needs no count of bytes.
+struct shared_bytes {
+  index64 count;
+};
+
+/// The type of `cooperative`.
+struct cooperative_t {};
+/// Option: all blocks run at once, so that they can synchronise.
+inline constexpr cooperative_t cooperative;
+
+/// The type of `dependent`.
+struct dependent_t {};
+/// Option: the kernel may start before the previous one in its stream ends, and must call
+/// `wait_for_previous_kernel` before it touches memory. Needs compute capability 9.0.
+inline constexpr dependent_t dependent;
+
+namespace detail {
+
+struct launch_shape {
+  size3 grid{0};
+  size3 block{1};
+  size3 cluster{1};
+  index64 shared_bytes = 0;
+  bool clustered = false;
+  bool cooperative = false;
+  bool dependent = false;
+  bool from_occupancy = false;  // `grid.x` is then an upper limit
+
+  constexpr void set(cudasafe::cluster size) noexcept {
+    cluster = size;
+    clustered = true;
+  }
+  constexpr void set(cudasafe::shared_bytes size) noexcept { shared_bytes = size.count; }
+  constexpr void set(cooperative_t /*option*/) noexcept { cooperative = true; }
+  constexpr void set(dependent_t /*option*/) noexcept { dependent = true; }
+};
+
+template <class T>
+concept launch_option = requires(launch_shape shape, T option) { shape.set(option); };
+
+inline constexpr std::int64_t max_blocks_x = 2147483647;
+inline constexpr std::int64_t max_blocks_yz = 65535;
+inline constexpr std::int64_t default_threads = 256;
+
+}  // namespace detail
+
+/// A grid, a block and any options. The launch checks it against the device and the kernel.
+class config {
+ public:
+  template <detail::launch_option... Options>
+  constexpr config(blocks grid, threads block, Options... options) noexcept
+      : inside_{.grid = grid, .block = block} {
+    (inside_.set(options), ...);
+  }
+
+  template <detail::launch_option... Options>
+  CUDASAFE_REFUSE("blocks and threads are swapped; write config{blocks{...}, threads{...}}")
+  config(threads, blocks, Options...);
+
+  /// A copy with more options.
+  template <detail::launch_option... Options>
+  [[nodiscard]] constexpr config with(Options... options) const noexcept {
+    config extended = *this;
+    (extended.inside_.set(options), ...);
+    return extended;
+  }
+
+ private:
+  friend detail::access;
+  detail::launch_shape inside_;
+};
+
+namespace detail {
+
+inline index64 blocks_to_cover(index64 count, index64 block, source_line where) {
+  expect(count >= 0, "a size must not be negative", {"size", count}, {}, where);
+  expect(block > 0, "a block needs at least one thread along each axis", {"threads", block}, {},
+         where);
+  return ceil_div(count, block);
+}
+
+}  // namespace detail
+
+/// At least `count` threads along x.
+[[nodiscard]] inline config cover(index64 count, threads block = threads{detail::default_threads},
+                                  source_line where = {}) {
+  return {blocks{detail::blocks_to_cover(count, block.x, where)}, block};
+}
+
+/// At least `x` by `y` threads.
+[[nodiscard]] inline config cover(index64 x, index64 y, threads block = threads{32, 8},
+                                  source_line where = {}) {
+  return {blocks{detail::blocks_to_cover(x, block.x, where),
+                 detail::blocks_to_cover(y, block.y, where)},
+          block};
+}
+
+/// At least `x` by `y` by `z` threads.
+[[nodiscard]] inline config cover(index64 x, index64 y, index64 z,
+                                  threads block = threads{32, 4, 2}, source_line where = {}) {
+  return {
+      blocks{detail::blocks_to_cover(x, block.x, where), detail::blocks_to_cover(y, block.y, where),
+             detail::blocks_to_cover(z, block.z, where)},
+      block};
+}
+
+/// As many blocks as the device can run at once with this kernel, but no more than `limit`: for
+/// grid-stride, persistent and cooperative kernels.
+[[nodiscard]] inline config occupy(threads block = threads{detail::default_threads},
+                                   blocks limit = blocks{detail::max_blocks_x}) {
+  config shape(limit, block);
+  detail::access::inside(shape).from_occupancy = true;
+  return shape;
+}
+
+}  // namespace cudasafe

@@ -1,0 +1,93 @@
+// The door to stream-ordered C libraries.
+#pragma once
+
+#include <cudasafe/launch/arguments.hpp>
+#include <cudasafe/runtime/stream.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// A lambda's or function's parameters after the stream, unless it is generic.
+template <class Signature>
+struct parameters_after_stream {};
+template <class Result, class Stream, class... Parameters, bool Noexcept>
+struct parameters_after_stream<Result (*)(Stream, Parameters...) noexcept(Noexcept)> {
+  using type = type_list<std::remove_cvref_t<Parameters>...>;
+};
+template <class Result, class Class, class... Parameters, bool Noexcept>
+struct parameters_after_stream<Result (Class::*)(Parameters...) noexcept(Noexcept)>
+    : parameters_after_stream<Result (*)(Parameters...)> {};
+template <class Result, class Class, class... Parameters, bool Noexcept>
+struct parameters_after_stream<Result (Class::*)(Parameters...) const noexcept(Noexcept)>
+    : parameters_after_stream<Result (*)(Parameters...)> {};
+template <class Function>
+  requires requires { &Function::operator(); }
+struct parameters_after_stream<Function>
+    : parameters_after_stream<decltype(&Function::operator())> {};
+
+// What a generic lambda receives.
+template <class View>
+auto plain_form() {
+  if constexpr (trusted_value<View>) {
+    return std::type_identity<decltype(View::value)>{};
+  } else if constexpr (has_pointer<View>) {
+    return std::type_identity<pointer_of<View>>{};
+  } else {
+    return std::type_identity<builtin_number<std::decay_t<View>>>{};
+  }
+}
+
+template <class Function, class... Views>
+auto parameters_of() {
+  if constexpr (requires { typename parameters_after_stream<Function>::type; }) {
+    return typename parameters_after_stream<Function>::type{};
+  } else {
+    return type_list<typename decltype(plain_form<Views>())::type...>{};
+  }
+}
+
+template <class Function, class... Parameters>
+void call_library(const stream_at& at, holds& used, Function& function, Parameters... parameters) {
+  using result = decltype(function(cudaStream_t{}, parameters...));
+  static_assert(
+      std::is_void_v<result> || status_code<result>,
+      "cudasafe: an enqueued function returns nothing, or a status that is 0 for success");
+  const submission work(handle_of(at.stream), used, work_kind::kernel, at.where);
+  process_state<diagnostics>().note_launch("an enqueued function", at.where);
+  if constexpr (status_code<result>) {
+    check(function(work.stream(), parameters...), at.where);
+  } else {
+    function(work.stream(), parameters...);
+  }
+}
+
+template <class... Parameters, std::size_t... Position, class Function, class... Arguments>
+void enqueue_as(type_list<Parameters...> /*types*/, std::index_sequence<Position...> /*positions*/,
+                const stream_at& at, Function& function, Arguments&... arguments) {
+  constexpr bool same_count = sizeof...(Arguments) == sizeof...(Parameters);
+  static_assert(
+      same_count,
+      "cudasafe: the function must take a cudaStream_t, then one parameter for each argument");
+  if constexpr (same_count) {
+    if constexpr ((require_argument<Position + 1, Parameters, view_type<Arguments>>() && ...)) {
+      holds used;
+      [[maybe_unused]] conversion_context context{used, at.where};
+      call_library(at, used, function,
+                   convert<Parameters>(view_of(arguments, at.where), context)...);
+    }
+  }
+}
+
+}  // namespace detail
+
+/// Calls `function(cudaStream_t, arguments...)` now, on the stream's device, with raw pointers for
+/// owners and views and plain integers for indices. It checks a returned status, and keeps the
+/// owners' memory until the work that `function` put on the stream has run. Capture library handles
+/// and host scalars in the function.
+template <std::move_constructible Function, class... Arguments>
+void enqueue(detail::stream_at stream, Function function, Arguments&&... arguments) {
+  detail::enqueue_as(detail::parameters_of<Function, detail::view_type<Arguments>...>(),
+                     std::index_sequence_for<Arguments...>{}, stream, function, arguments...);
+}
+
+}  // namespace cudasafe

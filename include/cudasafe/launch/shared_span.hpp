@@ -1,0 +1,157 @@
+// Shared memory as a typed kernel parameter.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/core/narrow.hpp>
+#include <cudasafe/core/offset.hpp>
+#include <cudasafe/memory/device_ptr.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// All that can be relied on for the start of dynamic shared memory.
+inline constexpr std::uint32_t shared_base_alignment = 16;
+
+#ifdef __CUDACC__
+__device__ inline std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+__device__ inline char* dynamic_shared_base() {
+  alignas(shared_base_alignment) extern __shared__ char cudasafe_dynamic_shared[];
+  return cudasafe_dynamic_shared;
+}
+#endif
+
+// The T at `offset` from the start of dynamic shared memory. The launch left room to align it.
+template <element T>
+CUDASAFE_HOST_DEVICE T* shared_pointer([[maybe_unused]] std::uint32_t offset) {
+#ifdef __CUDA_ARCH__
+  std::uint32_t address = shared_address(dynamic_shared_base()) + offset;
+  if constexpr (alignof(T) > shared_base_alignment)
+    address = (address + alignof(T) - 1) / alignof(T) * alignof(T);
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+#else
+  return nullptr;
+#endif
+}
+
+// Specialised by parameters that the launch places in shared memory, with `element_type` and
+// `place`.
+template <class T>
+struct shared_traits;
+
+template <class T>
+concept shared_parameter = requires { typename shared_traits<T>::element_type; };
+
+}  // namespace detail
+
+/// A view of a block's shared memory. Subscripts may be of any integer type. As a kernel parameter,
+/// it takes `shared<T>(count)`; inside a kernel, it can also view a `__shared__` array.
+template <element T>
+class shared_span {
+ public:
+  using element_type = T;
+  using value_type = std::remove_cv_t<T>;
+
+  /// An empty view.
+  shared_span() = default;
+
+#ifdef __CUDACC__
+  /// Views a `__shared__` array.
+  template <std::size_t Size>
+  __device__ shared_span(T (&array)[Size])
+      : offset_(detail::shared_address(array) -
+                detail::shared_address(detail::dynamic_shared_base())),
+        size_(Size) {
+#ifdef __CUDA_ARCH__
+    detail::expect(__isShared(array) != 0, "the array is not in shared memory", {"size", Size},
+                   {"element size", sizeof(T)});
+#endif
+  }
+#endif
+
+  /// Adds const.
+  template <detail::viewable_as<T> U>
+  CUDASAFE_HOST_DEVICE constexpr shared_span(shared_span<U> other) noexcept
+      : offset_(other.offset_), size_(other.size_) {}
+
+  /// The number of elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept { return size_; }
+
+  /// The element at `index`. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T& operator[](index64 index) const {
+    detail::expect_subscript(index, size());
+    return begin()[static_cast<std::uint32_t>(index.value())];
+  }
+
+  /// The first element's address. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* begin() const {
+    return detail::shared_pointer<T>(offset_);
+  }
+  /// The address after the last element. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* end() const { return begin() + size_; }
+
+  /// The `count` elements from `offset`. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span subspan(index64 offset, index64 count) const {
+    detail::expect_slice(offset, count, size(), detail::nowhere());
+    return {offset_ + static_cast<std::uint32_t>((offset * sizeof(T)).value()), count};
+  }
+
+ private:
+  friend detail::access;
+  template <element>
+  friend class shared_span;
+
+  CUDASAFE_HOST_DEVICE constexpr shared_span(std::uint32_t offset, index64 size) noexcept
+      : offset_(offset), size_(static_cast<std::uint32_t>(size.value())) {}
+
+  std::uint32_t offset_ = 0;
+  std::uint32_t size_ = 0;
+};
+
+/// A kernel parameter for one `T` in shared memory, such as a struct of tiles. It takes
+/// `shared<T>()`.
+template <element T>
+class shared_ref {
+ public:
+  /// The object, uninitialised. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T& operator*() const { return *detail::shared_pointer<T>(offset_); }
+  /// A member of the object. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T* operator->() const { return detail::shared_pointer<T>(offset_); }
+
+ private:
+  friend detail::access;
+  CUDASAFE_HOST_DEVICE constexpr explicit shared_ref(std::uint32_t offset) noexcept
+      : offset_(offset) {}
+
+  std::uint32_t offset_;
+};
+
+/// A launch argument that asks for `count` uninitialised `T`s of shared memory in each block. The
+/// launch lays out all such requests, and opts the kernel in to more than 48 KiB.
+template <element T>
+struct shared {
+  constexpr explicit shared(index64 size = 1) noexcept : count(size) {}
+  index64 count;
+};
+
+template <element T>
+struct detail::shared_traits<shared_span<T>> {
+  using element_type = std::remove_const_t<T>;
+  static shared_span<T> place(std::uint32_t offset, index64 count, source_line /*where*/) {
+    return access::make<shared_span<T>>(offset, count);
+  }
+};
+
+template <element T>
+struct detail::shared_traits<shared_ref<T>> {
+  using element_type = T;
+  static shared_ref<T> place(std::uint32_t offset, index64 count, source_line where) {
+    if (count != 1)
+      fail("a shared_ref is one object; use a shared_span", {{"count", count}}, where);
+    return access::make<shared_ref<T>>(offset);
+  }
+};
+
+}  // namespace cudasafe

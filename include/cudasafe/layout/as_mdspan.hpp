@@ -1,0 +1,64 @@
+// Gives a run of elements a shape.
+#pragma once
+
+#include <cudasafe/layout/device_mdspan.hpp>
+#include <cudasafe/memory/endpoint.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// Braces deduce an array's length, but not a rank.
+template <std::size_t Rank>
+CUDASAFE_HOST_DEVICE constexpr coords<Rank> to_coords(const index64 (&values)[Rank]) noexcept {
+  coords<Rank> result;
+  for (std::size_t axis = 0; axis != Rank; ++axis) result[axis] = values[axis];
+  return result;
+}
+
+template <class Source>
+consteval bool require_not_temporary_owner() {
+  static_assert(
+      std::is_lvalue_reference_v<Source> || !owner_type<Source>,
+      "cudasafe: a view of a temporary owner would be stale at once; give the owner a name");
+  return true;
+}
+
+template <layout_type Layout, element T, std::size_t Rank>
+device_mdspan<T, dims<Rank>, Layout> shaped(device_span<T> elements, const coords<Rank>& shape,
+                                            const coords<Rank>& strides) {
+  return access::make<device_mdspan<T, dims<Rank>, Layout>>(access::inside(elements).data, shape,
+                                                            strides, access::inside(elements).key);
+}
+
+}  // namespace detail
+
+/// Views all of a buffer or span as a dense array of the given shape.
+template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std::size_t Rank>
+[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
+                             source_line where = {}) {
+  static_assert(detail::require_not_temporary_owner<Source>());
+  const auto elements = detail::flat_span(source, where);
+  const index64 size = detail::checked_volume(detail::to_coords(shape), where);
+  if (size != elements.size()) {
+    detail::fail("the shape has another size than the elements; take a subspan",
+                 {{"shape's size", size}, {"elements", elements.size()}}, where);
+  }
+  return detail::shaped<Layout>(elements, detail::to_coords(shape), {});
+}
+
+/// Views a buffer or span with any strides, in elements, that stay inside it.
+template <detail::gpu_range Source, std::size_t Rank>
+[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
+                             const index64 (&strides)[Rank], source_line where = {}) {
+  static_assert(detail::require_not_temporary_owner<Source>());
+  const auto elements = detail::flat_span(source, where);
+  const index64 reach =
+      detail::checked_reach(detail::to_coords(shape), detail::to_coords(strides), where);
+  if (reach > elements.size()) {
+    detail::fail("the strides reach past the elements",
+                 {{"largest offset", reach - 1}, {"elements", elements.size()}}, where);
+  }
+  return detail::shaped<strided>(elements, detail::to_coords(shape), detail::to_coords(strides));
+}
+
+}  // namespace cudasafe

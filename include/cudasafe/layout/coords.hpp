@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cudasafe/core/index64.hpp>
+#include <cudasafe/memory/argument_traits.hpp>
+#include <utility>
+
+namespace cudasafe {
+
+/// One `index64` for each axis: a position, a shape or strides. Written `{i, j, k}` with integers
+/// of any types, and taken apart with `auto [i, j, k]`.
+template <std::size_t Rank>
+class coords {
+ public:
+  /// All zero.
+  coords() = default;
+
+  template <integer... Values>
+    requires(sizeof...(Values) == Rank && Rank > 0)
+  CUDASAFE_HOST_DEVICE constexpr coords(Values... values) noexcept : values_{index64{values}...} {}
+
+  template <integer... Values>
+    requires(sizeof...(Values) != Rank && sizeof...(Values) > 0)
+  CUDASAFE_REFUSE("the number of values is not the rank; give one for each axis")
+  CUDASAFE_HOST_DEVICE coords(Values...);
+
+  /// The value for one axis.
+  CUDASAFE_HOST_DEVICE constexpr index64& operator[](std::size_t axis) noexcept {
+    return values_[axis];
+  }
+  /// The value for one axis.
+  CUDASAFE_HOST_DEVICE constexpr index64 operator[](std::size_t axis) const noexcept {
+    return values_[axis];
+  }
+
+  /// For structured bindings.
+  template <std::size_t Axis>
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 get() const noexcept {
+    return values_[Axis];
+  }
+
+  CUDASAFE_HOST_DEVICE friend constexpr bool operator==(const coords& a, const coords& b) noexcept {
+    for (std::size_t axis = 0; axis != Rank; ++axis) {
+      if (a[axis] != b[axis]) return false;
+    }
+    return true;
+  }
+
+ private:
+  index64 values_[Rank > 0 ? Rank : 1];
+};
+
+template <integer... Values>
+CUDASAFE_HOST_DEVICE coords(Values...) -> coords<sizeof...(Values)>;
+
+template <std::size_t Rank>
+struct argument_traits<coords<Rank>> {};
+
+}  // namespace cudasafe
+
+template <std::size_t Rank>
+struct std::tuple_size<cudasafe::coords<Rank>> : std::integral_constant<std::size_t, Rank> {};
+
+template <std::size_t Axis, std::size_t Rank>
+struct std::tuple_element<Axis, cudasafe::coords<Rank>> {
+  using type = cudasafe::index64;
+};

@@ -1,0 +1,139 @@
+// Shapes as types, and the checks that keep offsets from overflowing.
+#pragma once
+
+#include <cstdint>
+#include <cuda/std/mdspan>
+#include <cudasafe/core/narrow.hpp>
+#include <cudasafe/layout/coords.hpp>
+
+namespace cudasafe {
+
+/// Stands for a run-time extent among static ones.
+inline constexpr std::size_t dynamic = cuda::std::dynamic_extent;
+
+/// Extents with 64-bit offsets. Each is a number or `dynamic`.
+template <std::size_t... Sizes>
+using extents = cuda::std::extents<std::int64_t, Sizes...>;
+
+/// `Rank` run-time extents with 64-bit offsets.
+template <std::size_t Rank>
+using dims = cuda::std::dextents<std::int64_t, Rank>;
+
+/// `Rank` run-time extents with 32-bit offsets. Views get them from `narrow_view`.
+template <std::size_t Rank>
+using dims32 = cuda::std::dextents<std::int32_t, Rank>;
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_extents = false;
+template <class Index, std::size_t... Sizes>
+inline constexpr bool is_extents<cuda::std::extents<Index, Sizes...>> = true;
+
+}  // namespace detail
+
+/// Any `cuda::std::extents`.
+template <class T>
+concept extents_type = detail::is_extents<T>;
+
+namespace detail {
+
+template <std::integral Index, extents_type Extents>
+struct with_index;
+template <std::integral Index, class Old, std::size_t... Sizes>
+struct with_index<Index, cuda::std::extents<Old, Sizes...>> {
+  using type = cuda::std::extents<Index, Sizes...>;
+};
+
+template <extents_type Extents>
+consteval bool static_size_fits() {
+  constexpr __int128_t limit = greatest<typename Extents::index_type>;
+  __int128_t size = 1;
+  for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
+    if (Extents::static_extent(axis) != dynamic) size *= Extents::static_extent(axis);
+    if (size > limit) return false;
+  }
+  return true;
+}
+
+template <class Extents>
+CUDASAFE_HOST_DEVICE constexpr coords<Extents::rank()> shape_of(const Extents& sizes) noexcept {
+  coords<Extents::rank()> shape;
+  for (std::size_t axis = 0; axis != Extents::rank(); ++axis) shape[axis] = sizes.extent(axis);
+  return shape;
+}
+
+template <extents_type Extents, std::size_t... Axis>
+CUDASAFE_HOST_DEVICE constexpr Extents extents_from(
+    const coords<Extents::rank()>& shape, std::index_sequence<Axis...> /*axes*/) noexcept {
+  return Extents(static_cast<Extents::index_type>(shape[Axis].value())...);
+}
+
+// The shape must have been checked.
+template <extents_type Extents>
+CUDASAFE_HOST_DEVICE constexpr Extents extents_from(const coords<Extents::rank()>& shape) noexcept {
+  return extents_from<Extents>(shape, std::make_index_sequence<Extents::rank()>{});
+}
+
+template <std::size_t Rank>
+CUDASAFE_HOST_DEVICE constexpr index64 volume(const coords<Rank>& shape) noexcept {
+  index64 size = 1;
+  for (std::size_t axis = 0; axis != Rank; ++axis) size *= shape[axis];
+  return size;
+}
+
+// Zero extents count as one here, so that every stride fits too, even in an empty array.
+template <std::size_t Rank>
+CUDASAFE_HOST_DEVICE constexpr index64 checked_volume(const coords<Rank>& shape,
+                                                      source_line where) {
+  index64 size = 1;
+  for (std::size_t axis = 0; axis != Rank; ++axis) {
+    expect(shape[axis] >= 0, "an extent must not be negative", {"axis", axis},
+           {"extent", shape[axis]}, where);
+    expect(product_fits(size, shape[axis]), "the product of the extents overflows 64 bits",
+           {"axis", axis}, {"extent", shape[axis]}, where);
+    size *= max(shape[axis], 1);
+  }
+  return volume(shape);
+}
+
+// One more than the largest reachable offset, or 0 if there are no elements.
+template <std::size_t Rank>
+CUDASAFE_HOST_DEVICE constexpr index64 checked_reach(const coords<Rank>& shape,
+                                                     const coords<Rank>& strides,
+                                                     source_line where) {
+  const bool empty = checked_volume(shape, where) == 0;
+  __int128_t reach = 1;
+  for (std::size_t axis = 0; axis != Rank; ++axis) {
+    if (empty || shape[axis] == 1) continue;
+    expect(strides[axis] >= 0, "a stride must not be negative", {"axis", axis},
+           {"stride", strides[axis]}, where);
+    reach += static_cast<__int128_t>(shape[axis].value() - 1) * strides[axis].value();
+    expect(reach <= greatest<index64>, "the largest offset overflows 64 bits", {"axis", axis},
+           {"stride", strides[axis]}, where);
+  }
+  return empty ? 0 : static_cast<std::int64_t>(reach);
+}
+
+// Checks `shape` against the static extents, and `reach` against the index type.
+template <extents_type Extents>
+void check_fit(const coords<Extents::rank()>& shape, index64 reach, source_line where) {
+  using index = Extents::index_type;
+  if (!fits<index>(reach)) {
+    fail("the largest offset does not fit the view's index type; use 64-bit extents",
+         {{"offset", reach - 1}, {"bits", 8 * sizeof(index)}}, where);
+  }
+  for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
+    const std::size_t fixed = Extents::static_extent(axis);
+    if (fixed != dynamic && shape[axis] != fixed) {
+      fail("an extent differs from the static one",
+           {{"axis", axis}, {"extent", shape[axis]}, {"static", fixed}}, where);
+    }
+    if (!fits<index>(shape[axis]))
+      fail("an extent does not fit the view's index type",
+           {{"axis", axis}, {"extent", shape[axis]}}, where);
+  }
+}
+
+}  // namespace detail
+}  // namespace cudasafe

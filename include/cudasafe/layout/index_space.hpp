@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cudasafe/core/offset.hpp>
+#include <cudasafe/layout/divisor.hpp>
+#include <cudasafe/layout/extents.hpp>
+
+#ifdef __CUDACC__
+#include <cudasafe/core/grid_indices.hpp>
+#endif
+
+namespace cudasafe {
+
+/// The coordinates of a shape, numbered in row-major order. Make it on the host and pass it to a
+/// kernel, which then turns numbers into coordinates with no division, exactly for every extent.
+template <std::size_t Rank>
+class index_space {
+  static_assert(Rank > 0, "cudasafe: an index space needs at least one axis");
+
+ public:
+  /// No coordinates.
+  index_space() = default;
+
+  /// The coordinates below `shape`. As a launch argument, a shape converts by itself.
+  index_space(const coords<Rank>& shape, source_line where = {})
+      : size_(detail::checked_volume(shape, where)) {
+    if (size_ == 0) return;
+    for (std::size_t axis = 1; axis != Rank; ++axis) {
+      wide_[axis] = detail::divisor<std::uint64_t>(static_cast<std::uint64_t>(shape[axis]));
+      if (small())
+        narrow_[axis] = detail::divisor<std::uint32_t>(narrow<std::uint32_t>(shape[axis]));
+    }
+  }
+
+  /// The number of coordinates.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE index64 size() const noexcept { return size_; }
+
+  /// The coordinates numbered `number`.
+  CUDASAFE_HOST_DEVICE coords<Rank> operator[](index64 number) const {
+    detail::expect_subscript(number, size_);
+    return small() ? split(narrow_, static_cast<std::uint32_t>(number.value()))
+                   : split(wide_, static_cast<std::uint64_t>(number.value()));
+  }
+
+ private:
+  // 32-bit products take a third of the instructions, and all threads take the same branch.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE bool small() const noexcept {
+    return size_ <= std::int64_t{1} << 31;
+  }
+
+  template <std::unsigned_integral Word>
+  CUDASAFE_HOST_DEVICE static coords<Rank> split(const detail::divisor<Word> (&extents)[Rank],
+                                                 Word number) noexcept {
+    coords<Rank> position;
+    for (std::size_t axis = Rank - 1; axis != 0; --axis)
+      position[axis] = extents[axis].divide(number);
+    position[0] = number;
+    return position;
+  }
+
+  index64 size_;
+  detail::divisor<std::uint32_t> narrow_[Rank];
+  detail::divisor<std::uint64_t> wide_[Rank];
+};
+
+template <std::size_t Rank>
+struct argument_traits<index_space<Rank>> {};
+
+#ifdef __CUDACC__
+namespace detail {
+
+template <std::size_t Rank>
+struct coordinate_range {
+  index_space<Rank> space;
+  strided_range numbers;
+
+  [[nodiscard]] __device__ coordinate_range begin() const { return *this; }
+  [[nodiscard]] __device__ static range_end end() { return {}; }
+  __device__ coords<Rank> operator*() const { return space[*numbers]; }
+  __device__ void operator++() { ++numbers; }
+  __device__ bool operator!=(range_end last) const { return numbers != last; }
+};
+
+}  // namespace detail
+
+/// This thread's share of the coordinates. Neighbouring threads differ along the last axis.
+template <std::size_t Rank>
+[[nodiscard]] __device__ detail::coordinate_range<Rank> grid_stride(
+    const index_space<Rank>& space) {
+  return {space, grid_stride(space.size())};
+}
+
+/// This block's share of the coordinates, such as those of tiles.
+template <std::size_t Rank>
+[[nodiscard]] __device__ detail::coordinate_range<Rank> block_share(
+    const index_space<Rank>& space) {
+  return {space, block_share(space.size())};
+}
+#endif
+
+}  // namespace cudasafe

@@ -1,0 +1,112 @@
+// Views of views. Each keeps the memory space, the owner and the index type, and works in kernels.
+#pragma once
+
+#include <cudasafe/layout/as_mdspan.hpp>
+#include <cudasafe/layout/slice.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+template <std::size_t... Axis>
+consteval bool is_permutation() {
+  return ((Axis < sizeof...(Axis)) && ...) &&
+         ((std::size_t{1} << Axis % 64) | ... | 0) + 1 == std::size_t{1} << sizeof...(Axis);
+}
+
+template <mdspan_view View>
+using loose_layout =
+    std::conditional_t<one_of<typename View::layout_type, row_major, pitched>, pitched, strided>;
+
+template <std::size_t Rank>
+CUDASAFE_HOST_DEVICE constexpr bool in_row_major_order(const coords<Rank>& shape,
+                                                       const coords<Rank>& strides) noexcept {
+  const coords<Rank> dense = dense_strides<row_major>(shape);
+  for (std::size_t axis = 0; axis != Rank; ++axis) {
+    if (shape[axis] > 1 && strides[axis] != dense[axis]) return volume(shape) == 0;
+  }
+  return true;
+}
+
+}  // namespace detail
+
+/// The view whose axis `i` is the source's axis `Axes[i]`. `permute<1, 0>(v)` transposes.
+template <std::size_t... Axes, mdspan_view View>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto permute(const View& view) {
+  static_assert(sizeof...(Axes) == View::rank() && detail::is_permutation<Axes...>(),
+                "cudasafe: a permutation must list each of the view's axes once");
+  using source = View::extents_type;
+  using result = cuda::std::extents<typename source::index_type,
+                                    source::static_extent(Axes % source::rank())...>;
+  return detail::derive<typename View::element_type, result, strided>(
+      view, 0, {view.extent(Axes)...}, {view.stride(Axes)...});
+}
+
+/// The same elements with another shape of the same size. They must lie densely in row-major order.
+template <mdspan_view View, std::size_t Rank>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto reshape(const View& view,
+                                                          const index64 (&shape)[Rank],
+                                                          source_line where = {}) {
+  const index64 size = detail::checked_volume(detail::to_coords(shape), where);
+  detail::expect(size == view.size(), "a reshape must keep the size", {"new size", size},
+                 {"old size", view.size()}, where);
+  detail::expect(detail::in_row_major_order(view.shape(), view.strides()),
+                 "only a view that is dense in row-major order can be reshaped; copy it first",
+                 {"size", size}, {"span", view.mapping().required_span_size()}, where);
+  return detail::derive<typename View::element_type, dims<Rank>, row_major>(
+      view, 0, detail::to_coords(shape), {});
+}
+
+/// A read-only view that repeats the source along new leading axes, and along those of extent 1.
+template <mdspan_view View, std::size_t Rank>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto broadcast(const View& view,
+                                                            const index64 (&shape)[Rank],
+                                                            source_line where = {}) {
+  static_assert(Rank >= View::rank(), "cudasafe: a broadcast cannot drop axes; slice instead");
+  detail::checked_volume(detail::to_coords(shape), where);
+  coords<Rank> strides;
+  for (std::size_t axis = 0; axis != View::rank(); ++axis) {
+    const std::size_t target = Rank - View::rank() + axis;
+    detail::expect(view.extent(axis) == 1 || view.extent(axis) == shape[target],
+                   "only an extent of 1 can be broadcast", {"extent", view.extent(axis)},
+                   {"new extent", shape[target]}, where);
+    if (view.extent(axis) != 1) strides[target] = view.stride(axis);
+  }
+  return detail::derive<const typename View::element_type, dims<Rank>, strided>(
+      view, 0, detail::to_coords(shape), strides);
+}
+
+/// How many tiles of `tile_shape` cover the view along each axis.
+template <mdspan_view View>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr coords<View::rank()> tile_counts(
+    const View& view, const coords<View::rank()>& tile_shape, source_line where = {}) {
+  coords<View::rank()> counts;
+  for (std::size_t axis = 0; axis != View::rank(); ++axis) {
+    detail::expect(tile_shape[axis] > 0, "a tile's extents must be positive", {"axis", axis},
+                   {"extent", tile_shape[axis]}, where);
+    counts[axis] = ceil_div(view.extent(axis), tile_shape[axis]);
+  }
+  return counts;
+}
+
+/// The tile numbered `position`. At the far edges it is smaller than `tile_shape`.
+template <mdspan_view View>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto tile(const View& view,
+                                                       const coords<View::rank()>& tile_shape,
+                                                       const coords<View::rank()>& position,
+                                                       source_line where = {}) {
+  const coords<View::rank()> counts = tile_counts(view, tile_shape, where);
+  coords<View::rank()> shape;
+  index64 offset = 0;
+  for (std::size_t axis = 0; axis != View::rank(); ++axis) {
+    detail::expect(0 <= position[axis] && position[axis] < counts[axis], "tile out of range",
+                   {"tile", position[axis]}, {"tiles", counts[axis]}, where);
+    const index64 first = position[axis] * tile_shape[axis];
+    shape[axis] = min(tile_shape[axis], view.extent(axis) - first);
+    offset += first * view.stride(axis);
+  }
+  using result = cuda::std::dextents<typename View::extents_type::index_type, View::rank()>;
+  return detail::derive<typename View::element_type, result, detail::loose_layout<View>>(
+      view, offset, shape, view.strides());
+}
+
+}  // namespace cudasafe

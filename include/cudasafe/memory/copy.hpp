@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cudasafe/memory/endpoint.hpp>
+#include <cudasafe/runtime/stream.hpp>
+
+#define CUDASAFE_PAGEABLE_RULE                                                                 \
+  "a graph cannot use ordinary host memory, which it would touch again at each replay; use a " \
+  "pinned_buffer, or transfer outside the capture"
+#define CUDASAFE_PAGEABLE_CAPTURE CUDASAFE_REFUSE(CUDASAFE_PAGEABLE_RULE)
+
+namespace cudasafe {
+namespace detail {
+
+template <class From, class To>
+consteval bool require_copyable() {
+  static_assert(std::is_same_v<std::remove_const_t<From>, std::remove_const_t<To>>,
+                "cudasafe: a copy needs the same element type at both ends; convert in a kernel, "
+                "or use as<U>()");
+  static_assert(!std::is_const_v<To>,
+                "cudasafe: cannot write into const elements, or into elements that hold views");
+  return true;
+}
+
+template <class From, class To>
+consteval bool require_copy_ends() {
+  constexpr bool ranges = flat_range<From> && flat_range<To>;
+  static_assert(ranges,
+                "cudasafe: a copy takes buffers, views and contiguous host ranges; wrap a host "
+                "pointer in std::span, and borrow a device pointer");
+  if constexpr (ranges) {
+    static_assert(gpu_range<From> || gpu_range<To>,
+                  "cudasafe: both ends of the copy are host ranges; use std::copy");
+    static_assert(require_copyable<flat_element<From>, flat_element<To>>());
+  }
+  return ranges;
+}
+
+inline void check_copy(const endpoint& from, const endpoint& to, source_line where) {
+  if (from.count != to.count) {
+    fail("a copy needs the same length at both ends; take a subspan",
+         {{"from", from.count}, {"to", to.count}}, where);
+  }
+  if (overlap(from, to))
+    fail("the ends of a copy must not overlap", {{"bytes", from.bytes()}}, where);
+}
+
+// The driver stages pageable memory before it returns, unless the GPU can read it in place.
+inline bool upload_is_staged(const void* source, int device, source_line where) {
+  cudaPointerAttributes attributes{};
+  require(cudaPointerGetAttributes(&attributes, source), "examining a pointer", where);
+  return attributes.type == cudaMemoryTypeUnregistered &&
+         device_numbered(device).attribute(cudaDevAttrPageableMemoryAccess, where) == 0;
+}
+
+// `fresh`, if any, is getting its first contents.
+inline void copy_bytes(const stream_handle& stream, const endpoint& from, const endpoint& to,
+                       source_line where, resource* fresh = nullptr) {
+  check_copy(from, to, where);
+  bool must_wait = from.foreign_host || to.foreign_host;
+  {
+    holds used;
+    used.add(from.key);
+    used.add(to.key);
+    submission work(stream, used, work_kind::other, where);
+    if (must_wait) work.refuse_capture(CUDASAFE_PAGEABLE_RULE, where);
+    if (from.count == 0) return;
+    const int source_device = from.key ? used.entries().front().item->device : -1;
+    const int target_device = to.key ? used.entries().back().item->device : -1;
+    if (from.foreign_host && target_device >= 0)
+      must_wait = !upload_is_staged(from.address, stream.device, where);
+    // Without peer access, only this call can copy between two devices' pools.
+    const bool across = source_device >= 0 && target_device >= 0 && source_device != target_device;
+    require(across ? cudaMemcpyPeerAsync(to.address, target_device, from.address, source_device,
+                                         from.bytes(), work.stream())
+                   : cudaMemcpyAsync(to.address, from.address, from.bytes(), cudaMemcpyDefault,
+                                     work.stream()),
+            "copying", where, {{"bytes", from.bytes()}});
+    if (fresh != nullptr) work.prepares(*fresh);
+  }
+  if (must_wait) observe_stream(stream, cudaStreamSynchronize, where);
+}
+
+}  // namespace detail
+
+/// Copies between buffers, views and contiguous host ranges of one element type and length, on any
+/// devices. When it returns, it has finished with host memory that cudasafe does not own.
+template <class From, class To>
+void copy(stream_ref stream, From&& from, To&& to, source_line where = {}) {
+  if constexpr (detail::require_copy_ends<From, To>()) {
+    detail::copy_bytes(detail::handle_of(stream), detail::endpoint_at(from, where),
+                       detail::endpoint_at(to, where), where);
+  }
+}
+
+template <class From, class To>
+  requires detail::host_range<From> || detail::host_range<To>
+CUDASAFE_PAGEABLE_CAPTURE void copy(const recorder&, From&&, To&&);
+
+}  // namespace cudasafe

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cudasafe/memory/upload.hpp>
+
+namespace cudasafe {
+
+/// Owns one `T` in device memory. If `T` holds views, it keeps their owners' memory alive, to any
+/// depth, and is read-only itself.
+template <element T>
+class device_object {
+ public:
+  using value_type = T;
+  /// `T`, or `const T` if it holds views.
+  using element_type = detail::viewed_element<T>;
+
+  /// Uploads `value` to the stream's device.
+  device_object(stream_ref stream, const T& value, source_line where = {}) {
+    const std::span<const T> one(&value, 1);
+    inside_ = detail::upload(stream, one, where);
+  }
+  CUDASAFE_PAGEABLE_CAPTURE device_object(const recorder&, const T&);
+  CUDASAFE_MOVE_ONLY(device_object);
+
+  /// A pointer to the object, for kernels.
+  [[nodiscard]] device_ptr<element_type> view(source_line where = {}) & {
+    return inside_.span<element_type>(where).begin();
+  }
+  /// A pointer to the object, read-only.
+  [[nodiscard]] device_ptr<const T> view(source_line where = {}) const& {
+    return inside_.span<const T>(where).begin();
+  }
+  CUDASAFE_TEMPORARY_VIEW device_ptr<element_type> view() const&&;
+
+  CUDASAFE_CONVERTS_TO_VIEW(device_ptr, element_type);
+
+  CUDASAFE_HOST_ACCESS T& operator*() const;
+  CUDASAFE_HOST_ACCESS T* operator->() const;
+
+ private:
+  friend detail::access;
+  detail::storage inside_;
+};
+
+template <element T>
+struct argument_traits<device_object<T>> : detail::owner_of_view {};
+
+// To `copy` and `fill`, it is a run of one element.
+template <element T>
+struct detail::flat_traits<device_object<T>> {
+  template <class Object>
+  static auto span(Object& object, source_line where) {
+    return access::inside(object).template span<with_const_of<Object, viewed_element<T>>>(where);
+  }
+};
+
+}  // namespace cudasafe

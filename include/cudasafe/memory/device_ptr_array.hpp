@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cudasafe/memory/copy.hpp>
+#include <cudasafe/memory/row_table.hpp>
+#include <initializer_list>
+#include <vector>
+
+namespace cudasafe {
+
+/// Owns a device table of pointers to buffers or slices, with their lengths, and keeps their memory
+/// alive. The pointers are bare, so it also serves as batched cuBLAS's pointer array.
+template <element T>
+class device_ptr_array : public detail::row_table<T> {
+ public:
+  /// No rows.
+  device_ptr_array() = default;
+
+  /// A table of the listed buffers or views.
+  device_ptr_array(stream_ref stream, std::initializer_list<device_span<T>> rows,
+                   source_line where = {}) {
+    build(stream, rows, where);
+  }
+
+  /// A table of a range of buffers or views.
+  template <detail::iterable Rows>
+    requires std::convertible_to<detail::item_of<Rows>, device_span<T>>
+  device_ptr_array(stream_ref stream, Rows&& rows, source_line where = {}) {
+    build(stream, rows, where);
+  }
+
+  CUDASAFE_PAGEABLE_CAPTURE device_ptr_array(const recorder&,
+                                             std::initializer_list<device_span<T>>);
+  template <detail::iterable Rows>
+  CUDASAFE_PAGEABLE_CAPTURE device_ptr_array(const recorder&, Rows&&);
+  CUDASAFE_MOVE_ONLY(device_ptr_array);
+
+ private:
+  template <detail::iterable Rows>
+  void build(stream_ref stream, Rows& rows, source_line where) {
+    std::vector<device_span<T>> spans;
+    for (const device_span<T> row : rows) spans.push_back(row);
+    const index64 count = spans.size();
+    std::vector<std::int64_t> image(2 * spans.size());
+    for (index64 row = 0; const device_span<T> span : spans) {
+      detail::write_table_row(image.data(), count, row++, detail::access::inside(span).data,
+                              span.size());
+    }
+
+    const detail::stream_handle& handle = detail::handle_of(stream);
+    detail::storage table(
+        detail::allocate_on_device(handle, count * detail::table_bytes_per_row, where), count);
+    if (count == 0) return;
+    table.keep_views_of(spans.data(), count, where);
+    const detail::endpoint from = detail::endpoint_at(image, where);
+    detail::copy_bytes(
+        handle, from, {table.block()->address, from.count, from.element_bytes, table.block().key()},
+        where, &*table.block());
+    this->inside_ = std::move(table);
+  }
+};
+
+template <element T>
+struct argument_traits<device_ptr_array<T>> : detail::owner_of_view {};
+
+}  // namespace cudasafe

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cudasafe/memory/device_span.hpp>
+
+namespace cudasafe {
+
+/// A view of rows of different lengths: what a kernel gets for a `device_ptr_array` or a
+/// `device_jagged`. A raw parameter gets its table of `T*`.
+template <element T>
+class device_rows {
+ public:
+  using element_type = T;
+
+  /// No rows.
+  device_rows() = default;
+
+  /// Adds const.
+  template <detail::viewable_as<T> U>
+  CUDASAFE_HOST_DEVICE constexpr device_rows(device_rows<U> other) noexcept
+      : inside_{other.inside_.data, other.inside_.size, other.inside_.key} {}
+
+  /// The number of rows.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
+    return inside_.size;
+  }
+
+  /// A row, by a number of any integer type. Kernels only.
+  CUDASAFE_DEVICE_ACCESS device_span<T> operator[](index64 row) const {
+    detail::expect_subscript(row, size());
+    const auto* lengths = reinterpret_cast<const std::int64_t*>(inside_.data + size().value());
+    return detail::make_span(inside_.data[row.value()], lengths[row.value()], inside_.key);
+  }
+
+  /// An element, by coordinates of any integer types. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T& operator()(index64 row, index64 column) const {
+    return (*this)[row][column];
+  }
+
+ private:
+  friend detail::access;
+  template <element>
+  friend class device_rows;
+
+  CUDASAFE_HOST_DEVICE constexpr device_rows(T* const* table, index64 size,
+                                             detail::token key) noexcept
+      : inside_{table, size, key} {}
+
+  struct {
+    T* const* data = nullptr;  // `size` pointers, then as many 64-bit lengths
+    index64 size;
+    detail::token key;
+  } inside_;
+};
+
+template <element T>
+struct argument_traits<device_rows<T>> : detail::addressable_view {};
+
+namespace detail {
+
+inline constexpr std::int64_t table_bytes_per_row = sizeof(void*) + sizeof(std::int64_t);
+
+// Writes a row's entries into the host's image of a table of `rows` rows.
+inline void write_table_row(void* table, index64 rows, index64 row, const void* data,
+                            index64 length) noexcept {
+  std::int64_t* words = static_cast<std::int64_t*>(table);
+  words[row.value()] = reinterpret_cast<std::intptr_t>(data);
+  words[(rows + row).value()] = length;
+}
+
+}  // namespace detail
+}  // namespace cudasafe

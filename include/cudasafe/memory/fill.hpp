@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstring>
+#include <cudasafe/memory/copy.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// The shortest run of 1, 2 or 4 bytes that repeats to make `value`, or 0.
+inline std::size_t repeat_length(const void* value, std::size_t size) noexcept {
+  const auto* bytes = static_cast<const unsigned char*>(value);
+  for (std::size_t length = 1; length <= 4 && size % length == 0; length *= 2) {
+    if (std::memcmp(bytes, bytes + length, size - length) == 0) return length;
+  }
+  return 0;
+}
+
+// Writes the `length` bytes at `pattern` to `count` places that lie `pitch` apart.
+inline cudaError_t set_words(cudaStream_t stream, void* to, const void* pattern, std::size_t length,
+                             std::size_t pitch, std::size_t count, source_line where) {
+  using size = std::size_t;
+  static auto* const set16 =
+      driver_function<cudaError_t(void*, size, std::uint16_t, size, size, cudaStream_t)>(
+          "cuMemsetD2D16Async", where);
+  static auto* const set32 =
+      driver_function<cudaError_t(void*, size, std::uint32_t, size, size, cudaStream_t)>(
+          "cuMemsetD2D32Async", where);
+  std::uint32_t word = 0;
+  std::memcpy(&word, pattern, length);
+  const size width = pitch == length ? count : 1;
+  const size height = pitch == length ? 1 : count;
+  if (length == 1)
+    return cudaMemset2DAsync(to, width * pitch, static_cast<int>(word), width, height, stream);
+  if (length == 2)
+    return set16(to, width * pitch, static_cast<std::uint16_t>(word), width, height, stream);
+  return set32(to, width * pitch, word, width, height, stream);
+}
+
+#ifdef __CUDACC__
+template <element T>
+__global__ void fill_kernel(T* to, std::int64_t count, T value) {
+  const std::int64_t step = std::int64_t{gridDim.x} * blockDim.x;
+  for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += step)
+    to[i] = value;
+}
+#endif
+
+inline constexpr unsigned fill_threads = 256;
+
+inline unsigned fill_blocks(index64 count) noexcept {
+  constexpr int most = 1 << 20;
+  return static_cast<unsigned>(min(ceil_div(count, fill_threads), most).value());
+}
+
+// Elements are plain bytes here, since a const member would forbid assignment.
+template <std::size_t Size, std::size_t Alignment>
+struct alignas(Alignment) raw_element {
+  unsigned char bytes[Size];
+};
+
+template <element T>
+using raw_element_for = raw_element<sizeof(T), alignof(T)>;
+
+// For values that no memset can write. A file that g++ compiles has no kernels, and writes one
+// word of every element at a time. Either form may be the one that the linker keeps.
+template <element Raw>
+cudaError_t fill_wide(cudaStream_t stream, void* to, std::int64_t count, const void* value,
+                      [[maybe_unused]] source_line where) {
+#ifdef __CUDACC__
+  void* arguments[] = {static_cast<void*>(&to), &count, const_cast<void*>(value)};
+  return cudaLaunchKernel(reinterpret_cast<const void*>(fill_kernel<Raw>), fill_blocks(count),
+                          fill_threads, arguments, 0, stream);
+#else
+  constexpr std::size_t word = alignof(Raw) < 4 ? alignof(Raw) : 4;
+  cudaError_t status = cudaSuccess;
+  for (std::size_t offset = 0; offset < sizeof(Raw) && status == cudaSuccess; offset += word) {
+    status =
+        set_words(stream, static_cast<char*>(to) + offset, static_cast<const char*>(value) + offset,
+                  word, sizeof(Raw), static_cast<std::size_t>(count), where);
+  }
+  return status;
+#endif
+}
+
+template <class T>
+concept memset_element = alignof(T) == sizeof(T) && sizeof(T) <= 4;
+
+// `fresh`, if any, is getting its first contents.
+template <element T>
+void fill_elements(const stream_handle& stream, const endpoint& to, const T& value,
+                   source_line where, resource* fresh = nullptr) {
+  holds used;
+  used.add(to.key);
+  submission work(stream, used, fresh != nullptr ? work_kind::other : work_kind::kernel, where);
+  if (to.count == 0) return;
+  const std::size_t length = repeat_length(&value, sizeof(T));
+  cudaError_t status = cudaSuccess;
+  if (length != 0 && length <= alignof(T)) {
+    status =
+        set_words(work.stream(), to.address, &value, length, length, to.bytes() / length, where);
+  } else if constexpr (!memset_element<T>) {
+    status = fill_wide<raw_element_for<T>>(work.stream(), to.address, to.count, &value, where);
+  }
+  require(status, "filling", where, {{"bytes", to.bytes()}});
+  if (fresh != nullptr) work.prepares(*fresh);
+}
+
+template <class To>
+consteval bool require_fill_target() {
+  static_assert(gpu_range<To>,
+                "cudasafe: fill takes a buffer or a view; use std::fill on the host");
+  if constexpr (gpu_range<To>)
+    static_assert(require_copyable<flat_element<To>, flat_element<To>>());
+  return gpu_range<To>;
+}
+
+// Gives new storage its first contents. Under capture each replay writes them again, as each run
+// of the same code would outside a graph.
+template <element T>
+void fill_fresh(const stream_handle& stream, resource& fresh, const endpoint& to, const T& value,
+                source_line where) {
+  if (may_be_capturing(stream.native)) {
+    stream_handle service;
+    if (const ledger_lock books; true) service = service_stream(*books, stream.device, where);
+    fill_elements(service, to, value, where, &fresh);
+  }
+  fill_elements(stream, to, value, where, &fresh);
+}
+
+template <element T>
+void fill_fresh(const stream_handle& stream, const storage& fresh, const T& value,
+                source_line where) {
+  if (!fresh.block()) return;
+  fresh.keep_views_of(&value, 1, where);
+  fill_fresh(stream, *fresh.block(), endpoint_of(fresh.span<T>(where)), value, where);
+}
+
+}  // namespace detail
+
+/// Sets every element of a buffer or view to `value`.
+template <detail::flat_range To>
+void fill(stream_ref stream, To&& to, const std::remove_const_t<detail::flat_element<To>>& value,
+          source_line where = {}) {
+  if constexpr (detail::require_fill_target<To>()) {
+    detail::fill_elements(detail::handle_of(stream), detail::endpoint_at(to, where), value, where);
+  }
+}
+
+}  // namespace cudasafe

@@ -1,0 +1,178 @@
+// Pinned and managed memory. Both are cached, because allocating is slow (2 ms for 4 MiB pinned)
+// and freeing waits for the whole GPU.
+#pragma once
+
+#include <unistd.h>
+
+#include <cudasafe/memory/device_memory.hpp>
+#include <mutex>
+#include <vector>
+
+namespace cudasafe::detail {
+
+enum class host_kind : std::uint8_t { pinned, managed };
+
+struct host_block {
+  void* address = nullptr;
+  std::int64_t bytes = 0;
+  host_kind kind = host_kind::pinned;
+  bool advised = false;  // advice sticks to the pages, so the block is not reused
+};
+
+class host_cache {
+ public:
+  static constexpr process_part part = process_part::host_cache;
+
+  struct totals {
+    std::int64_t used = 0;
+    std::int64_t cached = 0;
+  };
+
+  // Eight sizes to each power of two, so that at most an eighth is wasted.
+  static std::int64_t size_class(index64 bytes) noexcept {
+    const std::int64_t least = max(bytes, 512);
+    const std::int64_t step = std::int64_t{1}
+                              << (60 - __builtin_clzll(static_cast<unsigned long long>(least)));
+    return round_up(least, step);
+  }
+
+  // Sets the block's address, if one of its kind and size is cached.
+  bool take(host_block& wanted) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    for (bin& candidates : bins_) {
+      if (!candidates.suits(wanted) || candidates.addresses.empty()) continue;
+      wanted.address = candidates.addresses.back();
+      candidates.addresses.pop_back();
+      totals_.cached -= wanted.bytes;
+      totals_.used += wanted.bytes;
+      return true;
+    }
+    return false;
+  }
+
+  void count_new(const host_block& block) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    totals_.used += block.bytes;
+  }
+
+  void put(const host_block& block) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    totals_.used -= block.bytes;
+    add(block);
+  }
+
+  // Gives all cached blocks back to the system.
+  void flush(source_line where) {
+    std::vector<bin> taken;
+    if (const std::lock_guard<std::mutex> lock(mutex_); true) {
+      taken.swap(bins_);
+      totals_.cached = 0;
+    }
+    const spare_captures relaxed;
+    cudaError_t failure = cudaSuccess;
+    for (bin& group : taken) {
+      for (void* address : group.addresses) {
+        const bool pinned = group.model.kind == host_kind::pinned;
+        const cudaError_t status = forget(pinned ? cudaFreeHost(address) : cudaFree(address));
+        if (status == cudaSuccess) continue;
+        failure = status;
+        group.model.address = address;
+        const std::lock_guard<std::mutex> lock(mutex_);
+        add(group.model);
+      }
+    }
+    require(failure, "freeing host memory", where);
+  }
+
+  totals sizes() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    return totals_;
+  }
+
+ private:
+  struct bin {
+    host_block model;
+    std::vector<void*> addresses;
+
+    [[nodiscard]] bool suits(const host_block& block) const noexcept {
+      return model.bytes == block.bytes && model.kind == block.kind &&
+             model.advised == block.advised;
+    }
+  };
+
+  void add(const host_block& block) {
+    totals_.cached += block.bytes;
+    for (bin& group : bins_) {
+      if (!group.suits(block)) continue;
+      group.addresses.push_back(block.address);
+      return;
+    }
+    bins_.push_back({block, {block.address}});
+  }
+
+  std::mutex mutex_;
+  std::vector<bin> bins_;
+  totals totals_;
+};
+
+class host_memory final : public memory_block {
+ public:
+  host_memory() noexcept : memory_block(disposal::after_uses) { host_visible = true; }
+  ~host_memory() override {
+    if (block.address != nullptr) process_state<host_cache>().put(block);
+  }
+
+  host_block block;
+};
+
+inline bool try_allocate(host_block& block, source_line where) {
+  host_cache& cache = process_state<host_cache>();
+  if (cache.take(block)) return true;
+  constexpr std::int64_t always_kept = std::int64_t{1} << 30;
+  if (const host_cache::totals now = cache.sizes(); now.cached > max(now.used, always_kept))
+    cache.flush(where);
+
+  const spare_captures relaxed;
+  const auto bytes = static_cast<std::size_t>(block.bytes);
+  void* address = nullptr;
+  const cudaError_t status = forget(block.kind == host_kind::pinned
+                                        ? cudaHostAlloc(&address, bytes, cudaHostAllocPortable)
+                                        : cudaMallocManaged(&address, bytes, cudaMemAttachGlobal));
+  if (status == cudaErrorMemoryAllocation) return false;
+  require(status, "allocating host memory", where, {{"bytes", block.bytes}});
+  block.address = address;
+  cache.count_new(block);
+  return true;
+}
+
+// Managed pages are committed on first touch, so the driver may grant what can never be backed.
+inline bool could_ever_fit(host_kind kind, index64 bytes, source_line where) {
+  static const index64 host_bytes = index64{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  if (bytes <= host_bytes) return true;
+  if (kind == host_kind::pinned) return false;
+  index64 capacity = host_bytes;
+  for (const device gpu : device::all(where)) capacity += gpu.total_memory(where);
+  return bytes <= capacity;
+}
+
+inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, source_line where) {
+  if (bytes == 0) return {};
+  owner<host_memory> memory = owner<host_memory>::make();
+  memory->block = {nullptr, host_cache::size_class(bytes), kind};
+  if (const ledger_lock books; true) books->collect_some();
+  const bool possible = could_ever_fit(kind, bytes, where);
+  if (possible && !try_allocate(memory->block, where)) {
+    finish_pending_releases(where);
+    process_state<host_cache>().flush(where);
+    try_allocate(memory->block, where);
+  }
+  if (memory->block.address == nullptr) {
+    const index64 free = index64{sysconf(_SC_AVPHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+    raise(out_of_memory(
+        describe("out of host memory", {{"bytes asked", bytes}, {"bytes free", free}}, where)));
+  }
+  memory->address = memory->block.address;
+  return memory;
+}
+
+}  // namespace cudasafe::detail

@@ -1,0 +1,62 @@
+// Hints on where managed memory should live.
+#pragma once
+
+#include <cudasafe/memory/endpoint.hpp>
+#include <cudasafe/memory/host_buffers.hpp>
+
+namespace cudasafe {
+
+/// The type of `host`.
+struct host_t {};
+/// Names the host where a device could be named.
+inline constexpr host_t host;
+
+/// The host or a device.
+class processor {
+ public:
+  processor(host_t /*host*/) noexcept : inside_{cudaMemLocationTypeHost, 0} {}
+  processor(device gpu) noexcept : inside_{cudaMemLocationTypeDevice, gpu.id()} {}
+
+ private:
+  friend detail::access;
+  cudaMemLocation inside_;
+};
+
+/// What to expect of a managed buffer.
+enum class advice : std::uint8_t {
+  read_mostly = cudaMemAdviseSetReadMostly,                ///< Readers each keep a copy.
+  preferred_location = cudaMemAdviseSetPreferredLocation,  ///< Pages stay with the processor.
+  accessed_by = cudaMemAdviseSetAccessedBy,  ///< The processor maps them where they are.
+};
+
+/// Moves the buffer's pages to `target`, in stream order.
+template <element T>
+void prefetch(stream_ref stream, const managed_buffer<T>& buffer, processor target,
+              source_line where = {}) {
+  const detail::endpoint pages = detail::endpoint_at(buffer, where);
+  detail::holds used;
+  used.add(pages.key);
+  const detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
+  work.refuse_capture("a prefetch cannot be captured; do it before launching the graph", where);
+  if (pages.count == 0) return;
+  detail::require(
+      CUDASAFE_CUDA13_NAME(cudaMemPrefetchAsync, _v2)(
+          pages.address, pages.bytes(), detail::access::inside(target), 0, work.stream()),
+      "prefetching", where, {{"bytes", pages.bytes()}});
+}
+
+/// Gives the driver `hint` for the rest of the buffer's life. `read_mostly` ignores `subject`.
+template <element T>
+void advise(managed_buffer<T>& buffer, advice hint, processor subject = host,
+            source_line where = {}) {
+  const detail::endpoint pages = detail::endpoint_at(buffer, where);
+  if (pages.count == 0) return;
+  static_cast<detail::host_memory&>(*detail::access::inside(buffer).block()).block.advised = true;
+  const detail::spare_captures relaxed;
+  detail::require(CUDASAFE_CUDA13_NAME(cudaMemAdvise, _v2)(pages.address, pages.bytes(),
+                                                           static_cast<cudaMemoryAdvise>(hint),
+                                                           detail::access::inside(subject)),
+                  "advising", where, {{"bytes", pages.bytes()}});
+}
+
+}  // namespace cudasafe

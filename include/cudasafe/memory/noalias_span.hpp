@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cudasafe/memory/device_span.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+// The widest word that a T's alignment allows.
+template <element T>
+using load_word = std::conditional_t<
+    alignof(T) >= 16, uint4,
+    std::conditional_t<
+        alignof(T) == 8, unsigned long long,
+        std::conditional_t<alignof(T) == 4, unsigned,
+                           std::conditional_t<alignof(T) == 2, unsigned short, unsigned char>>>>;
+
+// The compiler ignores __restrict__ on a member, so ask for the read-only load by name.
+template <element T>
+CUDASAFE_HOST_DEVICE T load_read_only(const T* address) {
+#ifdef __CUDA_ARCH__
+  constexpr int count = sizeof(T) / sizeof(load_word<T>);
+  struct {
+    load_word<T> word[count];
+  } words;
+  for (int i = 0; i < count; ++i)
+    words.word[i] = __ldg(reinterpret_cast<const load_word<T>*>(address) + i);
+  return __builtin_bit_cast(T, words);
+#else
+  return *address;
+#endif
+}
+
+}  // namespace detail
+
+/// A view of elements that nothing writes while the kernel runs. It gets the loads that
+/// `const T* __restrict__` gets. A launch that also passes a writable view of them throws.
+template <element T>
+class noalias_span {
+  static_assert(std::is_const_v<T>,
+                "cudasafe: a noalias_span is read-only; write noalias_span<const T>");
+
+ public:
+  using element_type = T;
+  using value_type = std::remove_cv_t<T>;
+
+  /// An empty view.
+  noalias_span() = default;
+
+  /// Views `elements`.
+  template <detail::viewable_as<T> U>
+  CUDASAFE_HOST_DEVICE constexpr noalias_span(device_span<U> elements) noexcept
+      : inside_(elements) {}
+
+  /// The number of elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
+    return inside_.size();
+  }
+
+  /// The value at `index`, which is 64-bit or a constant. Kernels only.
+  CUDASAFE_DEVICE_ACCESS value_type operator[](detail::flat_offset index) const {
+    return detail::load_read_only(&inside_[index]);
+  }
+
+  /// The `count` elements from `offset`.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr noalias_span subspan(detail::flat_offset offset,
+                                                                    index64 count,
+                                                                    source_line where = {}) const {
+    return inside_.subspan(offset, count, where);
+  }
+
+  /// The same bytes as elements of type `U`. Checks size and alignment.
+  template <element U>
+  [[nodiscard]] CUDASAFE_HOST_DEVICE noalias_span<const U> as(source_line where = {}) const {
+    return inside_.template as<U>(where);
+  }
+
+ private:
+  friend detail::access;
+
+  device_span<T> inside_;
+};
+
+template <element T>
+struct argument_traits<noalias_span<T>> {
+  template <class Visit>
+  static void views(const noalias_span<T>& value, Visit& visit) {
+    visit(detail::access::inside(value));
+  }
+};
+
+}  // namespace cudasafe

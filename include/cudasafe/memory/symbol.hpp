@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cudasafe/memory/borrow.hpp>
+
+namespace cudasafe {
+
+/// A view of a `__device__` or `__constant__` variable on `gpu`, for `copy`, `fill` and `to_host`.
+/// An array gives all its elements, and anything else one.
+template <class Variable>
+  requires std::is_object_v<Variable>
+[[nodiscard]] device_span<std::remove_all_extents_t<Variable>> symbol(device gpu,
+                                                                      Variable& variable,
+                                                                      source_line where = {}) {
+  using value = std::remove_all_extents_t<Variable>;
+  static_assert(detail::require_gpu_safe<value>());
+  static_assert(
+      !detail::holds_views<value>,
+      "cudasafe: a variable cannot keep the owners of views alive; pass them as arguments");
+  const device_guard guard(gpu, where);
+  const detail::spare_captures relaxed;
+  void* address = nullptr;
+  const cudaError_t status =
+      detail::forget(cudaGetSymbolAddress(&address, static_cast<const void*>(&variable)));
+  if (status == cudaErrorInvalidSymbol)
+    detail::fail("the variable is neither __device__ nor __constant__", {}, where);
+  detail::require(status, "finding a device variable", where);
+  constexpr std::size_t element_bytes = sizeof(value);
+  return detail::make_span(static_cast<value*>(address), sizeof(Variable) / element_bytes,
+                           detail::foreign_token(gpu.id()));
+}
+
+/// The same, on the current device.
+template <class Variable>
+  requires std::is_object_v<Variable>
+[[nodiscard]] device_span<std::remove_all_extents_t<Variable>> symbol(Variable& variable,
+                                                                      source_line where = {}) {
+  return symbol(device::current(where), variable, where);
+}
+
+}  // namespace cudasafe

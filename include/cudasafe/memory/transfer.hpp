@@ -1,0 +1,97 @@
+// Whole values to the device and back.
+#pragma once
+
+#include <cudasafe/memory/device_buffer.hpp>
+#include <cudasafe/memory/device_jagged.hpp>
+#include <cudasafe/memory/device_object.hpp>
+#include <initializer_list>
+#include <vector>
+
+namespace cudasafe {
+namespace detail {
+
+// Rows of a fixed size, such as std::array's, are plain elements.
+template <class T>
+concept jagged_source = range_of_ranges<T> && !array_class<std::remove_cvref_t<item_of<T>>>;
+
+template <element T>
+std::vector<T> download(stream_ref stream, device_span<const T> elements, source_line where) {
+  // std::vector<bool> packs its bits.
+  using stored = std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>;
+  std::vector<stored> values(static_cast<std::size_t>(elements.size()));
+  copy_bytes(handle_of(stream), endpoint_of(elements), endpoint_at(values, where), where);
+  if constexpr (std::is_same_v<T, bool>) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
+
+}  // namespace detail
+
+/// Uploads `source` to the stream's device. A contiguous range becomes a `device_buffer`, a range
+/// of ranges a `device_jagged`, and any other value a `device_object`.
+template <class Source>
+[[nodiscard]] auto to_device(stream_ref stream, const Source& source, source_line where = {}) {
+  if constexpr (detail::jagged_source<const Source>) {
+    return device_jagged<detail::row_value<const Source>>(stream, source, where);
+  } else if constexpr (detail::flat_range<const Source>) {
+    using value = std::remove_const_t<detail::flat_element<const Source>>;
+    return detail::access::make_on_host<device_buffer<value>>(
+        detail::upload(stream, source, where));
+  } else {
+    return device_object<Source>(stream, source, where);
+  }
+}
+
+/// Uploads the listed values.
+template <element T>
+[[nodiscard]] device_buffer<T> to_device(stream_ref stream, std::initializer_list<T> values,
+                                         source_line where = {}) {
+  return to_device(stream, std::span<const T>(values.begin(), values.size()), where);
+}
+
+/// Waits for the stream, and returns the elements of a buffer or view as a `std::vector`.
+template <detail::gpu_range Source>
+[[nodiscard]] auto to_host(stream_ref stream, const Source& source, source_line where = {}) {
+  using value = std::remove_const_t<detail::flat_element<const Source>>;
+  return detail::download<value>(stream, detail::flat_span(source, where), where);
+}
+
+/// Waits for the stream, and returns the object.
+template <element T>
+[[nodiscard]] T to_host(stream_ref stream, const device_object<T>& source, source_line where = {}) {
+  detail::raw_element_for<T> bytes{};
+  detail::copy_bytes(detail::handle_of(stream), detail::endpoint_at(source, where),
+                     {&bytes, 1, sizeof(T), {}, true}, where);
+  return __builtin_bit_cast(T, bytes);
+}
+
+/// Waits for the stream, and returns the rows.
+template <element T>
+[[nodiscard]] std::vector<std::vector<T>> to_host(stream_ref stream, const device_jagged<T>& source,
+                                                  source_line where = {}) {
+  const std::vector<T> values = to_host(stream, source.values(where), where);
+  std::vector<std::vector<T>> rows;
+  auto start = values.begin();
+  for (index64 number = 0; number < source.size(); ++number) {
+    const auto end = start + source.row(number).size().value();
+    rows.emplace_back(std::exchange(start, end), end);
+  }
+  return rows;
+}
+
+template <class Source>
+  requires(!detail::gpu_range<const Source>)
+CUDASAFE_PAGEABLE_CAPTURE void to_device(const recorder&, const Source&);
+
+template <element T>
+CUDASAFE_PAGEABLE_CAPTURE void to_device(const recorder&, std::initializer_list<T>);
+
+template <class Source>
+CUDASAFE_REFUSE(
+    "a capture only records work, so there is nothing to read back yet; copy into a pinned_buffer, "
+    "and read it after the launch")
+void to_host(const recorder&, const Source&);
+
+}  // namespace cudasafe

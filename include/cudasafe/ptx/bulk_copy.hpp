@@ -1,0 +1,116 @@
+// The bulk copies that cuda::ptx lacks: those with a cache hint, im2col, and prefetches.
+// Coordinates and offsets come fastest axis first. Shared memory is named by 32-bit addresses.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cudasafe::detail::ptx {
+
+using cache_policy = std::uint64_t;
+
+#define CUDASAFE_POLICY(name)                                                 \
+  __device__ inline cache_policy name() {                                     \
+    cache_policy policy = 0;                                                  \
+    asm("createpolicy.fractional.L2::" #name ".b64 %0, 1.0;" : "=l"(policy)); \
+    return policy;                                                            \
+  }
+CUDASAFE_POLICY(evict_normal)
+CUDASAFE_POLICY(evict_first)
+CUDASAFE_POLICY(evict_last)
+#undef CUDASAFE_POLICY
+
+// One instruction's operands. Those that it does not name are dropped by the compiler.
+struct box_operands {
+  const void* map = nullptr;
+  cache_policy policy = 0;
+  std::int32_t at[5] = {};
+  std::uint16_t offset[3] = {};
+  std::uint32_t tile = 0;
+  std::uint32_t barrier = 0;
+  std::uint16_t blocks = 0;  // the cluster's blocks that a multicast reaches
+};
+
+#define CUDASAFE_BOX_ASM(text)                                                                  \
+  asm volatile(text ::"l"(box.map), "l"(box.policy), "r"(box.tile), "r"(box.barrier),           \
+               "h"(box.blocks), "r"(box.at[0]), "r"(box.at[1]), "r"(box.at[2]), "r"(box.at[3]), \
+               "r"(box.at[4]), "h"(box.offset[0]), "h"(box.offset[1]), "h"(box.offset[2])       \
+               : "memory")
+
+#define CUDASAFE_BOX_READS(rank, im2col, dimensions, mode, at, offsets)                    \
+  template <>                                                                              \
+  struct box_reads<rank, im2col> {                                                         \
+    __device__ static void load(const box_operands& box) {                                 \
+      CUDASAFE_BOX_ASM("cp.async.bulk.tensor." dimensions ".shared::cluster.global" mode   \
+                       ".mbarrier::complete_tx::bytes.L2::cache_hint [%2], [%0, " at       \
+                       "], [%3]" offsets ", %1;");                                         \
+    }                                                                                      \
+    __device__ static void multicast(const box_operands& box) {                            \
+      CUDASAFE_BOX_ASM(                                                                    \
+          "cp.async.bulk.tensor." dimensions ".shared::cluster.global" mode                \
+          ".mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint [%2], [%0, " at \
+          "], [%3]" offsets ", %4, %1;");                                                  \
+    }                                                                                      \
+    __device__ static void prefetch(const box_operands& box) {                             \
+      CUDASAFE_BOX_ASM("cp.async.bulk.prefetch.tensor." dimensions ".L2.global" mode       \
+                       ".L2::cache_hint [%0, " at "]" offsets ", %1;");                    \
+    }                                                                                      \
+  };
+
+#define CUDASAFE_TILED(rank, at)                                                    \
+  CUDASAFE_BOX_READS(rank, false, #rank "d", ".tile", at, "")                       \
+  template <>                                                                       \
+  __device__ inline void store_box<rank>(const box_operands& box) {                 \
+    CUDASAFE_BOX_ASM("cp.async.bulk.tensor." #rank                                  \
+                     "d.global.shared::cta.tile.bulk_group.L2::cache_hint [%0, " at \
+                     "], [%2], %1;");                                               \
+  }
+
+template <std::size_t Rank, bool Im2col>
+struct box_reads;
+
+template <std::size_t Rank>
+__device__ void store_box(const box_operands& box);
+
+CUDASAFE_TILED(1, "{%5}")
+CUDASAFE_TILED(2, "{%5, %6}")
+CUDASAFE_TILED(3, "{%5, %6, %7}")
+CUDASAFE_TILED(4, "{%5, %6, %7, %8}")
+CUDASAFE_TILED(5, "{%5, %6, %7, %8, %9}")
+CUDASAFE_BOX_READS(3, true, "3d", ".im2col", "{%5, %6, %7}", ", {%10}")
+CUDASAFE_BOX_READS(4, true, "4d", ".im2col", "{%5, %6, %7, %8}", ", {%10, %11}")
+CUDASAFE_BOX_READS(5, true, "5d", ".im2col", "{%5, %6, %7, %8, %9}", ", {%10, %11, %12}")
+#undef CUDASAFE_TILED
+#undef CUDASAFE_BOX_READS
+#undef CUDASAFE_BOX_ASM
+
+__device__ inline void load_bytes(std::uint32_t to, const void* from, std::uint32_t bytes,
+                                  std::uint32_t barrier, cache_policy policy) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
+      "[%1], %2, [%3], %4;" ::"r"(to),
+      "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(barrier), "l"(policy)
+      : "memory");
+}
+
+__device__ inline void store_bytes(void* to, std::uint32_t from, std::uint32_t bytes,
+                                   cache_policy policy) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(
+          __cvta_generic_to_global(to)),
+      "r"(from), "r"(bytes), "l"(policy)
+      : "memory");
+}
+
+__device__ inline void prefetch_bytes(const void* from, std::uint32_t bytes, cache_policy policy) {
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(
+                   __cvta_generic_to_global(from)),
+               "r"(bytes), "l"(policy)
+               : "memory");
+}
+
+__device__ inline void prefetch_map(const void* map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+}  // namespace cudasafe::detail::ptx

@@ -1,0 +1,32 @@
+// The synchronisation instructions that cuda::ptx lacks.
+#pragma once
+
+#include <cstdint>
+
+namespace cudasafe::detail::ptx {
+
+// Arrives at the barrier with this address in another block of the cluster. cuda::ptx has only the
+// cluster-scope release, which waits for all of the thread's global stores.
+__device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t block) {
+  asm volatile(
+      "{\n.reg .b32 remote;\n"
+      "mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "mbarrier.arrive.shared::cluster.b64 _, [remote];\n}" ::"r"(barrier),
+      "r"(block)
+      : "memory");
+}
+
+// True in one of the threads in `lanes`, which must all call it.
+__device__ inline bool elect(std::uint32_t lanes) {
+  std::uint32_t chosen = 0;
+  asm volatile("{\n.reg .pred p;\nelect.sync _|p, %1;\nselp.u32 %0, 1, 0, p;\n}"
+               : "=r"(chosen)
+               : "r"(lanes));
+  return chosen != 0;
+}
+
+__device__ inline void sync_named(std::uint32_t barrier, std::uint32_t threads) {
+  asm volatile("barrier.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+}  // namespace cudasafe::detail::ptx

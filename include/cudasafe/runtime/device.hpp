@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cudasafe/core/access.hpp>
+#include <cudasafe/core/check.hpp>
+#include <cudasafe/core/index64.hpp>
+#include <cudasafe/runtime/scopes.hpp>
+#include <string>
+#include <vector>
+
+namespace cudasafe {
+namespace detail {
+
+// Sets of devices are the bits of one word.
+inline constexpr int max_devices = 64;
+
+struct known_device {
+  int id;
+};
+
+}  // namespace detail
+
+/// One GPU. A plain value, which owns nothing.
+class device {
+ public:
+  /// The device numbered `id`; throws `usage_error` if there is none.
+  explicit device(int id, source_line where = {}) : id_(id) {
+    const int devices = count(where);
+    if (id < 0 || id >= devices) {
+      detail::fail("there is no such device", {{"device", id}, {"devices", devices}}, where);
+    }
+  }
+
+  /// How many devices there are: 0 where there is no GPU or no driver.
+  [[nodiscard]] static int count(source_line where = {}) {
+    int devices = 0;
+    const cudaError_t status = detail::forget(cudaGetDeviceCount(&devices));
+    if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver ||
+        status == cudaErrorStubLibrary) {
+      return 0;
+    }
+    detail::require(status, "counting devices", where);
+    return devices < detail::max_devices ? devices : detail::max_devices;
+  }
+
+  /// Every device, in CUDA's order.
+  [[nodiscard]] static std::vector<device> all(source_line where = {}) {
+    std::vector<device> devices;
+    for (int id = 0, end = count(where); id < end; ++id) devices.emplace_back(id, where);
+    return devices;
+  }
+
+  /// The calling thread's current device.
+  [[nodiscard]] static device current(source_line where = {}) {
+    int id = 0;
+    detail::require(cudaGetDevice(&id), "finding a GPU", where);
+    return device(id, where);
+  }
+
+  /// CUDA's number for the device.
+  [[nodiscard]] int id() const noexcept { return id_; }
+
+  /// Any of CUDA's integer attributes.
+  [[nodiscard]] int attribute(cudaDeviceAttr which, source_line where = {}) const {
+    int value = 0;
+    detail::require(cudaDeviceGetAttribute(&value, which, id_), "reading a device attribute", where,
+                    {{"device", id_}, {"attribute", which}});
+    return value;
+  }
+
+  /// All of CUDA's properties at once, which is much slower than one attribute.
+  [[nodiscard]] cudaDeviceProp properties(source_line where = {}) const {
+    cudaDeviceProp all{};
+    detail::require(cudaGetDeviceProperties(&all, id_), "reading device properties", where);
+    return all;
+  }
+
+  /// The product name, such as "NVIDIA H100 80GB HBM3".
+  [[nodiscard]] std::string name(source_line where = {}) const { return properties(where).name; }
+
+  /// Major times ten plus minor: 90 on Hopper.
+  [[nodiscard]] int compute_capability(source_line where = {}) const {
+    return 10 * attribute(cudaDevAttrComputeCapabilityMajor, where) +
+           attribute(cudaDevAttrComputeCapabilityMinor, where);
+  }
+
+  /// The number of streaming multiprocessors.
+  [[nodiscard]] int multiprocessors(source_line where = {}) const {
+    return attribute(cudaDevAttrMultiProcessorCount, where);
+  }
+
+  /// Bytes of device memory in all.
+  [[nodiscard]] index64 total_memory(source_line where = {}) const { return memory(where).total; }
+
+  /// Bytes that no process holds. What cudasafe's pool keeps for reuse does not count as free.
+  [[nodiscard]] index64 free_memory(source_line where = {}) const { return memory(where).free; }
+
+  bool operator==(const device&) const = default;
+
+ private:
+  friend detail::access;
+  explicit device(detail::known_device known) noexcept : id_(known.id) {}
+
+  struct memory_sizes {
+    std::size_t free = 0;
+    std::size_t total = 0;
+  };
+
+  [[nodiscard]] memory_sizes memory(source_line where) const {
+    const detail::device_scope scope(id_);
+    const detail::spare_captures relaxed;
+    memory_sizes sizes;
+    detail::require(scope.status(), "selecting a device", where);
+    detail::require(cudaMemGetInfo(&sizes.free, &sizes.total), "reading memory sizes", where);
+    return sizes;
+  }
+
+  int id_;
+};
+
+/// Makes a device current for a scope. cudasafe itself never needs one; raw CUDA calls do.
+class device_guard {
+ public:
+  explicit device_guard(device which, source_line where = {}) : scope_(which.id()) {
+    detail::require(scope_.status(), "selecting a device", where, {{"device", which.id()}});
+  }
+
+ private:
+  detail::device_scope scope_;
+};
+
+namespace detail {
+
+inline device device_numbered(int id) noexcept {
+  return access::make_on_host<device>(known_device{id});
+}
+
+}  // namespace detail
+}  // namespace cudasafe

@@ -1,0 +1,19 @@
+#pragma once
+
+// NVTX is header-only, but some toolkit packages leave it out.
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+
+namespace cudasafe {
+
+/// Names a scope of host code on a profiler's timeline.
+class nvtx_range {
+ public:
+  explicit nvtx_range([[maybe_unused]] const char* name) noexcept { nvtxRangePushA(name); }
+  nvtx_range(const nvtx_range&) = delete;
+  nvtx_range& operator=(const nvtx_range&) = delete;
+  ~nvtx_range() { nvtxRangePop(); }
+};
+
+}  // namespace cudasafe
+#endif

@@ -1,0 +1,41 @@
+// Lets kernels on one device reach the memory of another.
+#pragma once
+
+#include <cudasafe/runtime/device_pool.hpp>
+
+namespace cudasafe {
+
+/// Whether the hardware lets kernels on `from` reach memory on `to`.
+[[nodiscard]] inline bool can_access_peer(device from, device to, source_line where = {}) {
+  int possible = 1;
+  if (from != to) {
+    detail::require(cudaDeviceCanAccessPeer(&possible, from.id(), to.id()),
+                    "asking about peer access", where);
+  }
+  return possible != 0;
+}
+
+/// Lets kernels on `from` use present and future buffers on `to`. Copies never need this.
+inline void enable_peer_access(device from, device to, source_line where = {}) {
+  if (from == to) return;
+  const detail::facts pair = {{"from device", from.id()}, {"to device", to.id()}};
+  if (!can_access_peer(from, to, where)) {
+    detail::fail("the devices cannot reach each other; copy between them", pair, where);
+  }
+  const device_guard guard(from, where);
+  const detail::spare_captures relaxed;
+  // Pools have their own switch. This one is for borrowed memory.
+  const cudaError_t status = detail::forget(cudaDeviceEnablePeerAccess(to.id(), 0));
+  if (status != cudaErrorPeerAccessAlreadyEnabled) {
+    detail::require(status, "enabling peer access", where, pair);
+  }
+  const detail::ledger_lock books;
+  const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, from.id()},
+                                 cudaMemAccessFlagsProtReadWrite};
+  detail::require(
+      cudaMemPoolSetAccess(detail::device_with_pool(*books, to.id(), where).pool, &access, 1),
+      "enabling peer access", where, pair);
+  books->devices[from.id()].peer_bits |= std::uint64_t{1} << to.id();
+}
+
+}  // namespace cudasafe

@@ -1,0 +1,50 @@
+// Thread settings that the library changes for a moment. Neither throws, for destructors' sake.
+#pragma once
+
+#include <cudasafe/core/check.hpp>
+
+namespace cudasafe::detail {
+
+// Allocating, freeing, querying or waiting destroys a global capture that is open on any thread,
+// unless the calling thread is in relaxed mode.
+class spare_captures {
+ public:
+  spare_captures() noexcept : active_(exchange()) {}
+  spare_captures(const spare_captures&) = delete;
+  spare_captures& operator=(const spare_captures&) = delete;
+  ~spare_captures() {
+    if (active_) exchange();
+  }
+
+ private:
+  bool exchange() noexcept {
+    return forget(cudaThreadExchangeStreamCaptureMode(&mode_)) == cudaSuccess;
+  }
+
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+  bool active_;
+};
+
+class device_scope {
+ public:
+  explicit device_scope(int device) noexcept {
+    int current = 0;
+    status_ = forget(cudaGetDevice(&current));
+    if (status_ != cudaSuccess || current == device) return;
+    status_ = forget(cudaSetDevice(device));
+    if (status_ == cudaSuccess) previous_ = current;
+  }
+  device_scope(const device_scope&) = delete;
+  device_scope& operator=(const device_scope&) = delete;
+  ~device_scope() {
+    if (previous_ >= 0) forget(cudaSetDevice(previous_));
+  }
+
+  [[nodiscard]] cudaError_t status() const noexcept { return status_; }
+
+ private:
+  int previous_ = -1;
+  cudaError_t status_;
+};
+
+}  // namespace cudasafe::detail

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <concepts>
+#include <cudasafe/runtime/ordering.hpp>
+#include <utility>
+
+namespace cudasafe {
+
+class recorder;
+
+/// Names a stream without owning it: one of ours, or any foreign one, the default stream too.
+/// A foreign stream is touched only during the calls that are given it.
+class stream_ref {
+ public:
+  /// Names a foreign stream. A default stream is that of the device that is current now.
+  stream_ref(cudaStream_t native, source_line where = {})
+      : inside_(detail::foreign_handle(native != nullptr ? native : default_stream(), where)) {}
+
+  /// Blocks until the stream's work is done. Rethrows what one of its callbacks threw.
+  void sync(source_line where = {}) const {
+    detail::observe_stream(inside_, cudaStreamSynchronize, where);
+  }
+
+  /// Whether the stream's work is done. If so, rethrows what one of its callbacks threw.
+  [[nodiscard]] bool done(source_line where = {}) const {
+    return detail::observe_stream(inside_, cudaStreamQuery, where);
+  }
+
+  /// Makes later work on this stream wait for `point`. The host does not wait.
+  void wait(const event& point, source_line where = {}) const {
+    detail::wait_for_event(inside_, detail::access::inside(point).checked("event", where), where);
+  }
+
+  /// Makes later work on this stream wait for the work that `other` has been given so far.
+  void wait(stream_ref other, source_line where = {}) const {
+    detail::wait_for_stream(inside_, other.inside_, where);
+  }
+
+  /// Moves `point` to the end of the stream's work so far.
+  void record(event& point, source_line where = {}) const {
+    detail::record_event(inside_, detail::access::inside(point).checked("event", where), where);
+  }
+
+  /// A new event at the end of the stream's work so far.
+  [[nodiscard]] event record(source_line where = {}) const {
+    event point(device(where), where);
+    record(point, where);
+    return point;
+  }
+
+  /// The device that the stream's work runs on.
+  [[nodiscard]] cudasafe::device device(source_line where = {}) const {
+    if (inside_.device < 0) detail::require_alive(inside_, where);
+    return detail::device_numbered(inside_.device);
+  }
+
+  /// Whether work given to the stream goes into a graph.
+  [[nodiscard]] bool capturing(source_line where = {}) const {
+    const device_guard guard(device(where), where);
+    const detail::ledger_lock books;
+    detail::require_alive(inside_, where);
+    return detail::capture_on(inside_.native, where).active;
+  }
+
+  /// The CUDA handle. Memory that raw calls use through it is not kept alive; see `enqueue`.
+  [[nodiscard]] cudaStream_t native(source_line where = {}) const {
+    const detail::ledger_lock books;
+    detail::require_alive(inside_, where);
+    if (detail::timeline* line = inside_.owned; line != nullptr && !line->exposed) {
+      detail::require(line->cover(line->due), "recording an event", where);
+      line->exposed = true;
+    }
+    return inside_.native;
+  }
+
+ private:
+  friend detail::access;
+  friend class stream;
+  friend class recorder;
+
+  explicit stream_ref(const detail::stream_handle& handle) noexcept : inside_(handle) {}
+
+  // A null handle means what this file's compiler options say, wherever it is used later.
+  static cudaStream_t default_stream() noexcept {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    return cudaStreamPerThread;
+#else
+    return cudaStreamLegacy;
+#endif
+  }
+
+  detail::stream_handle inside_;
+};
+
+/// How soon a stream's blocks are scheduled, when several streams have some waiting.
+enum class priority : std::uint8_t { normal, high };
+
+/// Owns a stream that does not synchronise with the default stream. Destroying it does not wait:
+/// its work still runs, and keeps its buffers.
+class stream : public stream_ref {
+ public:
+  /// A stream on the current device.
+  stream(source_line where = {}) : stream(priority::normal, where) {}
+  /// A stream of the given priority on the current device.
+  explicit stream(priority level, source_line where = {})
+      : stream(cudasafe::device::current(where), level, where) {}
+  /// A stream on `home`.
+  explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
+      : stream_ref(open(home, level, where)) {}
+
+  stream(stream&& other) noexcept : stream_ref(std::exchange(other.inside_, {})) {}
+  stream& operator=(stream&& other) noexcept {
+    stream former(std::move(other));
+    std::swap(inside_, former.inside_);
+    return *this;
+  }
+  CUDASAFE_NO_COPIES(stream);
+
+  ~stream() {
+    if (inside_.owned == nullptr) return;
+    detail::run_or_post({[](detail::ledger& books, void* line) {
+                           books.close(*static_cast<detail::timeline*>(line));
+                         },
+                         inside_.owned});
+  }
+
+ private:
+  static detail::stream_handle open(cudasafe::device home, priority level, source_line where) {
+    const device_guard guard(home, where);
+    int highest = 0;
+    if (level == priority::high) {
+      detail::require(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "reading priorities",
+                      where);
+    }
+    const detail::ledger_lock books;
+    return detail::handle_of(books->lines.open(home.id(), highest, where));
+  }
+};
+
+namespace detail {
+
+// A stream argument that also notes the caller's line, for functions whose variadic tail leaves no
+// room for a default argument.
+struct stream_at {
+  template <std::convertible_to<stream_ref> Stream>
+  stream_at(Stream&& given, source_line line = {})
+      : stream(std::forward<Stream>(given)), where(line) {}
+
+  stream_ref stream;
+  source_line where;
+};
+
+inline const stream_handle& handle_of(const stream_ref& stream) noexcept {
+  return access::inside(stream);
+}
+
+}  // namespace detail
+}  // namespace cudasafe

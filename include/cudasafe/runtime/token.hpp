@@ -1,0 +1,46 @@
+// The way from a view back to its owner.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/core/config.hpp>
+
+namespace cudasafe::detail {
+
+class resource;
+
+// Never freed, so a stale token can always be checked. Guarded by the ledger's lock.
+struct alignas(16) slot {
+  resource* occupant = nullptr;
+  std::uint32_t generation = 0;
+};
+
+// A slot's address (48 bits, less 4 of alignment) and the generation that it had, in one word.
+// The zero token stands for memory that is not tracked.
+class token {
+ public:
+  static constexpr int generation_bits = 20;
+  static constexpr std::uint32_t last_generation = (1U << generation_bits) - 1;
+
+  token() = default;
+  explicit token(const slot& place) noexcept
+      : bits_(reinterpret_cast<std::uintptr_t>(&place) / alignof(slot) << generation_bits |
+              place.generation) {}
+
+  explicit operator bool() const noexcept { return bits_ != 0; }
+  bool operator==(const token&) const = default;
+
+  [[nodiscard]] slot& place() const noexcept {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the packing is the point
+    return *reinterpret_cast<slot*>((bits_ >> generation_bits) * alignof(slot));
+  }
+
+  // Null once the owner has been destroyed.
+  [[nodiscard]] resource* find() const noexcept {
+    return place().generation == (bits_ & last_generation) ? place().occupant : nullptr;
+  }
+
+ private:
+  std::uint64_t bits_ = 0;
+};
+
+}  // namespace cudasafe::detail

@@ -1,0 +1,81 @@
+// Has the driver turn a description into the 128 bytes that the hardware reads.
+#pragma once
+
+#include <cudasafe/runtime/driver.hpp>
+#include <cudasafe/runtime/holds.hpp>
+#include <cudasafe/tma/map_description.hpp>
+#include <cudasafe/tma/tile_layout.hpp>
+
+namespace cudasafe::detail {
+
+struct alignas(64) encoded_map {
+  std::uint64_t words[16];
+};
+
+// The numbers of CUtensorMapDataType. Only NaN fill and reductions look at more than the size.
+template <tma::tma_element T>
+inline constexpr unsigned map_data_type =
+    sizeof(T) == 1                     ? 0
+    : std::is_same_v<T, __half>        ? 6
+    : std::is_same_v<T, float>         ? 7
+    : std::is_same_v<T, double>        ? 8
+    : std::is_same_v<T, __nv_bfloat16> ? 9
+    : sizeof(T) == 2                   ? 1
+                                       : (sizeof(T) == 4 ? 2 : 4) + (std::is_signed_v<T> ? 1 : 0);
+
+// The number in CUtensorMapSwizzle.
+constexpr unsigned map_swizzle(tma::swizzle mode) noexcept {
+  return mode == tma::swizzle::bytes128 ? 3 : static_cast<unsigned>(mode) / 32;
+}
+
+// A context must be current.
+inline cudaError_t try_encode(encoded_map& result, const map_description& map, source_line where) {
+  using sizes = const std::uint64_t*;
+  using counts = const std::uint32_t*;
+  static auto* const tiled =
+      driver_function<cudaError_t(encoded_map*, unsigned, unsigned, const void*, sizes, sizes,
+                                  counts, counts, unsigned, unsigned, unsigned, unsigned)>(
+          "cuTensorMapEncodeTiled", where);
+  static auto* const im2col = driver_function<cudaError_t(
+      encoded_map*, unsigned, unsigned, const void*, sizes, sizes, const int*, const int*, unsigned,
+      unsigned, counts, unsigned, unsigned, unsigned, unsigned)>("cuTensorMapEncodeIm2col", where);
+  constexpr unsigned not_interleaved = 0;
+  return map.im2col
+             ? im2col(&result, map.data_type, map.rank, map.address, map.extent, map.stride,
+                      map.lower, map.upper, map.channels, map.pixels, map.step, not_interleaved,
+                      map.swizzle, map.promotion, map.nan_fill)
+             : tiled(&result, map.data_type, map.rank, map.address, map.extent, map.stride, map.box,
+                     map.step, not_interleaved, map.swizzle, map.promotion, map.nan_fill);
+}
+
+// NVIDIA's notes for driver 595.71.05 report faults on Blackwell for tensors that are not dense, in
+// allocations under 128 KB, and prescribe clearing bit 85. We have not run this on Blackwell.
+inline void apply_blackwell_remedy(encoded_map& result, const map_description& map,
+                                   int compute_capability) noexcept {
+  const bool blackwell = compute_capability >= 100 && compute_capability < 130;
+  if (blackwell && map.small_and_sparse) result.words[1] &= ~(std::uint64_t{1} << (85 - 64));
+}
+
+inline encoded_map encode(const map_description& map, token owner, source_line where) {
+  holds held;
+  held.add(owner);
+  int home = -1;
+  if (const ledger_lock books; owner) {
+    held.acquire(where);
+    home = held.entries().front().item->device;
+  }
+  const device gpu = home < 0 ? device::current(where) : device_numbered(home);
+  const int capability = gpu.compute_capability(where);
+  if (capability < 90)
+    fail("TMA needs compute capability 9.0", {{"device", gpu.id()}, {"capability", capability}},
+         where);
+  const device_guard guard(gpu, where);
+  // A thread that has only used the default device has no context yet.
+  require(cudaSetDevice(gpu.id()), "selecting a device", where);
+  encoded_map result{};
+  require(try_encode(result, map, where), "encoding a tensor map", where);
+  apply_blackwell_remedy(result, map, capability);
+  return result;
+}
+
+}  // namespace cudasafe::detail

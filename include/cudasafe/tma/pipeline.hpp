@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cudasafe/tma/consumer.hpp>
+#include <cudasafe/tma/producer.hpp>
+
+namespace cudasafe::tma {
+
+/// The type of `whole_cluster`.
+struct whole_cluster_t {};
+/// Makes a pipeline advance in step across the cluster, as multicast needs.
+[[maybe_unused]] __device__ constexpr whole_cluster_t whole_cluster;
+
+/// A ring of stages between one producer and some consumer warps. Byte counts, phases and fences
+/// are its own business. Each consumer warp must take every stage that the producer loads.
+template <stages_type Stages, bool Clustered>
+class pipeline {
+ public:
+  /// Sets up `storage`. Every thread of the block makes the pipeline.
+  __device__ pipeline(Stages& storage, int consumer_warps)
+    requires(!Clustered)
+      : storage_(storage) {
+    set_up(consumer_warps);
+    __syncthreads();
+  }
+
+  /// Sets up `storage`. Every thread of the cluster makes the pipeline.
+  __device__ pipeline(Stages& storage, int consumer_warps, whole_cluster_t /*scope*/)
+    requires Clustered
+      : storage_(storage), cluster_blocks_(cuda::ptx::get_sreg_cluster_nctarank()) {
+    set_up(consumer_warps);
+    // No block may signal another's barriers before they exist.
+    cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
+    __syncthreads();
+    cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+    cuda::ptx::barrier_cluster_wait();
+  }
+
+  /// The producer's end. Take it once.
+  [[nodiscard]] __device__ producer<Stages, Clustered> make_producer() const {
+    return producer<Stages, Clustered>(storage_);
+  }
+
+  /// A consumer warp's end. Take it once in each.
+  [[nodiscard]] __device__ consumer<Stages, Clustered> make_consumer() const {
+    return {storage_, cluster_blocks_};
+  }
+
+ private:
+  __device__ void set_up(int consumer_warps) const {
+    static_assert(detail::require_hopper<Stages>());
+    detail::expect(consumer_warps >= 1 &&
+                       index64{consumer_warps} * detail::warp_threads <= detail::threads_in_block(),
+                   "a pipeline's consumers are whole warps of the block",
+                   {"consumer warps", consumer_warps}, {"threads", detail::threads_in_block()});
+    auto& shared = detail::access::inside(storage_);
+    if (detail::thread_in_block() == 0) {
+      for (std::size_t i = 0; i < Stages::count; ++i) {
+        cuda::ptx::mbarrier_init(&shared.full[i], 1);
+        cuda::ptx::mbarrier_init(&shared.empty[i],
+                                 static_cast<std::uint32_t>(consumer_warps) * cluster_blocks_);
+      }
+      shared.producers = 0;
+    }
+    detail::fence_shared_for_async();
+  }
+
+  Stages& storage_;
+  std::uint32_t cluster_blocks_ = 1;
+};
+
+template <stages_type Stages>
+__device__ pipeline(Stages&, int) -> pipeline<Stages, false>;
+template <stages_type Stages>
+__device__ pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
+
+}  // namespace cudasafe::tma

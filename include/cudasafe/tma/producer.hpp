@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cudasafe/tma/stages.hpp>
+#include <cudasafe/tma/transfer.hpp>
+
+namespace cudasafe::tma {
+
+/// Fills a pipeline's stages in turn. One warp of the block holds it, or that warp's first thread
+/// alone. It cannot read them.
+template <stages_type Stages, bool Clustered>
+class producer {
+ public:
+  producer(const producer&) = delete;
+  producer& operator=(const producer&) = delete;
+
+  /// Waits until every stage has been released, so that the block cannot end while a load, or
+  /// another block of the cluster, still touches its memory. Finish consuming first.
+  __device__ ~producer() {
+    if (!leads_) return;
+    for (std::size_t i = 0; i < Stages::count; ++i, next_.advance()) wait_until_empty();
+  }
+
+  /// Waits for a free stage, and starts loading one region into each of its tiles.
+  template <region... Regions>
+  __device__ __forceinline__ void load(const Regions&... sources) {
+    constexpr bool complete = sizeof...(Regions) == Stages::tiles;
+    static_assert(complete, "cudasafe: a load needs one region for each tile of a stage");
+    static_assert(Clustered || !(Regions::is_multicast || ...),
+                  "cudasafe: a multicast needs the whole cluster's consent to overwrite a tile; "
+                  "make the pipeline with whole_cluster");
+    if constexpr (complete) {
+      if (detail::alone_if(leads_)) issue(std::index_sequence_for<Regions...>{}, sources...);
+    }
+    next_.advance();
+  }
+
+ private:
+  template <stages_type, bool>
+  friend class pipeline;
+
+  __device__ explicit producer(Stages& storage) : storage_(storage), leads_(detail::lane() == 0) {
+#if CUDASAFE_CHECKED
+    const std::uint32_t others =
+        leads_ ? atomicAdd(&detail::access::inside(storage).producers, 1U) : 0;
+    detail::expect(others == 0, "a pipeline has one producer", {"producers", others + 1},
+                   {"warp", warp_index()});
+#endif
+  }
+
+  // A new barrier counts as having finished the phase before its first, so the first trip is free.
+  __device__ __forceinline__ void wait_until_empty() const {
+    detail::wait_for_phase(detail::access::inside(storage_).empty[next_.stage], next_.phase ^ 1,
+                           "the producer waits for a stage that its consumers never release",
+                           next_.stage);
+  }
+
+  template <std::size_t... Position, region... Regions>
+  __device__ __forceinline__ void issue(std::index_sequence<Position...> /*positions*/,
+                                        const Regions&... sources) const {
+    namespace ptx = cuda::ptx;
+    auto& shared = detail::access::inside(storage_);
+    std::uint64_t& full = shared.full[next_.stage];
+    wait_until_empty();
+    (void)ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full,
+                                         (sources.bytes() + ...));
+    (sources.load(
+         detail::matching_address(detail::tile_in<Position>(shared.rings, next_.stage), sources),
+         detail::shared_address(&full)),
+     ...);
+  }
+
+  Stages& storage_;
+  detail::ring_position<Stages::count> next_;
+  bool leads_;
+};
+
+}  // namespace cudasafe::tma

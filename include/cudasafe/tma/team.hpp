@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/core/narrow.hpp>
+#include <cudasafe/ptx/sync.hpp>
+
+namespace cudasafe::detail {
+
+inline constexpr std::uint32_t warp_threads = 32;
+inline constexpr std::uint32_t all_lanes = ~0U;
+
+__device__ inline std::uint32_t thread_in_block() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+__device__ inline std::uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+__device__ inline std::uint32_t lane() { return thread_in_block() % warp_threads; }
+
+// The second test changes nothing, but tells ptxas that one thread runs what follows. Without it,
+// ptxas wraps each TMA instruction in a loop over the warp's threads.
+__device__ __forceinline__ bool alone_if(bool chosen) {
+  return chosen && ptx::elect(__activemask());
+}
+
+}  // namespace cudasafe::detail
+
+namespace cudasafe::tma {
+
+/// The calling thread's warp in its block.
+[[nodiscard]] __device__ inline int warp_index() {
+  return static_cast<int>(detail::thread_in_block() / detail::warp_threads);
+}
+
+/// Threads of one block that work on a tile together, with a named barrier of their own. Teams that
+/// are in use at the same time must be the same or share no warp.
+class team {
+ public:
+  /// The whole block.
+  __device__ team() : first_(0), size_(detail::threads_in_block()), barrier_(0) {}
+
+  /// `count` whole warps, from warp `first`.
+  [[nodiscard]] __device__ static team warps(int first, int count) {
+    const auto start = static_cast<std::uint32_t>(first);
+    const auto size = static_cast<std::uint32_t>(count) * detail::warp_threads;
+    detail::expect(first >= 0 && count > 0 && (first < 30 || count == 1) &&
+                       start * detail::warp_threads + size <= detail::threads_in_block(),
+                   "a team's warps must lie in the block, and several must start below warp 30",
+                   {"first", first}, {"count", count});
+    // Barrier 0 is the block's. Disjoint teams of two or more warps differ in start / 2.
+    return {start * detail::warp_threads, size, 1 + start / 2};
+  }
+
+  /// The number of threads.
+  [[nodiscard]] __device__ int size() const { return static_cast<int>(size_); }
+  /// The calling thread's number in the team.
+  [[nodiscard]] __device__ int rank() const {
+    return static_cast<int>(detail::thread_in_block() - first_);
+  }
+
+  /// Waits for all of the team's threads.
+  __device__ void sync() const {
+    detail::expect(0 <= rank() && rank() < size(), "the thread is not in the team",
+                   {"rank", rank()}, {"size", size()});
+    if (barrier_ == 0) {
+      __syncthreads();
+    } else if (size_ == detail::warp_threads) {
+      __syncwarp();
+    } else {
+      detail::ptx::sync_named(barrier_, size_);
+    }
+  }
+
+ private:
+  __device__ team(std::uint32_t first, std::uint32_t size, std::uint32_t barrier)
+      : first_(first), size_(size), barrier_(barrier) {}
+
+  std::uint32_t first_;
+  std::uint32_t size_;
+  std::uint32_t barrier_;
+};
+
+}  // namespace cudasafe::tma

@@ -1,0 +1,55 @@
+// The steps that barriers, pipelines and stores share.
+#pragma once
+
+#include <cuda/ptx>
+#include <cudasafe/tma/region.hpp>
+#include <cudasafe/tma/team.hpp>
+
+/// In checked builds, a wait on a barrier or pipeline traps after this many seconds.
+#ifndef CUDASAFE_WAIT_SECONDS
+#define CUDASAFE_WAIT_SECONDS 10
+#endif
+
+namespace cudasafe::detail {
+
+template <class T>
+using tile_view_of = decltype(std::declval<T&>().view());
+
+// A tile, or a view of all of one.
+template <class T>
+concept whole_tile = std::is_same_v<typename tile_view_of<T>::extents_type,
+                                    typename tile_view_of<T>::tile_type::extents_type>;
+
+template <whole_tile Tile, tma::region Region>
+__device__ __forceinline__ std::uint32_t matching_address(Tile& tile, const Region& region) {
+  using type = tile_view_of<Tile>::tile_type;
+  static_assert(Region::template require_tile<type>());
+  expect(region.bytes() <= layout_of<type>::payload_bytes, "the span is longer than the tile",
+         {"bytes", region.bytes()}, {"tile bytes", layout_of<type>::payload_bytes});
+  const auto view = tile.view();
+  return access::inside(view).address;
+}
+
+// Ordinary accesses to shared memory, and those of TMA and the tensor cores, are ordered only by
+// this.
+__device__ inline void fence_shared_for_async() {
+  cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
+}
+
+__device__ __forceinline__ void wait_for_phase(std::uint64_t& barrier, std::uint32_t phase,
+                                               [[maybe_unused]] const char* complaint,
+                                               [[maybe_unused]] std::uint32_t stage) {
+#if CUDASAFE_CHECKED
+  constexpr std::uint64_t patience = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
+  for (std::uint64_t start = 0; !cuda::ptx::mbarrier_try_wait_parity(&barrier, phase);) {
+    const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
+    if (start == 0) start = now;
+    expect(now - start < patience, complaint, {"stage", stage}, {"seconds", CUDASAFE_WAIT_SECONDS});
+  }
+#else
+  while (!cuda::ptx::mbarrier_try_wait_parity(&barrier, phase)) {
+  }
+#endif
+}
+
+}  // namespace cudasafe::detail
