@@ -11,4 +11,5 @@
 
 #ifdef __CUDACC__
 #include <cudasafe/heap.hpp>
+#include <cudasafe/wgmma.hpp>
 #endif

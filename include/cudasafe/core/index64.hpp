@@ -11,6 +11,8 @@
 
 namespace cudasafe {
 
+#define CUDASAFE_NARROWING_RULE "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)"
+
 class index64;
 
 namespace detail {
@@ -49,8 +51,7 @@ class index64 {
   CUDASAFE_HOST_DEVICE constexpr operator std::int64_t() const noexcept { return value_; }
 
   template <detail::short_integer T>
-  CUDASAFE_REFUSE(
-      "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)")
+  CUDASAFE_REFUSE(CUDASAFE_NARROWING_RULE)
   CUDASAFE_HOST_DEVICE operator T() const;
 
   CUDASAFE_HOST_DEVICE constexpr index64 operator+() const noexcept { return value_; }
@@ -133,6 +134,17 @@ CUDASAFE_INDEX_COMPARISON(>)
 CUDASAFE_INDEX_COMPARISON(>=)
 #undef CUDASAFE_INDEX_COMPARISON
 #undef CUDASAFE_INDEX_WITH_FLOAT
+
+// The built-in operators would take the 64-bit value, and narrow the result unseen.
+#define CUDASAFE_NO_NARROWING(op)                                          \
+  template <detail::short_integer T, std::same_as<index64> Index>          \
+  CUDASAFE_REFUSE(CUDASAFE_NARROWING_RULE) CUDASAFE_HOST_DEVICE T& operator op(T&, Index)
+CUDASAFE_NO_NARROWING(+=);
+CUDASAFE_NO_NARROWING(-=);
+CUDASAFE_NO_NARROWING(*=);
+CUDASAFE_NO_NARROWING(|=);
+CUDASAFE_NO_NARROWING(^=);
+#undef CUDASAFE_NO_NARROWING
 
 /// Prints the number.
 template <class Char, class Traits>

@@ -8,7 +8,7 @@
 // Discarding a type that is [[nodiscard]] with a reason becomes an error, from here on. The
 // compiler has no narrower switch, and plain [[nodiscard]] stays a warning.
 #ifdef __NVCC__
-#pragma nv_diag_error 3001
+#pragma nv_diag_error 3001, 3005
 #endif
 
 #define CUDASAFE_UNCHECKED_BLOCK \
@@ -53,7 +53,8 @@ allocation {
   }
   CUDASAFE_TEMPORARY_VIEW __device__ device_span<T> or_trap() const&&;
 
-  CUDASAFE_UNCHECKED_BLOCK __device__ T& operator[](index64) const;
+  template <integer Index>
+  CUDASAFE_UNCHECKED_BLOCK __device__ T& operator[](Index) const;
   CUDASAFE_UNCHECKED_BLOCK __device__ T& operator*() const;
   CUDASAFE_UNCHECKED_BLOCK __device__ T* operator->() const;
   CUDASAFE_UNCHECKED_BLOCK __device__ T* begin() const;

@@ -6,6 +6,10 @@
 #include <cudasafe/core/offset.hpp>
 #include <cudasafe/memory/device_ptr.hpp>
 
+#ifdef __CUDACC__
+#include <cudasafe/ptx/sync.hpp>
+#endif
+
 namespace cudasafe {
 namespace detail {
 
@@ -64,10 +68,8 @@ class shared_span {
       : offset_(detail::shared_address(array) -
                 detail::shared_address(detail::dynamic_shared_base())),
         size_(Size) {
-#ifdef __CUDA_ARCH__
-    detail::expect(__isShared(array) != 0, "the array is not in shared memory", {"size", Size},
+detail::expect(detail::ptx::is_shared(array), "the array is not in shared memory", {"size", Size},
                    {"element size", sizeof(T)});
-#endif
   }
 #endif
 

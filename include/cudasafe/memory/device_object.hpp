@@ -15,6 +15,7 @@ class device_object {
 
   /// Uploads `value` to the stream's device.
   device_object(stream_ref stream, const T& value, source_line where = {}) {
+    static_assert(detail::require_gpu_safe<T>());
     const std::span<const T> one(&value, 1);
     inside_ = detail::upload(stream, one, where);
   }

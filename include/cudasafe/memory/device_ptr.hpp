@@ -3,6 +3,7 @@
 #include <compare>
 #include <concepts>
 #include <cstddef>
+#include <cstring>
 #include <cudasafe/core/offset.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 #include <cudasafe/runtime/token.hpp>
@@ -20,6 +21,19 @@ namespace detail {
 // The same element type, with const kept or added.
 template <class From, class To>
 concept viewable_as = std::is_same_v<From, To> || std::is_same_v<const From, To>;
+
+// std::bit_cast refuses __half2 and its kin, which declare a copy constructor that only copies bits.
+template <element T, element Bytes>
+CUDASAFE_HOST_DEVICE std::remove_const_t<T> from_bytes(const Bytes& bytes) {
+  static_assert(sizeof(T) == sizeof(Bytes));
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    return __builtin_bit_cast(T, bytes);
+  } else {
+    std::remove_const_t<T> value;
+    memcpy(static_cast<void*>(&value), &bytes, sizeof(T));
+    return value;
+  }
+}
 
 }  // namespace detail
 

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <cudasafe/core/narrow.hpp>
 #include <cudasafe/memory/device_memory.hpp>
 #include <mutex>
 #include <vector>

@@ -90,12 +90,13 @@ consteval finding inspect() {
     return {flaw::reference};
   } else if constexpr (std::is_pointer_v<plain>) {
     return {flaw::pointer};
-  } else if constexpr (std::is_scalar_v<plain>) {
+  } else if constexpr (std::is_scalar_v<plain> || plain_number<plain>) {
     return {};
   } else if constexpr (owner_type<plain>) {
     return {flaw::owner};
-  } else if constexpr (!std::is_trivially_copy_constructible_v<plain> ||
-                       !std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain>) {
+  } else if constexpr (!std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain> ||
+                       // An aggregate is judged by its members, since __half2 is not trivial either.
+                       (!aggregate_class<plain> && !std::is_trivially_copy_constructible_v<plain>)) {
     return {flaw::not_bytes};
   } else if constexpr (opted_in<plain>) {
     return {flaw::none, lists_views<plain>};

@@ -24,7 +24,7 @@ CUDASAFE_HOST_DEVICE T load_read_only(const T* address) {
   } words;
   for (int i = 0; i < count; ++i)
     words.word[i] = __ldg(reinterpret_cast<const load_word<T>*>(address) + i);
-  return __builtin_bit_cast(T, words);
+  return from_bytes<T>(words);
 #else
   return *address;
 #endif

@@ -64,7 +64,7 @@ template <element T>
   detail::raw_element_for<T> bytes{};
   detail::copy_bytes(detail::handle_of(stream), detail::endpoint_at(source, where),
                      {&bytes, 1, sizeof(T), {}, true}, where);
-  return __builtin_bit_cast(T, bytes);
+  return detail::from_bytes<T>(bytes);
 }
 
 /// Waits for the stream, and returns the rows.
@@ -81,17 +81,18 @@ template <element T>
   return rows;
 }
 
+// These return what the real ones do, or a mismatched result would be the first error.
 template <class Source>
   requires(!detail::gpu_range<const Source>)
-CUDASAFE_PAGEABLE_CAPTURE void to_device(const recorder&, const Source&);
+CUDASAFE_PAGEABLE_CAPTURE decltype(to_device(std::declval<stream_ref>(), std::declval<const Source&>(), source_line{})) to_device(const recorder&, const Source&);
 
 template <element T>
-CUDASAFE_PAGEABLE_CAPTURE void to_device(const recorder&, std::initializer_list<T>);
+CUDASAFE_PAGEABLE_CAPTURE device_buffer<T> to_device(const recorder&, std::initializer_list<T>);
 
 template <class Source>
 CUDASAFE_REFUSE(
     "a capture only records work, so there is nothing to read back yet; copy into a pinned_buffer, "
     "and read it after the launch")
-void to_host(const recorder&, const Source&);
+decltype(to_host(std::declval<stream_ref>(), std::declval<const Source&>(), source_line{})) to_host(const recorder&, const Source&);
 
 }  // namespace cudasafe

@@ -1,4 +1,4 @@
-// The synchronisation instructions that cuda::ptx lacks.
+// The instructions on barriers, warps and address spaces that cuda::ptx lacks.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,13 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t bloc
       "mbarrier.arrive.shared::cluster.b64 _, [remote];\n}" ::"r"(barrier),
       "r"(block)
       : "memory");
+}
+
+// __isShared makes nvcc 13.0 crash on the address of a base class of a __shared__ object.
+__device__ inline bool is_shared(const void* pointer) {
+  std::uint32_t shared = 0;
+  asm("{\n.reg .pred p;\nisspacep.shared p, %1;\nselp.u32 %0, 1, 0, p;\n}" : "=r"(shared) : "l"(pointer));
+  return shared != 0;
 }
 
 // True in one of the threads in `lanes`, which must all call it.

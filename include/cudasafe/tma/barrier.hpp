@@ -17,7 +17,7 @@ class barrier {
   /// Sets up `state`, which must be in shared memory.
   __device__ explicit barrier(barrier_state& state, team members = {})
       : word_(state.word_), team_(members) {
-    detail::expect(__isShared(&state) != 0, "a barrier_state must lie in shared memory",
+    detail::expect(detail::ptx::is_shared(&state), "a barrier_state must lie in shared memory",
                    {"in shared memory", 0}, {"threads", team_.size()});
     team_.sync();
     if (team_.rank() == 0) cuda::ptx::mbarrier_init(&word_, 1);

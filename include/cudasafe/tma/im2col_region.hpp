@@ -43,8 +43,15 @@ struct im2col_origin {
 template <map_or_ref Map>
 using im2col_region = map_region<map_of<Map>, im2col_origin<map_of<Map>>>;
 
+// What a refused call returns, so that its error stays the only one.
 struct any_region {
   static constexpr bool is_region = true;
+  static constexpr bool is_multicast = false;
+  template <class Tile>
+  __host__ __device__ static consteval bool require_tile() { return true; }
+  __device__ static std::uint32_t bytes() { return 0; }
+  __device__ static void load(std::uint32_t /*tile*/, std::uint32_t /*barrier*/) {}
+  __device__ static void prefetch() {}
 };
 
 }  // namespace cudasafe::detail

@@ -10,11 +10,22 @@ namespace cudasafe::tma {
 template <tma_element T, static_extents Extents, swizzle Swizzle = swizzle::none>
 class tile;
 
+}  // namespace cudasafe::tma
+
+namespace cudasafe::detail {
+
+template <class T>
+inline constexpr bool is_tile = false;
+template <tma::tma_element T, tma::static_extents Extents, tma::swizzle Swizzle>
+inline constexpr bool is_tile<tma::tile<T, Extents, Swizzle>> = true;
+
+}  // namespace cudasafe::detail
+
+namespace cudasafe::tma {
+
 /// A `tile`, const or not.
 template <class T>
-concept tile_type =
-    std::same_as<std::remove_const_t<T>,
-                 tile<typename T::value_type, typename T::extents_type, T::swizzle_mode>>;
+concept tile_type = detail::is_tile<std::remove_const_t<T>>;
 
 }  // namespace cudasafe::tma
 
@@ -187,9 +198,9 @@ class tile {
 #ifdef __CUDACC__
   [[nodiscard]] __device__ detail::tile_place place() const {
     const std::uint32_t address = detail::shared_address(this);
-    detail::expect(__isShared(this) != 0 && address % layout::alignment == 0,
+    detail::expect(detail::ptx::is_shared(this) && address % layout::alignment == 0,
                    "a tile must lie in shared memory, aligned",
-                   {"in shared memory", __isShared(this)},
+                   {"in shared memory", detail::ptx::is_shared(this)},
                    {"bytes past alignment", address % layout::alignment});
     return {address, 0, 0, {}};
   }

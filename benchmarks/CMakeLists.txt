@@ -1,0 +1,18 @@
+cudasafe_add_program(bench HOPPER harness.cpp runtime.cu span.cu permute.cu structures.cu
+  tma_copy.cu tma_overhead.cu gemm_tile.cu gemm.cu conv.cu)
+target_include_directories(bench PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(bench PRIVATE CUDASAFE_CHECKED=0)
+
+target_link_libraries(bench PRIVATE CUDA::cublas)
+
+find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS "${CUDAToolkit_LIBRARY_DIR}")
+if(CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY)
+  target_include_directories(bench SYSTEM PRIVATE "${CUDNN_INCLUDE_DIR}")
+  target_link_libraries(bench PRIVATE "${CUDNN_LIBRARY}")
+  target_compile_definitions(bench PRIVATE HAVE_CUDNN)
+endif()
+
+add_custom_target(run_benchmarks USES_TERMINAL VERBATIM WORKING_DIRECTORY "${PROJECT_BINARY_DIR}"
+  COMMAND "${CMAKE_COMMAND}" -DTITLE=benchmarks "-DPROGRAM=$<TARGET_FILE:bench>"
+    -P "${PROJECT_SOURCE_DIR}/cmake/run_program.cmake")

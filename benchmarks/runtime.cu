@@ -1,0 +1,112 @@
+// The host's cost of launches, replays and allocations.
+#include <cudasafe/graph.hpp>
+
+#include "data.hpp"
+
+namespace bench {
+namespace {
+
+using buffer = cs::device_buffer<int>;
+
+__global__ void add_views(cs::device_span<const int> a, cs::device_span<const int> b, cs::device_span<int> sum) { sum[0] = a[0] + b[0]; }
+__global__ void add_pointers(const int* a, const int* b, int* sum) { *sum = *a + *b; }
+__global__ void increment(int* value) { ++*value; }
+
+struct raw_stream {
+  raw_stream() { cs::check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking)); }
+  raw_stream(const raw_stream&) = delete;
+  raw_stream& operator=(const raw_stream&) = delete;
+  ~raw_stream() { cudaStreamDestroy(handle); }
+
+  cudaStream_t handle = nullptr;
+};
+
+void launches(const std::string& name, cs::stream_ref stream) {
+  const raw_stream raw;
+  const buffer a(stream, 1, 2);
+  const buffer b(stream, 1, 3);
+  buffer sum(stream, 1, 0);
+  const auto ours = [&] { cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, add_views, a, b, sum); };
+  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b), z = cs::unsafe::raw_pointer(sum)] { add_pointers<<<1, 1, 0, raw.handle>>>(x, y, z); };
+  compare(stream, {name, "<<<>>>", "us", 0, clock::host, 200, 201, ours, theirs, [&] { return ours(), cs::to_host(stream, sum)[0] == 5; }});
+}
+
+void replays(cs::stream_ref stream, int count) {
+  std::vector<buffer> buffers;
+  buffers.reserve(count);
+  for (int i = 0; i < count; ++i) buffers.emplace_back(stream, 1, 0);
+  const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
+                                for (buffer& each : buffers) cs::launch(rec, {cs::blocks{1}, cs::threads{1}}, increment, each);
+                              }).instantiate();
+  cudaStream_t on = stream.native();
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t raw = nullptr;
+  cs::check(cudaStreamBeginCapture(on, cudaStreamCaptureModeGlobal));
+  for (buffer& each : buffers) increment<<<1, 1, 0, on>>>(cs::unsafe::raw_pointer(each));
+  cs::check(cudaStreamEndCapture(on, &graph));
+  cs::check(cudaGraphInstantiate(&raw, graph));
+
+  const auto ours = [&] { exec.launch(stream); };
+  const auto theirs = [&] { cs::check(cudaGraphLaunch(raw, on)); };
+  const auto check = [&] {
+    cs::fill(stream, buffers.back(), 41);
+    ours();
+    return cs::to_host(stream, buffers.back())[0] == 42;
+  };
+  const std::string name = "replay/" + std::to_string(count) + "_buffers";
+  compare(stream, {name, "cudaGraphLaunch", "us", 0, clock::wall, 2000 / count + 2, 51, ours, theirs, check});
+  cs::check(cudaGraphExecDestroy(raw));
+  cs::check(cudaGraphDestroy(graph));
+}
+
+void allocations(const std::string& name, cs::stream_ref stream) {
+  constexpr int count = 1 << 20;
+  const raw_stream raw;
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t keep_all = UINT64_MAX;
+  cs::check(cudaDeviceGetDefaultMemPool(&pool, stream.device().id()));
+  cs::check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
+  const auto theirs = [&] {
+    void* block = nullptr;
+    cs::check(cudaMallocAsync(&block, count * sizeof(int), raw.handle));
+    cs::check(cudaFreeAsync(block, raw.handle));
+  };
+  compare(stream, {name, "cudaMallocAsync, warm pool", "us", 0, clock::host, 500, 101, [&] { const buffer block(stream, count); }, theirs,
+                   [&] { return cs::to_host(stream, buffer(stream, count, 4)).back() == 4; }});
+}
+
+// Our own cost among 100,000 live buffers, against the same among 1,000. Only one population can be
+// alive at a time, so each sample builds its own, untimed.
+void scaling(cs::stream_ref stream) {
+  std::vector<buffer> live;
+  std::size_t next = 0;
+  const auto replace_one = [&] {
+    buffer& chosen = live[next++ * 7919 % live.size()];
+    chosen = buffer(stream, 1, 0);
+    cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, increment, chosen);
+    return &chosen;
+  };
+  const auto populate = [&](std::size_t count) {
+    while (live.size() < count) live.emplace_back(stream, 1);
+    live.resize(count);
+  };
+  compare(stream, {"scaling/100000_live_buffers", "the same with 1,000", "us", 0, clock::host, 300, 9, replace_one, replace_one,
+                   [&] { return populate(1000), cs::to_host(stream, *replace_one())[0] == 1; },
+                   [&](bool ours) { populate(ours ? 100'000 : 1000); }});
+}
+
+const registered group([](cs::stream_ref shared) {
+  const cs::stream owned;
+  const raw_stream foreign;
+  if (wanted("launch/")) launches("launch/three_buffers", owned);
+  if (wanted("foreign_stream/")) launches("foreign_stream/launch", foreign.handle);
+  if (wanted("alloc/")) allocations("alloc/4_MiB", owned);
+  if (wanted("foreign_stream/")) allocations("foreign_stream/alloc", foreign.handle);
+  for (const int count : {10, 1000}) {
+    if (wanted("replay/")) replays(shared, count);
+  }
+  if (wanted("scaling/")) scaling(owned);
+});
+
+}  // namespace
+}  // namespace bench

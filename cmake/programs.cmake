@@ -1,0 +1,36 @@
+# How cudasafe's own examples, tests and benchmarks are built.
+
+# Plain `90a` would add a compute_90 pass, which has no wgmma. PTX for 75 serves all other GPUs.
+set(CUDASAFE_HOPPER_ARCHITECTURES 90a-real)
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75 ${CUDASAFE_HOPPER_ARCHITECTURES})
+endif()
+if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
+endif()
+enable_language(CUDA)
+
+add_library(cudasafe_warnings INTERFACE)
+set(warnings -Wall -Wextra -Wshadow -Wconversion)
+if(CUDASAFE_WERROR)
+  list(APPEND warnings -Werror)
+  target_compile_options(cudasafe_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()
+list(JOIN warnings "," host_warnings)
+target_compile_options(cudasafe_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>" "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
+
+# cudasafe_add_program(<target> [HOPPER] <source>...)
+function(cudasafe_add_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOPPER" "" "")
+  add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings)
+  if(arg_HOPPER)
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+  endif()
+endfunction()
+
+# The start of a command that runs cmake/refusal.cmake.
+set(CUDASAFE_REFUSAL_COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"
+  "-DHOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}" "-DROOT=${PROJECT_SOURCE_DIR}"
+  "-DSCRATCH=${PROJECT_BINARY_DIR}/refusals")

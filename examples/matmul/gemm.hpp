@@ -1,0 +1,52 @@
+// C = epilogue(A * transpose(B)) in bf16, summed in fp32.
+#pragma once
+
+#include <stdexcept>
+
+#include "kernel.hpp"
+
+namespace matmul {
+
+using const_matrix = cs::device_mdspan<const bf16, cs::dims<2>, cs::pitched>;
+
+template <class Tiling>
+  requires(Tiling::depth > 0)
+struct matrices {
+  using tiling = Tiling;
+  using a_map = tma::tensor_map<tma::tiled, typename Tiling::a_tile, 2, typename Tiling::a_sharing>;
+  using b_map = tma::tensor_map<tma::tiled, typename Tiling::b_tile, 2, typename Tiling::b_sharing>;
+
+  a_map a;
+  b_map b;
+
+  [[nodiscard]] __device__ int steps() const { return cs::narrow<int>(a.tile_counts()[1]); }
+
+  __device__ void load(auto& producer, cs::index64 i, cs::index64 j) const {
+    for (int k = 0; k < steps(); ++k) producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
+  }
+};
+
+using gemm_tilings = choices<tiling<128, 256, 2, pairing::rows>, tiling<128, 208, 2, pairing::columns>, tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 2, pairing::columns>>;
+
+/// `gemm` with a tiling of the caller's choice.
+template <class Tiling, class Result, std::copy_constructible Epilogue = unchanged>
+  requires std::constructible_from<typename Tiling::c_map, Result>
+void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c, const Epilogue& epilogue = {}) {
+  using source = matrices<Tiling>;
+  if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
+    throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
+  }
+  constexpr tma::l2_promotion promotion = tma::l2_promotion::bytes256;
+  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)}, typename Tiling::c_map(c), epilogue);
+}
+
+/// `a` is (M, K), `b` is (N, K), and `c` is an (M, N) array or view. Any sizes work with pitched
+/// arrays. Where TMA cannot address an operand, this throws `usage_error` and says why.
+template <class Result, std::copy_constructible Epilogue = unchanged>
+  requires requires(Result c) { c.shape(); }
+void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c, const Epilogue& epilogue = {}) {
+  with_best_tiling(gemm_tilings{},
+      stream.device(), a.extent(0), b.extent(0), [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
+}
+
+}  // namespace matmul

@@ -1,0 +1,78 @@
+// Issues the instructions of one product.
+#pragma once
+
+#include <cudasafe/wgmma/fragments.hpp>
+
+namespace cudasafe::detail {
+
+template <class T>
+inline constexpr bool is_wrapped_operand = false;
+template <class View>
+inline constexpr bool is_wrapped_operand<transposed_view<View>> = true;
+template <wgmma::operand_element T, int Rows, int Depth>
+inline constexpr bool is_wrapped_operand<wgmma::register_operand<T, Rows, Depth>> = true;
+
+template <class T>
+concept operand = is_wrapped_operand<T> || tile_or_view<T>;
+
+template <int Rows, int Columns>
+struct accumulator_state {
+  float sum[Rows / block_rows][Columns / 2];
+  flight_log* log;
+  std::uint32_t last_multiply;
+
+  // Must come before every ordinary use of the registers, and before every multiply.
+  __device__ __forceinline__ void pin_all() {
+#pragma unroll
+    for (auto& block : sum) {
+#pragma unroll
+      for (float& value : block) ptx::pin(value);
+    }
+  }
+};
+
+template <class A, class B, int Rows, int Columns>
+__host__ __device__ consteval bool require_product() {
+  using a = A::value_type;
+  using b = B::value_type;
+  constexpr bool types = wgmma::operand_element<a> && wgmma::operand_element<b> && (std::is_same_v<a, b> || sizeof(a) + sizeof(b) == 2);
+  constexpr bool shapes = A::breadth == Rows && B::breadth == Columns && A::depth == B::depth;
+  constexpr bool whole_steps = A::depth * sizeof(a) % k_step_bytes == 0;
+  static_assert(types, "cudasafe: both operands must be __half, both __nv_bfloat16, both float (tf32), or both fp8");
+  static_assert(shapes, "cudasafe: an (M, N) accumulator takes A as (M, K) and B as (K, N); pass an (N, K) tile as transposed(b)");
+  static_assert(whole_steps, "cudasafe: K must be a multiple of 32 bytes");
+  return types && shapes && whole_steps;
+}
+
+template <class Operand>
+inline constexpr int form_of = sizeof(typename Operand::value_type) == 1 ? (std::is_same_v<typename Operand::value_type, __nv_fp8_e4m3> ? 4 : 5)
+                                                                         : (Operand::k_major ? 0 : 1);
+
+template <wgmma::operand_element T>
+inline constexpr ptx::mma_kind kind_of = sizeof(T) == 1 ? ptx::mma_kind::fp8 : sizeof(T) == 4 ? ptx::mma_kind::tf32
+                                         : std::is_same_v<T, __half> ? ptx::mma_kind::f16 : ptx::mma_kind::bf16;
+
+// Starts `sum += a * b` as one group.
+template <int Rows, int Columns, class A, class B>
+__device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& target, const A& a, const B& b) {
+  if constexpr (require_product<A, B, Rows, Columns>()) {
+    target.last_multiply = target.log->start(a.pin, b.pin);
+    target.pin_all();
+    ptx::mma_fence();
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    constexpr int steps = A::depth * sizeof(typename A::value_type) / k_step_bytes;
+#pragma unroll
+    for (int step = 0; step < steps; ++step) {
+#pragma unroll
+      for (int block = 0; block < Rows / block_rows; ++block) {
+        ptx::mma_inputs inputs{.b_descriptor = b.descriptor(0, static_cast<std::uint32_t>(step))};
+        a.as_a(inputs, block, step);
+        ptx::mma<Columns>::template add<kind_of<typename A::value_type>, A::in_registers, form_of<A>, form_of<B>>(target.sum[block], inputs);
+      }
+    }
+#endif
+    ptx::mma_commit();
+  }
+}
+
+}  // namespace cudasafe::detail

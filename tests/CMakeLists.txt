@@ -1,0 +1,88 @@
+include("${PROJECT_SOURCE_DIR}/cmake/doctest.cmake")
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE . "${PROJECT_SOURCE_DIR}/examples")
+target_link_libraries(test_support INTERFACE doctest::doctest)
+target_compile_definitions(test_support INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PUBLIC test_support PRIVATE cudasafe_warnings)
+add_library(gpu_gate OBJECT support/gpu_gate.cpp)
+target_link_libraries(gpu_gate PRIVATE cudasafe::cudasafe cudasafe_warnings test_support)
+add_library(hopper_gate OBJECT support/gpu_gate.cpp)
+target_link_libraries(hopper_gate PRIVATE cudasafe::cudasafe cudasafe_warnings test_support)
+target_compile_definitions(hopper_gate PRIVATE NEEDS_HOPPER)
+
+# A lazy load, or two streams that share a hardware queue, would wait for a stalled stream.
+set(gpu_environment CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32)
+set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+
+# add_gpu_program(<target> [HOPPER] <source>...)
+function(add_gpu_program target)
+  cudasafe_add_program(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE test_main "$<IF:$<IN_LIST:HOPPER,${ARGN}>,hopper_gate,gpu_gate>")
+endfunction()
+
+# add_gpu_suite(<name> [HOPPER] <source>... [SANITIZE <tool>...])
+function(add_gpu_suite name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SANITIZE")
+  add_gpu_program(${name}_test ${arg_UNPARSED_ARGUMENTS})
+  add_test(NAME gpu.${name} COMMAND ${name}_test)
+  set_tests_properties(gpu.${name} PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
+  foreach(tool memcheck ${arg_SANITIZE})
+    # Only for `ctest -C sanitize`. Tests that provoke API errors, stall streams or are huge stay out.
+    add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
+      --tool ${tool} --error-exitcode 1 $<TARGET_FILE:${name}_test> --test-suite-exclude=unsanitized)
+    set_tests_properties(sanitize.${tool}.${name} PROPERTIES ${gpu_properties})
+  endforeach()
+  add_dependencies(sanitize ${name}_test)
+endfunction()
+
+find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
+add_custom_target(sanitize USES_TERMINAL VERBATIM
+  COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --output-on-failure)
+
+add_gpu_suite(runtime runtime/stream_test.cu)
+add_gpu_suite(memory memory/buffer_test.cu memory/structure_test.cu)
+add_gpu_suite(lifetime memory/lifetime_test.cu memory/random_sequence_test.cu)
+add_gpu_suite(plain_cpp memory/plain_cpp_test.cpp)
+add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu)
+add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu)
+add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
+add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck)
+add_gpu_suite(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp
+  SANITIZE racecheck synccheck)
+add_gpu_suite(pipeline HOPPER tma/pipeline_test.cu SANITIZE racecheck synccheck)
+
+add_gpu_suite(wgmma HOPPER wgmma/multiply_test.cu SANITIZE racecheck synccheck)
+add_gpu_suite(kernels HOPPER wgmma/kernels_test.cu)
+target_compile_options(kernels_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2 -Xptxas=-v>)
+target_compile_definitions(kernels_test PRIVATE CUDASAFE_CHECKED=0)
+set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
+
+# A trap loses the context, so each of these cases gets a process, which must print the report.
+function(add_trap_suite name source)
+  add_gpu_program(${name}_traps ${source} ${ARGN})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} cases REGEX "^TEST_CASE")
+  foreach(case IN LISTS cases)
+    string(REGEX MATCH "\"([a-z_0-9]+): (.*)\"" found "${case}")
+    set(test gpu.trap.${CMAKE_MATCH_1})
+    add_test(NAME ${test} COMMAND ${name}_traps "--test-case=${CMAKE_MATCH_1}:*")
+    set_tests_properties(${test} PROPERTIES ${gpu_properties}
+      PASS_REGULAR_EXPRESSION "cudasafe: [^\n]*${CMAKE_MATCH_2}.* in block .*Status: SUCCESS")
+  endforeach()
+endfunction()
+add_trap_suite(portable traps/portable_traps.cu)
+add_trap_suite(hopper traps/hopper_traps.cu HOPPER)
+
+cudasafe_add_program(host_test core/index64_test.cpp core/error_test.cpp memory/inspect_test.cpp
+  layout/view_test.cpp layout/index_space_test.cpp tma/rules_test.cpp)
+target_link_libraries(host_test PRIVATE test_main)
+add_test(NAME host.logic COMMAND host_test)
+set_tests_properties(host.logic PROPERTIES LABELS host)
+
+add_subdirectory(fake_runtime)
+add_subdirectory(compile_fail)
+add_subdirectory(headers)
+add_subdirectory(consumer)

@@ -1,0 +1,126 @@
+// Kernel arguments.
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory/device_buffer.hpp>
+
+namespace cs = cudasafe;
+
+struct with_pointer {
+  struct {
+    float* data[2];
+  } nested;
+};
+struct with_reference {
+  const float& scale;
+};
+struct plain {
+  float scale[2];
+};
+struct derived : plain {
+  int more;
+};
+
+__global__ void scale(cs::device_span<float> /*values*/, float /*factor*/, int /*count*/) {}
+__global__ void legacy(float* /*values*/) {}
+__global__ void staged(cs::shared_span<float> /*staging*/) {}
+template <class T>
+__global__ void take(T /*value*/) {}
+
+void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, [[maybe_unused]] std::vector<float>& host) {
+  const cs::config grid = cs::cover(x.size());
+#ifdef MISTAKE_count  // expect: the number of arguments
+  cs::launch(stream, grid, scale, x, 2.0f);
+#else
+  cs::launch(stream, grid, scale, x, 2.0f, 1);
+#endif
+
+#ifdef MISTAKE_type  // expect: does not convert to the parameter's
+  cs::launch(stream, grid, scale, x.view().as<int>(), 2.0f, 1);
+#else
+  cs::launch(stream, grid, scale, x.view(), 2.0f, short{1});
+#endif
+
+#ifdef MISTAKE_narrow_float  // expect: the argument would narrow
+  cs::launch(stream, grid, scale, x, 2.0, 1);
+#else
+  cs::launch(stream, grid, take<double>, 2.0f);
+#endif
+
+#ifdef MISTAKE_narrow_size  // expect: the argument would narrow
+  cs::launch(stream, grid, scale, x, 2.0f, x.size());
+#else
+  cs::launch(stream, grid, scale, x, 2.0f, cs::narrow<int>(x.size()));
+#endif
+
+#ifdef MISTAKE_const_owner  // expect: given to a parameter that writes
+  cs::launch(stream, grid, scale, std::as_const(x), 2.0f, 1);
+#else
+  cs::launch(stream, grid, take<cs::device_span<const float>>, std::as_const(x));
+#endif
+
+#ifdef MISTAKE_const_to_pointer  // expect: given to a parameter that writes
+  cs::launch(stream, grid, legacy, std::as_const(x));
+#else
+  cs::launch(stream, grid, take<const float*>, std::as_const(x));
+#endif
+
+#ifdef MISTAKE_swapped  // expect: blocks and threads are swapped
+  cs::launch(stream, cs::config{cs::threads{256}, cs::blocks{4}}, legacy, x);
+#else
+  cs::launch(stream, cs::config{cs::blocks{4}, cs::threads{256}}, legacy, x);
+#endif
+
+#ifdef MISTAKE_host_pointer  // expect: a raw pointer argument
+  cs::launch(stream, grid, legacy, host.data());
+#else
+  cs::launch(stream, grid, legacy, x.subspan(0, 1));
+#endif
+
+#ifdef MISTAKE_container  // expect: like a host container
+  cs::launch(stream, grid, legacy, host);
+#else
+  cs::launch(stream, grid, legacy, cs::device_buffer<float>(stream, 1));
+#endif
+
+#ifdef MISTAKE_host_span  // expect: cannot look inside the type
+  cs::launch(stream, grid, take<std::span<float>>, std::span(host));
+#else
+  cs::launch(stream, grid, take<cs::device_span<float>>, x);
+#endif
+
+#ifdef MISTAKE_hidden_pointer  // expect: a raw pointer could point to host memory
+  cs::launch(stream, grid, take<with_pointer>, with_pointer{});
+#else
+  cs::launch(stream, grid, take<with_pointer>, cs::unsafe::trust(with_pointer{}, x));
+#endif
+
+#ifdef MISTAKE_reference  // expect: a reference member
+  cs::launch(stream, grid, take<with_reference>, with_reference{host[0]});
+#else
+  cs::launch(stream, grid, take<plain>, plain{});
+#endif
+
+#ifdef MISTAKE_base  // expect: a base with members
+  cs::launch(stream, grid, take<derived>, derived{});
+#else
+  cs::launch(stream, grid, take<derived>, cs::unsafe::trust(derived{}));
+#endif
+
+#ifdef MISTAKE_shared  // expect: takes shared<T>(count)
+  cs::launch(stream, grid, staged, x);
+#else
+  cs::launch(stream, grid, staged, cs::shared<float>(4));
+#endif
+
+  const cs::device_span<float> view = x;
+#ifdef MISTAKE_capture  // expect: captures cannot be checked
+  cs::for_each(stream, x.size(), [view] __device__(cs::index64 i) { view[i] = 0; });
+#else
+  cs::for_each(stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; }, view);
+#endif
+
+#ifdef MISTAKE_enqueue_narrowing  // expect: the argument would narrow
+  cs::enqueue(stream, [](cudaStream_t, float*, int) {}, x, x.size());
+#else
+  cs::enqueue(stream, [](cudaStream_t, float*, std::size_t) {}, x, x.size());
+#endif
+}

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <sstream>
+#include <unordered_set>
+
+#include "support/check.hpp"
+
+using cs::index64;
+
+template <class T>
+constexpr bool yields_index = std::is_same_v<decltype(index64{} + T{}), index64> &&
+                              std::is_same_v<decltype(T{} * index64{}), index64> &&
+                              std::is_same_v<decltype(T{} % index64{}), index64> &&
+                              std::is_same_v<decltype(index64{} >> T{}), index64>;
+
+enum { block_size = 256 };  // NOLINT(performance-enum-size,cppcoreguidelines-use-enum-class)
+static_assert(yields_index<char> && yields_index<int> && yields_index<unsigned> &&
+              yields_index<std::size_t> && yields_index<long long> && yields_index<index64> &&
+              yields_index<decltype(block_size)>);
+static_assert(std::is_same_v<decltype(index64{} * 0.5f), float> &&
+              std::is_same_v<decltype(0.5 / index64{}), double>);
+static_assert(std::is_trivially_copyable_v<index64> && sizeof(index64) == 8);
+
+TEST_CASE("arithmetic widens before it computes") {
+  const int side = 1 << 20;
+  CHECK((index64{side} * side).value() == 1LL << 40);
+  CHECK((4000000000U + index64{4000000000U}).value() == 8000000000);
+  CHECK((index64{3} - 5U).value() == -2);
+  index64 i = 7;
+  i *= 3U;
+  i -= short{1};
+  CHECK(i++ == 20);
+  CHECK((i & 3) == 1);
+  CHECK(-i / 4 == -5);
+}
+
+TEST_CASE("comparisons are by value, whatever the sign") {
+  CHECK(index64{-1} < std::size_t{0});
+  CHECK(index64{-1} != SIZE_MAX);
+  CHECK(index64{-1} < 1U);
+  CHECK(index64{2} < 2.5);
+  CHECK(cs::min(index64{5}, SIZE_MAX) == 5);
+  CHECK(cs::max(-1, 3U) == 3);
+}
+
+TEST_CASE("it works with floating point, streams and containers") {
+  const index64 i = 2;
+  std::vector<double> values(i + 1);
+  values[i] = std::sqrt(static_cast<double>(i * 8));
+  CHECK(*(values.begin() + i) == 4);
+  CHECK(std::max(i, index64{9}) == 9);
+  CHECK(std::unordered_set<index64>{i, 2, 3}.size() == 2);
+  CHECK(std::map<index64, int>{{3, 0}, {i, 0}}.begin()->first == 2);
+  CHECK(std::to_string(i.value()) == "2");
+
+  std::stringstream text;
+  text << (i << 40);
+  index64 read;
+  text >> read;
+  CHECK(read == 2199023255552);
+}
+
+TEST_CASE("narrow checks both ends of every type") {
+  CHECK(cs::narrow<int>(index64{INT32_MIN}) == INT32_MIN);
+  CHECK(cs::narrow<unsigned>(index64{UINT32_MAX}) == UINT32_MAX);
+  CHECK(cs::narrow<std::size_t>(SIZE_MAX) == SIZE_MAX);
+  CHECK_REFUSED("value 2147483648, bits 32", cs::narrow<int>(index64{1} << 31));
+  CHECK_REFUSED("value -1", cs::narrow<unsigned>(-1));
+  CHECK_REFUSED("does not fit", cs::narrow<std::size_t>(index64{-1}));
+  CHECK_REFUSED("does not fit", cs::narrow<index64>(SIZE_MAX));
+}
+
+TEST_CASE("ceil_div does not overflow") {
+  CHECK(cs::ceil_div(0, 4) == 0);
+  CHECK(cs::ceil_div(9, 4) == 3);
+  CHECK(cs::ceil_div(INT64_MAX, 2) == index64{1} << 62);
+}

@@ -1,0 +1,201 @@
+// Capture and graphs. Nodes run in the order that they were added.
+#include <utility>
+
+#include "fake.hpp"
+
+using fake::insist;
+using fake::live;
+
+namespace {
+
+struct exec {
+  fake::graph* source;
+  fake::graph snapshot;
+};
+
+fake::graph& as_graph(cudaGraph_t handle) { return *reinterpret_cast<fake::graph*>(handle); }
+exec& as_exec(cudaGraphExec_t handle) { return *reinterpret_cast<exec*>(handle); }
+
+cudaGraph_t make_graph() {
+  ++fake::state().graphs;
+  return reinterpret_cast<cudaGraph_t>(new fake::graph);
+}
+
+void copy_nodes(const fake::graph& from, fake::graph& to) {
+  to.nodes = from.nodes;
+  to.user_objects = from.user_objects;
+}
+
+void run(const std::vector<std::function<void()>>& nodes) {
+  for (const auto& node : nodes) node();
+}
+
+}  // namespace
+
+cudaError_t cudaGraphCreate(cudaGraph_t* pGraph, unsigned /*flags*/) {
+  FAKE_CALL;
+  *pGraph = make_graph();
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphClone(cudaGraph_t* pGraphClone, cudaGraph_t originalGraph) {
+  FAKE_CALL;
+  *pGraphClone = make_graph();
+  copy_nodes(as_graph(originalGraph), as_graph(*pGraphClone));
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  const fake::call entered(__func__);
+  insist(as_graph(graph).execs == 0, "a graph was destroyed before its exec");
+  --fake::state().graphs;
+  delete &as_graph(graph);
+  return entered.status;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
+  FAKE_CALL;
+  auto* made = new exec{&as_graph(graph), {}};
+  copy_nodes(*made->source, made->snapshot);
+  ++made->source->execs;
+  ++fake::state().execs;
+  *pGraphExec = reinterpret_cast<cudaGraphExec_t>(made);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
+  const fake::call entered(__func__);
+  --as_exec(graphExec).source->execs;
+  --fake::state().execs;
+  delete &as_exec(graphExec);
+  return entered.status;
+}
+
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
+                                cudaGraphExecUpdateResultInfo* /*resultInfo*/) {
+  FAKE_CALL;
+  copy_nodes(as_graph(hGraph), as_exec(hGraphExec).snapshot);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  FAKE_CALL;
+  const fake::graph& snapshot = as_exec(graphExec).snapshot;
+  live(stream).push([nodes = snapshot.nodes, kept = snapshot.user_objects] { run(nodes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* /*nodes*/, size_t* numNodes) {
+  FAKE_CALL;
+  *numNodes = as_graph(graph).nodes.size();
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* /*pGraphNode*/, cudaGraph_t graph,
+                                  const cudaGraphNode_t* /*pDependencies*/,
+                                  size_t /*numDependencies*/) {
+  FAKE_CALL;
+  as_graph(graph).nodes.emplace_back([] {});
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                             const cudaGraphNode_t* /*pDependencies*/,
+                             const cudaGraphEdgeData* /*dependencyData*/,
+                             size_t /*numDependencies*/, cudaGraphNodeParams* nodeParams) {
+  FAKE_CALL;
+  insist(nodeParams->type == cudaGraphNodeTypeGraph, "only child nodes are modelled");
+  insist(!as_graph(nodeParams->graph.graph).nodes.empty(), "an empty child was embedded");
+  fake::graph& child = *as_graph(graph).children.emplace_back(std::make_unique<fake::graph>());
+  copy_nodes(as_graph(nodeParams->graph.graph), child);
+  as_graph(graph).nodes.emplace_back([nodes = child.nodes] { run(nodes); });
+  *pGraphNode = reinterpret_cast<cudaGraphNode_t>(&child);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* pGraph) {
+  FAKE_CALL;
+  *pGraph = reinterpret_cast<cudaGraph_t>(node);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  FAKE_CALL;
+  live(stream).capture = &as_graph(make_graph());
+  live(stream).capture_id = fake::state().next_id++;
+  ++fake::state().global_captures;
+  return cudaSuccess;
+}
+
+// A failed end still ends the capture.
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
+  const fake::call entered(__func__);
+  fake::graph* captured = std::exchange(live(stream).capture, nullptr);
+  if (captured == nullptr) return fake::set_last_error(cudaErrorIllegalState);
+  --fake::state().global_captures;
+  *pGraph = reinterpret_cast<cudaGraph_t>(captured);
+  if (entered.status != cudaSuccess) cudaGraphDestroy(std::exchange(*pGraph, nullptr));
+  return entered.status;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
+  FAKE_CALL;
+  *pCaptureStatus =
+      live(stream).capture != nullptr ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
+                                     cudaStreamCaptureStatus* captureStatus_out,
+                                     unsigned long long* id_out, cudaGraph_t* graph_out,
+                                     const cudaGraphNode_t** /*dependencies_out*/,
+                                     const cudaGraphEdgeData** /*edgeData_out*/,
+                                     size_t* /*numDependencies_out*/) {
+  FAKE_CALL;
+  if (id_out != nullptr) *id_out = live(stream).capture_id;
+  *graph_out = reinterpret_cast<cudaGraph_t>(live(stream).capture);
+  return cudaStreamIsCapturing(stream, captureStatus_out);
+}
+
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t /*stream*/,
+                                                cudaGraphNode_t* /*dependencies*/,
+                                                const cudaGraphEdgeData* /*dependencyData*/,
+                                                size_t /*numDependencies*/, unsigned /*flags*/) {
+  FAKE_CALL;
+  return cudaSuccess;
+}
+
+cudaError_t cudaUserObjectCreate(cudaUserObject_t* object_out, void* ptr, cudaHostFn_t destroy,
+                                 unsigned /*initialRefcount*/, unsigned /*flags*/) {
+  FAKE_CALL;
+  *object_out = reinterpret_cast<cudaUserObject_t>(new std::shared_ptr<void>(ptr, destroy));
+  return cudaSuccess;
+}
+
+cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned /*count*/) {
+  delete reinterpret_cast<std::shared_ptr<void>*>(object);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
+                                      unsigned /*count*/, unsigned /*flags*/) {
+  FAKE_CALL;
+  as_graph(graph).user_objects.push_back(*reinterpret_cast<std::shared_ptr<void>*>(object));
+  return cudaUserObjectRelease(object, 1);
+}
+
+// Linked, but not modelled.
+cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t /*stream*/, cudaGraph_t /*graph*/,
+                                          const cudaGraphNode_t* /*dependencies*/,
+                                          const cudaGraphEdgeData* /*dependencyData*/,
+                                          size_t /*numDependencies*/,
+                                          cudaStreamCaptureMode /*mode*/) {
+  return cudaErrorNotSupported;
+}
+cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t /*hNode*/,
+                                            cudaLaunchAttributeID /*attr*/,
+                                            const cudaLaunchAttributeValue* /*value*/) {
+  return cudaErrorNotSupported;
+}
+cudaError_t cudaGraphDestroyNode(cudaGraphNode_t /*node*/) { return cudaErrorNotSupported; }

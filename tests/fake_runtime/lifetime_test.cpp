@@ -1,0 +1,211 @@
+#include <cudasafe/runtime/peer_access.hpp>
+#include <memory>
+
+#include "helpers.hpp"
+
+using buffer = cs::device_buffer<int>;
+
+TEST_CASE("a buffer that dies under two streams is freed after both, and nothing waits") {
+  {
+    const cs::stream first;
+    const cs::stream second;
+    std::optional<buffer> values(std::in_place, first, 8, 0);
+    bump(second, *values);
+    const auto calls = calls_of([&] { values.reset(); });
+    CHECK_FALSE(has(calls, "cudaEventSynchronize"));
+    CHECK_FALSE(has(calls, "cudaStreamSynchronize"));
+    CHECK_FALSE(has(calls, "cudaStreamWaitEvent"));
+    first.sync();
+    CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
+    second.sync();
+    CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 0);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("a launch on an owned stream records no event") {
+  {
+    const cs::stream stream;
+    buffer values(stream, 8, 0);
+    bump(stream, values);
+    const auto calls = calls_of([&] { bump(stream, values); });
+    CHECK(calls == std::vector<std::string>{"cudaGetDevice", "cudaStreamIsCapturing",
+                                            "cudaLaunchKernelExC"});
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("a buffer outlives its stream, and a foreign stream is never touched again") {
+  std::optional<buffer> values;
+  {
+    const cs::stream owned;
+    const raw_stream foreign;
+    values.emplace(owned, 8, 0);
+    bump(owned, *values);
+    bump(foreign.handle, *values);
+  }
+  values.reset();
+  CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
+  CHECK(all_released());
+}
+
+TEST_CASE("a stream_ref to a destroyed stream is refused, even when its timeline is reused") {
+  std::optional<cs::stream> stream(std::in_place);
+  const cs::stream_ref stale = *stream;
+  stream.emplace();
+  CHECK_REFUSED("stream has been destroyed", stale.sync());
+}
+
+TEST_CASE("a view stays stale through a million reuses of its slot") {
+  const cs::stream stream;
+  std::optional<cs::pinned_buffer<int>> owner(std::in_place, 1);
+  const cs::device_span<int> stale = owner->view();
+  const cs::detail::token key = cs::detail::access::inside(stale).key;
+  owner.reset();
+  bool revived = false;
+  for (unsigned i = 0; i < cs::detail::token::last_generation + 2; ++i) {
+    revived = revived || cs::detail::owner<>::make().key() == key;
+  }
+  CHECK_FALSE(revived);
+  CHECK_REFUSED("owner has been destroyed", bump(stream, stale));
+  CHECK(all_released());
+}
+
+TEST_CASE("allocation waits for pending releases before it gives up") {
+  {
+    const cs::stream first;
+    const cs::stream second;
+    constexpr cs::index64 most = fake::device_bytes / sizeof(int) * 3 / 4;
+    {
+      buffer hog(first, most);
+      bump(first, hog.subspan(0, 1));
+      bump(second, hog.subspan(0, 1));
+    }
+    const buffer again(first, most);
+    const std::string message =
+        message_of<cs::out_of_memory>([&] { const buffer extra(first, most); });
+    CHECK_SAYS(message, "bytes asked 786432, bytes free 262144");
+    CHECK(cudaPeekAtLastError() == cudaSuccess);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE(
+    "pinned memory is never freed by a destructor or a launch, and is reused only when idle") {
+  {
+    const cs::stream stream;
+    std::optional<cs::pinned_buffer<int>> staging(std::in_place, 100, 0);
+    const int* address = staging->on_host().data();
+    CHECK_FALSE(has(calls_of([&] {
+                      bump(stream, *staging);
+                      staging.reset();
+                    }),
+                    "cudaFreeHost"));
+    const cs::pinned_buffer<int> while_busy(100);
+    CHECK(while_busy.on_host().data() != address);
+    stream.sync();
+    const cs::pinned_buffer<int> afterwards(100);
+    CHECK(afterwards.on_host().data() == address);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("on_host waits for the buffer's work, and for no later work") {
+  {
+    const cs::stream stream;
+    cs::pinned_buffer<int> early(1, 0);
+    cs::pinned_buffer<int> late(1, 0);
+    const int* unwaited = late.on_host().data();
+    bump(stream, early);
+    bump(stream, late);
+    CHECK(early.on_host()[0] == 1);
+    CHECK(*unwaited == 0);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("two devices") {
+  {
+    const cs::stream near(cs::device(0));
+    const cs::stream far(cs::device(1));
+    buffer here(near, 4, 7);
+    buffer there(far, 4, 0);
+    CHECK(cs::device::current().id() == 0);
+
+    CHECK_REFUSED("memory on device 0, work on device 1", bump(far, here));
+    const auto pointers = cs::device_ptr_array<int>(far, {here});
+    CHECK_REFUSED("cannot reach",
+                  cs::enqueue(far, [](cudaStream_t, const int* const*) {}, pointers));
+    CHECK(has(calls_of([&] { cs::copy(far, here, there); }), "cudaMemcpyPeerAsync"));
+    bump(far, there);
+    CHECK(cs::to_host(far, there) == std::vector{8, 8, 8, 8});
+
+    cs::enable_peer_access(cs::device(1), cs::device(0));
+    bump(far, here);
+    CHECK(cs::to_host(far, here) == std::vector{8, 8, 8, 8});
+    CHECK_REFUSED("memory on device 1, work on device 0", bump(near, there));
+
+    const cs::device_guard guard(cs::device(1));
+    const raw_stream foreign;
+    const cs::device_guard back(cs::device(0));
+    CHECK(cs::stream_ref(foreign.handle).device().id() == 1);
+    cs::event point(cs::device(0));
+    CHECK_REFUSED("its own device", far.record(point));
+  }
+  CHECK(cs::device::current().id() == 0);
+  CHECK(all_released());
+}
+
+TEST_CASE("a callback may destroy owners, and its closure lives until it has run") {
+  {
+    const cs::stream stream;
+    const auto witness = std::make_shared<int>(0);
+    cs::call_on_host(stream,
+                     [witness, owned = std::optional<buffer>(std::in_place, stream, 4)]() mutable {
+                       owned.reset();
+                       ++*witness;
+                     });
+    CHECK(witness.use_count() == 2);
+    stream.sync();
+    CHECK(*witness == 1);
+    CHECK(witness.use_count() == 1);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("a chain of 50,000 objects dies without recursion") {
+  struct link {
+    cs::device_ptr<const link> next;
+  };
+  {
+    const cs::stream stream;
+    cs::device_object<link> head(stream, link{});
+    // Allocating from the stand-in is linear in the number of blocks, so chain bare resources.
+    auto first = cs::detail::owner<>::make();
+    for (int i = 0; i < 50'000; ++i) {
+      auto next = cs::detail::owner<>::make();
+      next->keep(i == 0 ? *cs::detail::access::inside(head).block() : *first);
+      first = std::move(next);
+    }
+    head = cs::device_object<link>(stream, link{});
+    stream.sync();
+    CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 2);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("many foreign streams share a bounded number of events") {
+  {
+    const cs::stream stream;
+    buffer values(stream, 1, 0);
+    const int before = fake::state().events;
+    for (int i = 0; i < 1000; ++i) {
+      const raw_stream foreign;
+      bump(foreign.handle, values);
+      fake::drain();
+    }
+    CHECK(fake::state().events - before < 50);
+    CHECK(cs::to_host(stream, values)[0] == 1000);
+  }
+  CHECK(all_released());
+}

@@ -1,0 +1,21 @@
+# Each public header compiles alone: with nvcc, and unless it is all device code, with g++.
+file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/cudasafe/*.hpp")
+set(sources "")
+foreach(header IN LISTS headers)
+  get_filename_component(name "${header}" NAME_WE)
+  set(extensions cu cpp)
+  if(name MATCHES "^(heap|wgmma)$")
+    set(extensions cu)
+  endif()
+  foreach(extension IN LISTS extensions)
+    file(CONFIGURE OUTPUT ${name}.${extension} CONTENT "#include <${header}>\n")
+    list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension}")
+  endforeach()
+endforeach()
+add_library(headers_alone OBJECT ${sources})
+target_link_libraries(headers_alone PRIVATE cudasafe::cudasafe cudasafe_warnings)
+set_target_properties(headers_alone PROPERTIES CUDA_ARCHITECTURES 75-real)
+
+add_test(NAME host.layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/cudasafe"
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
+set_tests_properties(host.layers PROPERTIES LABELS host)

@@ -1,0 +1,215 @@
+#include <cudasafe/graph.hpp>
+#include <cudasafe/heap.hpp>
+#include <optional>
+
+#include "support/gpu.hpp"
+
+namespace {
+
+using cs::index64;
+
+struct tally {
+  unsigned long long served;
+  unsigned long long refused;
+  unsigned long long corrupted;
+};
+
+__device__ unsigned pattern(index64 thread, index64 i) {
+  return static_cast<unsigned>((thread * 2654435761U + i).value());
+}
+
+__device__ void write_pattern(cs::device_span<unsigned> block, index64 thread) {
+  for (index64 i = 0; i < block.size(); ++i) block[i] = pattern(thread, i);
+}
+
+__device__ void verify_pattern(cs::device_span<unsigned> block, index64 thread, tally& total) {
+  __threadfence();
+  bool intact = true;
+  for (index64 i = 0; i < block.size(); ++i)
+    intact = intact && __ldcg(&block[i]) == pattern(thread, i);
+  atomicAdd(intact ? &total.served : &total.corrupted, 1ULL);
+}
+
+// Threads of a warp differ in their branch, their sizes, how often they ask and how long they hold.
+template <class Heap>
+__global__ void churn(Heap heap, cs::device_ptr<tally> total) {
+  const index64 thread = cs::thread_index();
+  const auto use = [&](index64 words, unsigned hold) {
+    heap.template allocate<unsigned>(words).match(
+        [&](cs::device_span<unsigned> block) {
+          write_pattern(block, thread);
+          __nanosleep(hold);
+          verify_pattern(block, thread, *total);
+        },
+        [&] { atomicAdd(&total->refused, 1ULL); });
+  };
+  if (thread % 3 == 0) {
+    use(16, 0);
+    use(1 + thread % 13, 200);
+  } else {
+    use(1 + thread % 16, pattern(thread, 0) % 1000);
+  }
+}
+
+template <class Heap>
+__global__ void stock(Heap heap, cs::shelf_ref<unsigned, Heap> shelf) {
+  for (const index64 place : cs::grid_stride(shelf.size())) {
+    auto block = heap.template allocate<unsigned>(16);
+    block.match([&](cs::device_span<unsigned> words) { write_pattern(words, place); }, [] {});
+    shelf.put(place, std::move(block));
+  }
+}
+
+template <class Heap>
+__global__ void unstock(cs::shelf_ref<unsigned, Heap> shelf, cs::device_ptr<tally> total) {
+  for (const index64 place : cs::grid_stride(shelf.size())) {
+    shelf.take(place).match(
+        [&](cs::device_span<unsigned> words) { verify_pattern(words, place, *total); },
+        [&] { atomicAdd(&total->refused, 1ULL); });
+  }
+}
+
+template <class Heap>
+__global__ void ask(Heap heap, index64 count, cs::device_ptr<long> size) {
+  *size = heap.template allocate<double>(count).match(
+      [](cs::device_span<double> block) { return block.size(); }, [] { return index64{-1}; });
+}
+
+// Room for `count` blocks of 64 bytes.
+template <class Heap>
+Heap heap_for(cs::stream_ref stream, index64 count) {
+  // The built-in heap must reach its largest size before any test uses it.
+  static const cs::malloc_heap largest(stream, 512 << 20);
+  if constexpr (std::is_same_v<Heap, cs::pool_heap>) {
+    return {stream, count, 64};
+  } else {
+    return {stream, count * 64};
+  }
+}
+
+template <class Heap>
+void stress(index64 threads) {
+  using handle = Heap::view_type;
+  const cs::stream stream;
+  const index64 requests = threads + cs::ceil_div(threads, 3);
+  for (const index64 room : {requests, threads / 100 + 1, index64{1}}) {
+    Heap heap = heap_for<Heap>(stream, room);
+    cs::device_object<tally> total(stream, {});
+    cs::launch(stream, cs::cover(threads), churn<handle>, heap, total);
+    const tally result = cs::to_host(stream, total);
+    const cs::heap_usage usage = heap.usage(stream);
+    CAPTURE(room);
+    CHECK(result.corrupted == 0);
+    CHECK(result.served + result.refused == requests);
+    CHECK(result.served > 0);
+    CHECK((result.refused == 0) == (room == requests));
+    CHECK(usage.failures == result.refused);
+    CHECK(usage.blocks_in_use == 0);
+    CHECK(usage.capacity == room * 64);
+  }
+}
+
+// Every block is held at once, so the counts are exact.
+template <class Heap>
+void exhaust(index64 threads) {
+  using handle = Heap::view_type;
+  const cs::stream stream;
+  for (const index64 room : {threads, threads - 37}) {
+    Heap heap = heap_for<Heap>(stream, room);
+    cs::block_shelf<unsigned, handle> shelf(stream, heap, threads);
+    cs::device_object<tally> total(stream, {});
+    cs::launch(stream, cs::cover(threads), stock<handle>, heap, shelf);
+    CHECK(heap.usage(stream).blocks_in_use == room);
+    cs::launch(stream, cs::cover(threads), unstock<handle>, shelf, total);
+    const tally result = cs::to_host(stream, total);
+    CHECK(result.served == room);
+    CHECK(result.refused == threads - room);
+    CHECK(heap.usage(stream).blocks_in_use == 0);
+  }
+}
+
+}  // namespace
+
+#define EVERY_HEAP cs::malloc_heap, cs::arena_heap, cs::pool_heap
+
+TEST_CASE_TEMPLATE("a million divergent threads, below, at and past exhaustion" * UNSANITIZED, Heap,
+                   EVERY_HEAP) {
+  stress<Heap>(1 << 20);
+  exhaust<Heap>(1 << 20);
+}
+
+TEST_CASE_TEMPLATE("the same with few enough threads for the sanitizer", Heap, EVERY_HEAP) {
+  stress<Heap>(2048);
+  exhaust<Heap>(2048);
+}
+
+TEST_CASE_TEMPLATE("odd counts fail or succeed cleanly", Heap, EVERY_HEAP) {
+  const cs::stream stream;
+  Heap heap = heap_for<Heap>(stream, 1);
+  cs::device_object<long> size(stream, 0);
+  const auto granted = [&](index64 count) {
+    cs::launch(stream, one_thread, ask<typename Heap::view_type>, heap, count, size);
+    return cs::to_host(stream, size);
+  };
+  CHECK(granted(-1) == -1);
+  CHECK(granted((index64{1} << 61) + 1) == -1);  // times 8 bytes, this wraps to 8
+  CHECK(granted(9) == -1);
+  CHECK(granted(0) == 0);
+  CHECK(granted(8) == 8);
+  CHECK(heap.usage(stream).failures == 3);
+}
+
+TEST_CASE_TEMPLATE("a shelf frees what it overwrites, and what is left when it dies", Heap,
+                   cs::malloc_heap, cs::pool_heap) {
+  using handle = Heap::view_type;
+  const cs::stream stream;
+  Heap heap = heap_for<Heap>(stream, 200);
+  {
+    cs::block_shelf<unsigned, handle> shelf(stream, heap, 100);
+    for (int i = 0; i < 3; ++i) cs::launch(stream, cs::cover(100), stock<handle>, heap, shelf);
+    CHECK(heap.usage(stream).blocks_in_use == 100);
+  }
+  CHECK(heap.usage(stream).blocks_in_use == 0);
+  CHECK(heap.usage(stream).failures == 0);
+}
+
+TEST_CASE("a reset empties an arena, and its shelves") {
+  const cs::stream stream;
+  cs::arena_heap arena(stream, 100 * 64);
+  cs::block_shelf<unsigned, cs::arena_ref> shelf(stream, arena, 100);
+  cs::device_object<tally> total(stream, {});
+  cs::launch(stream, cs::cover(100), stock<cs::arena_ref>, arena, shelf);
+  arena.reset(stream);
+  cs::launch(stream, cs::cover(100), unstock<cs::arena_ref>, shelf, total);
+  CHECK(cs::to_host(stream, total).refused == 100);
+  CHECK(arena.usage(stream).blocks_in_use == 0);
+}
+
+TEST_CASE("arenas and pools work in graphs, which keep them") {
+  const cs::stream stream;
+  cs::device_object<tally> total(stream, {});
+  const cs::graph_exec exec = [&] {
+    cs::arena_heap arena(stream, 400 * 64);
+    cs::pool_heap pool(stream, 400, 64);
+    return cs::capture(stream,
+                       [&](cs::recorder& rec) {
+                         arena.reset(rec);
+                         cs::launch(rec, cs::cover(256), churn<cs::arena_ref>, arena, total);
+                         cs::launch(rec, cs::cover(256), churn<cs::pool_ref>, pool, total);
+                       })
+        .instantiate();
+  }();
+  const cs::device_buffer<int> intruder(stream, 20'000, -1);
+  for (int i = 0; i < 5; ++i) exec.launch(stream);
+  CHECK(cs::to_host(stream, total).served == 5 * 2 * (256 + 86));
+}
+
+TEST_CASE("bad heaps are refused" * UNSANITIZED) {
+  const cs::stream stream;
+  stress<cs::malloc_heap>(256);
+  CHECK_REFUSED("cannot grow once a kernel has used it", cs::malloc_heap(stream, 1 << 30));
+  CHECK_REFUSED("size -1", cs::arena_heap(stream, -1));
+  CHECK_REFUSED("block bytes 0", cs::pool_heap(stream, 1, 0));
+  CHECK_REFUSED("overflows", cs::pool_heap(stream, 1 << 30, index64{1} << 40));
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+}

@@ -1,0 +1,118 @@
+#include <cuda_bf16.h>
+#include <cuda_fp8.h>
+
+#include <array>
+#include <complex>
+#include <cudasafe/memory.hpp>
+#include <iterator>
+#include <span>
+
+#include "support/check.hpp"
+
+namespace {
+
+using cs::detail::flaw;
+using span = cs::device_span<float>;
+
+template <class T>
+constexpr flaw flaw_in = cs::detail::inspect<T>().problem;
+
+struct empty {};
+struct plain {
+  int count;
+  float weights[300][4];
+  empty tag;
+  std::array<double, 3> origin;
+  unsigned flag : 1;
+};
+struct over_empty : empty {
+  int a;
+  span b;
+};
+struct no_default {
+  explicit no_default(int /*value*/) {}
+};
+struct with_no_default {
+  int a;
+  no_default b;
+  span c;
+};
+struct wide {
+  int a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, b0, b1, b2, b3, b4, b5, b6, b7, b8, b9, c0, c1, c2,
+      c3, c4, c5, c6, c7, c8, c9;
+  int d0, d1, d2, d3, d4, d5, d6, d7, d8, d9, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, f0, f1, f2,
+      f3, f4, f5, f6, f7, f8, f9;
+  int g0, g1, g2;
+  int* last;
+};
+template <class T>
+struct holder {
+  int before;
+  T value;
+  int after = 1;
+};
+struct derived : plain {
+  int more;
+};
+class hidden {
+  [[maybe_unused]] int value_ = 0;
+};
+class vouched : hidden {};
+union either {
+  int number;
+  int* pointer;
+};
+
+}  // namespace
+
+template <>
+struct cs::argument_traits<vouched> {};
+
+static_assert(flaw_in<plain> == flaw::none && !cs::detail::holds_views<plain>);
+static_assert(flaw_in<over_empty> == flaw::none && cs::detail::holds_views<over_empty>);
+static_assert(flaw_in<with_no_default> == flaw::none && cs::detail::holds_views<with_no_default>);
+static_assert(cs::detail::holds_views<holder<std::array<holder<span[2]>, 2>>>);
+static_assert(flaw_in<holder<float4>> == flaw::none && flaw_in<holder<dim3>> == flaw::none);
+static_assert(flaw_in<holder<__nv_bfloat16>> == flaw::none && flaw_in<holder<__half2>> == flaw::none &&
+              flaw_in<__nv_fp8_e4m3> == flaw::none);
+static_assert(flaw_in<holder<std::complex<float>>> == flaw::none &&
+              flaw_in<holder<const cs::index64>> == flaw::none);
+static_assert(flaw_in<holder<vouched>> == flaw::none);
+
+static_assert(flaw_in<wide> == flaw::pointer &&
+              flaw_in<holder<holder<int* [2][2]>>> == flaw::pointer);
+static_assert(flaw_in<std::array<const char*, 2>> == flaw::pointer &&
+              flaw_in<holder<void (*)()>> == flaw::pointer);
+static_assert(flaw_in<holder<int&>> == flaw::reference &&
+              flaw_in<holder<const int&>> == flaw::reference);
+static_assert(flaw_in<holder<holder<const plain&>>> == flaw::reference);
+static_assert(flaw_in<holder<std::span<int>>> == flaw::opaque && flaw_in<hidden> == flaw::opaque);
+static_assert(flaw_in<derived> == flaw::opaque && flaw_in<holder<either>> == flaw::opaque);
+static_assert(flaw_in<holder<std::vector<int>>> == flaw::not_bytes &&
+              flaw_in<cs::device_buffer<int>> == flaw::owner);
+
+static_assert(std::is_trivially_copyable_v<span> && sizeof(span) == 24);
+static_assert(std::random_access_iterator<cs::device_ptr<int>> &&
+              !std::ranges::contiguous_range<span>);
+static_assert(!std::is_copy_constructible_v<cs::device_buffer<int>> &&
+              !std::is_copy_assignable_v<cs::pinned_buffer<int>>);
+static_assert(std::is_nothrow_move_constructible_v<cs::device_buffer<int>> &&
+              !std::is_copy_constructible_v<cs::stream>);
+static_assert(std::is_same_v<decltype(std::declval<const cs::device_buffer<int>&>().view()),
+                             cs::device_span<const int>>);
+static_assert(std::is_same_v<cs::device_buffer<over_empty>::element_type, const over_empty>);
+
+TEST_CASE("slices are checked on the host, with no GPU") {
+  alignas(16) float memory[12];
+  const span all = cs::unsafe::span_at(memory, 12);
+  CHECK(cs::unsafe::raw_pointer(all.subspan(4, 8)) == memory + 4);
+  CHECK(all.subspan(12).empty());
+  CHECK(all.end() - all.begin() == 12);
+  CHECK(all.as<float4>().size() == 3);
+  CHECK_REFUSED("offset 13, size 12", all.subspan(13, 0));
+  CHECK_REFUSED("offset -1", all.subspan(-1, 1));
+  CHECK_REFUSED("count 9", all.subspan(4, 9));
+  CHECK_REFUSED("ends out of range", all.subspan(4, INT64_MAX));
+  CHECK_REFUSED("misaligned", all.subspan(1, 4).as<float4>());
+  CHECK_REFUSED("whole number", all.subspan(0, 6).as<float4>());
+}

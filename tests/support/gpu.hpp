@@ -1,0 +1,68 @@
+// Kernels and helpers for the GPU suites.
+#pragma once
+
+#include <algorithm>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory.hpp>
+
+#include "support/check.hpp"
+
+inline constexpr cs::config one_thread{cs::blocks{1}, cs::threads{1}};
+
+template <class T = int>
+__global__ void add(cs::device_span<T> values, T amount) {
+  for (const cs::index64 i : cs::grid_stride(values.size())) values[i] += amount;
+}
+
+template <class T = int>
+__global__ void copy_over(cs::device_span<const T> from, cs::device_span<T> to) {
+  for (const cs::index64 i : cs::grid_stride(to.size())) to[i] = from[i];
+}
+
+template <class Range, class T>
+bool all_equal(const Range& values, T expected) {
+  return !values.empty() &&
+         std::all_of(values.begin(), values.end(), [&](T value) { return value == expected; });
+}
+
+inline cs::index64 bytes_in_use() { return cs::device_pool_usage(cs::device::current()).used; }
+
+// Gives up after some seconds, and says so.
+template <int = 0>
+__global__ void spin(volatile int* flags) {
+  for (const long long start = clock64(); flags[0] == 0;) {
+    if (clock64() - start < 8'000'000'000) continue;
+    flags[1] = 1;
+    return;
+  }
+}
+
+// Holds a stream until the test lets go, which makes a race certain.
+class stall {
+ public:
+  explicit stall(cs::stream_ref stream) : flags_(next_flags()) {
+    cs::launch(stream, one_thread, spin<>, cs::unsafe::trust(flags_));
+  }
+  stall(const stall&) = delete;
+  stall& operator=(const stall&) = delete;
+  ~stall() { flags_[0] = 1; }
+
+  // Fails the test if something waited for the stream, since then the race window was never open.
+  void release() {
+    const bool gave_up = flags_[1] != 0;
+    CHECK_FALSE(gave_up);
+    flags_[0] = 1;
+  }
+
+ private:
+  static volatile int* next_flags() {
+    static int* next = [] {
+      void* block = nullptr;
+      cs::check(cudaMallocHost(&block, 1 << 16));
+      return static_cast<int*>(std::memset(block, 0, 1 << 16));
+    }();
+    return std::exchange(next, next + 2);
+  }
+
+  volatile int* flags_;
+};

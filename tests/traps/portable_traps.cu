@@ -1,0 +1,50 @@
+#include <cudasafe/heap.hpp>
+#include <cudasafe/layout.hpp>
+
+#include "trap.hpp"
+
+__global__ void faulty_subscript(cs::device_span<int> values) { values[values.size()] = 0; }
+__global__ void faulty_slice(cs::device_span<int> values) { values.subspan(2, 3)[0] = 0; }
+__global__ void faulty_narrow(cs::device_span<int> values) {
+  values[0] = cs::narrow<int>(values.size() << 31);
+}
+__global__ void faulty_shared(cs::shared_span<int> values) { values[threadIdx.x - 1] = 0; }
+__global__ void faulty_coordinate(cs::device_mdspan<int, cs::dims<2>> view) { view(0, 2) = 0; }
+__global__ void faulty_allocation(cs::pool_ref pool) {
+  const auto block = pool.allocate<int>(100);
+  block.or_trap()[0] = 0;
+}
+
+struct fixture {
+  cs::stream stream;
+  cs::device_buffer<int> values{stream, 4};
+};
+
+TEST_CASE("subscript: subscript out of range .index 4, size 4.") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_subscript, f.values);
+}
+
+TEST_CASE("slice: the slice ends out of range .count 3") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_slice, f.values);
+}
+
+TEST_CASE("narrow: does not fit the integer type .value 8589934592") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_narrow, f.values);
+}
+
+TEST_CASE("shared: subscript out of range .index 4294967295, size 8.") {
+  check_traps(cs::stream(), one_thread, faulty_shared, cs::shared<int>(8));
+}
+
+TEST_CASE("coordinate: coordinate out of range .coordinate 2, extent 2.") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_coordinate, cs::as_mdspan(f.values, {2, 2}));
+}
+
+TEST_CASE("allocation: an in-kernel allocation failed") {
+  const cs::stream stream;
+  check_traps(stream, one_thread, faulty_allocation, cs::pool_heap(stream, 1, 16));
+}

@@ -1,0 +1,14 @@
+// A case's name is "<id>: <what the kernel must print>". CTest runs each in a process of its own.
+#pragma once
+
+#include "support/gpu.hpp"
+
+template <class Kernel, class... Arguments>
+void check_traps(cs::stream_ref stream, const cs::config& shape, Kernel kernel,
+                 Arguments&&... arguments) {
+  cs::launch(stream, shape, kernel, arguments...);
+  const std::string message = message_of<cs::cuda_error>([&] { stream.sync(); });
+  CHECK_SAYS(message, "the context is lost");
+  CHECK_SAYS(message, "Recent launches, newest first:\n  ");
+  CHECK_SAYS(message, "faulty");
+}

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs a compile command that has -Xptxas=-v. Fails if a kernel spills, or if ptxas serialises its
+# multiplies (C7510 to C7520) or ignores setmaxnreg (C7507, C7508).
+report=$("$@" 2>&1) || { printf '%s\n' "$report"; exit 1; }
+if ! printf '%s\n' "$report" | grep -q 'spill stores'; then
+  echo "ptxas gave no report"
+elif ! printf '%s\n' "$report" | grep -E -B1 ' [1-9][0-9]* bytes spill|C75[0-9][0-9]'; then
+  exit 0
+fi
+# Make must not take the object for up to date.
+while [ $# -gt 1 ]; do
+  [ "$1" = -o ] && rm -f "$2"
+  shift
+done
+exit 1
