@@ -1,8 +1,7 @@
 // The example convolution against cuDNN's fastest algorithm: 3x3 layers at batch 256, with as many
 // filters as channels.
-#include "matmul/conv.hpp"
-
 #include "data.hpp"
+#include "matmul/conv.hpp"
 
 #ifdef HAVE_CUDNN
 #include <cudnn.h>
@@ -17,7 +16,8 @@ constexpr int batch = 256;
 
 class cudnn_layer {
  public:
-  cudnn_layer(cs::stream_ref stream, int side, int channels, int stride, const void* images, const void* filters, void* result)
+  cudnn_layer(cs::stream_ref stream, int side, int channels, int stride, const void* images,
+              const void* filters, void* result)
       : images_(images), filters_(filters), result_(result), workspace_(stream, 1 << 30) {
     cs::check(cudnnCreate(&handle_));
     cs::check(cudnnSetStream(handle_, stream.native()));
@@ -25,15 +25,21 @@ class cudnn_layer {
     cs::check(cudnnCreateTensorDescriptor(&out_));
     cs::check(cudnnCreateFilterDescriptor(&weights_));
     cs::check(cudnnCreateConvolutionDescriptor(&geometry_));
-    cs::check(cudnnSetTensor4dDescriptor(in_, CUDNN_TENSOR_NHWC, CUDNN_DATA_BFLOAT16, batch, channels, side, side));
-    cs::check(cudnnSetTensor4dDescriptor(out_, CUDNN_TENSOR_NHWC, CUDNN_DATA_BFLOAT16, batch, channels, side / stride, side / stride));
-    cs::check(cudnnSetFilter4dDescriptor(weights_, CUDNN_DATA_BFLOAT16, CUDNN_TENSOR_NHWC, channels, channels, 3, 3));
-    cs::check(cudnnSetConvolution2dDescriptor(geometry_, 1, 1, stride, stride, 1, 1, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
+    cs::check(cudnnSetTensor4dDescriptor(in_, CUDNN_TENSOR_NHWC, CUDNN_DATA_BFLOAT16, batch,
+                                         channels, side, side));
+    cs::check(cudnnSetTensor4dDescriptor(out_, CUDNN_TENSOR_NHWC, CUDNN_DATA_BFLOAT16, batch,
+                                         channels, side / stride, side / stride));
+    cs::check(cudnnSetFilter4dDescriptor(weights_, CUDNN_DATA_BFLOAT16, CUDNN_TENSOR_NHWC, channels,
+                                         channels, 3, 3));
+    cs::check(cudnnSetConvolution2dDescriptor(geometry_, 1, 1, stride, stride, 1, 1,
+                                              CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     cs::check(cudnnSetConvolutionMathType(geometry_, CUDNN_TENSOR_OP_MATH));
     // cuDNN times all of its algorithms, and lists the fastest first.
     cudnnConvolutionFwdAlgoPerf_t timed[2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
     int found = 0;
-    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters, geometry_, out_, result, std::size(timed), &found, timed, scratch(), workspace_.size()));
+    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters,
+                                                     geometry_, out_, result, std::size(timed),
+                                                     &found, timed, scratch(), workspace_.size()));
     cs::check(cudnnSetConvolutionMathType(geometry_, timed[0].mathType));
     fastest_ = timed[0].algo;
   }
@@ -51,7 +57,9 @@ class cudnn_layer {
   void operator()() {
     const float one = 1;
     const float zero = 0;
-    cs::check(cudnnConvolutionForward(handle_, &one, in_, images_, weights_, filters_, geometry_, fastest_, scratch(), workspace_.size(), &zero, out_, result_));
+    cs::check(cudnnConvolutionForward(handle_, &one, in_, images_, weights_, filters_, geometry_,
+                                      fastest_, scratch(), workspace_.size(), &zero, out_,
+                                      result_));
   }
 
  private:
@@ -70,33 +78,42 @@ class cudnn_layer {
 };
 
 void run_case(cs::stream_ref stream, int side, int channels, int stride) {
-  const std::string name = "conv/" + std::to_string(side) + "x" + std::to_string(side) + "x" + std::to_string(channels) + (stride == 1 ? "" : "_stride2");
+  const std::string name = "conv/" + std::to_string(side) + "x" + std::to_string(side) + "x" +
+                           std::to_string(channels) + (stride == 1 ? "" : "_stride2");
   if (!wanted(name) && !wanted("tune")) return;
   const int out_side = side / stride;
   const auto images = random_buffer<bf16>(stream, cs::index64{batch} * side * side * channels, 1);
   const auto filters = random_buffer<bf16>(stream, cs::index64{channels} * 9 * channels, 2);
   cs::device_buffer<bf16> result(stream, images.size() / stride / stride);
   cs::device_buffer<bf16> expected(stream, result.size());
-  cudnn_layer theirs(stream, side, channels, stride, cs::unsafe::raw_pointer(images), cs::unsafe::raw_pointer(filters), cs::unsafe::raw_pointer(expected));
+  cudnn_layer theirs(stream, side, channels, stride, cs::unsafe::raw_pointer(images),
+                     cs::unsafe::raw_pointer(filters), cs::unsafe::raw_pointer(expected));
   theirs();
   const auto add = [&](const std::string& label, auto convolve) {
     const auto ours = [&] {
-      convolve(stream, cs::as_mdspan(images, {batch, side, side, channels}), cs::as_mdspan(filters, {channels, 3, 3, channels}),
-               cs::as_mdspan(result, {batch, out_side, out_side, channels}), {.padding = {1, 1}, .stride = {stride, stride}}, {});
+      convolve(stream, cs::as_mdspan(images, {batch, side, side, channels}),
+               cs::as_mdspan(filters, {channels, 3, 3, channels}),
+               cs::as_mdspan(result, {batch, out_side, out_side, channels}),
+               {.padding = {1, 1}, .stride = {stride, stride}}, {});
     };
-    compare(stream, {label, "cuDNN", "TFLOP/s", 2e-12 * result.size() * 9 * channels, clock::graph, 8, 21, ours, std::ref(theirs), produces(stream, ours, result, expected, 0.02f)});
+    compare(stream,
+            {label, "cuDNN", "TFLOP/s", 2e-12 * result.size() * 9 * channels, clock::graph, 8, 21,
+             ours, std::ref(theirs), produces(stream, ours, result, expected, 0.02f)});
   };
   add(name, matmul::conv<>);
   // TUNE
   const auto tune = [&]<int R, int C, int W, pairing P>(tiling<R, C, W, P> t) {
-    if (C <= channels && C * 4 > channels / 2 + 128 * (channels > 64)) add("tune/" + name.substr(5) + "_" + std::to_string(R) + "x" + std::to_string(C) + "w" + std::to_string(W) + "p" + std::to_string(int(P)), matmul::conv_with<decltype(t)>);
+    if (channels >= 128 && (P != pairing::columns || channels >= 2 * C))
+      add("tune/" + name.substr(5) + "_" + std::to_string(R) + "x" + std::to_string(C) + "w" +
+              std::to_string(W) + "p" + std::to_string(int(P)),
+          matmul::conv_with<decltype(t)>);
   };
-  tune(tiling<256, 64, 2, pairing::none>{});
-  tune(tiling<256, 64, 4, pairing::rows>{});
-  tune(tiling<384, 64, 3, pairing::rows>{});
-  tune(tiling<256, 128, 2, pairing::none>{});
   tune(tiling<128, 128, 2, pairing::rows>{});
-  tune(tiling<128, 256, 2, pairing::none>{});
+  tune(tiling<128, 128, 2, pairing::none>{});
+  tune(tiling<192, 128, 3, pairing::rows>{});
+  tune(tiling<192, 128, 3, pairing::none>{});
+  tune(tiling<256, 128, 2, pairing::none>{});
+  tune(tiling<256, 128, 2, pairing::columns>{});
   // END
 }
 

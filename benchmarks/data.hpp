@@ -9,7 +9,8 @@
 namespace bench {
 
 __device__ inline unsigned hash(cs::index64 i, unsigned seed) {
-  std::uint64_t bits = (static_cast<std::uint64_t>(i) + (std::uint64_t{seed} << 40)) * 0x9E3779B97F4A7C15;
+  std::uint64_t bits =
+      (static_cast<std::uint64_t>(i) + (std::uint64_t{seed} << 40)) * 0x9E3779B97F4A7C15;
   bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93;
   return static_cast<unsigned>(bits >> 32);
 }
@@ -34,7 +35,8 @@ cs::device_buffer<T> random_buffer(cs::stream_ref stream, cs::index64 count, uns
 }
 
 template <cs::element T>
-__global__ void compare_kernel(cs::device_span<const T> a, cs::device_span<const T> b, float tolerance, cs::device_ptr<int> differs) {
+__global__ void compare_kernel(cs::device_span<const T> a, cs::device_span<const T> b,
+                               float tolerance, cs::device_ptr<int> differs) {
   for (const cs::index64 i : cs::grid_stride(a.size())) {
     const auto found = static_cast<double>(a[i]);
     const auto wanted = static_cast<double>(b[i]);
@@ -43,7 +45,8 @@ __global__ void compare_kernel(cs::device_span<const T> a, cs::device_span<const
 }
 
 template <cs::element T>
-bool equal(cs::stream_ref stream, const cs::device_buffer<T>& a, const cs::device_buffer<T>& b, float tolerance) {
+bool equal(cs::stream_ref stream, const cs::device_buffer<T>& a, const cs::device_buffer<T>& b,
+           float tolerance) {
   cs::device_object<int> differs(stream, 0);
   cs::launch(stream, cs::occupy(), compare_kernel<T>, a, b, tolerance, differs);
   return a.size() == b.size() && cs::to_host(stream, differs) == 0;
@@ -51,7 +54,9 @@ bool equal(cs::stream_ref stream, const cs::device_buffer<T>& a, const cs::devic
 
 /// A check that poisons `out`, runs `ours`, and compares `out` with `expected`.
 template <cs::element T>
-std::function<bool()> produces(cs::stream_ref stream, std::function<void()> ours, cs::device_buffer<T>& out, const cs::device_buffer<T>& expected, float tolerance = 0) {
+std::function<bool()> produces(cs::stream_ref stream, std::function<void()> ours,
+                               cs::device_buffer<T>& out, const cs::device_buffer<T>& expected,
+                               float tolerance = 0) {
   return [stream, ours = std::move(ours), &out, &expected, tolerance] {
     cs::fill(stream, out, static_cast<T>(77.0f));
     ours();
@@ -61,8 +66,10 @@ std::function<bool()> produces(cs::stream_ref stream, std::function<void()> ours
 
 /// The baseline for work that moves each byte once.
 template <cs::element T>
-std::function<void()> raw_memcpy(cs::stream_ref stream, const cs::device_buffer<T>& from, cs::device_buffer<T>& to) {
-  return [on = stream.native(), source = cs::unsafe::raw_pointer(from), target = cs::unsafe::raw_pointer(to), bytes = from.size() * sizeof(T)] {
+std::function<void()> raw_memcpy(cs::stream_ref stream, const cs::device_buffer<T>& from,
+                                 cs::device_buffer<T>& to) {
+  return [on = stream.native(), source = cs::unsafe::raw_pointer(from),
+          target = cs::unsafe::raw_pointer(to), bytes = from.size() * sizeof(T)] {
     cs::check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, on));
   };
 }

@@ -1,58 +1,44 @@
 // The example GEMM against cuBLAS.
-#include "matmul/gemm.hpp"
-
 #include <cublas_v2.h>
 
 #include "data.hpp"
+#include "matmul/gemm.hpp"
 
 namespace bench {
 namespace {
 
 using matmul::bf16;
-using matmul::pairing;
-using matmul::tiling;
 
-void run_case(cs::stream_ref stream, cublasHandle_t blas, const std::string& group, int m, int n, int k) {
-  const std::string name = group + "/" + std::to_string(m) + "x" + std::to_string(n) + "x" + std::to_string(k);
-  if (!wanted(name) && !wanted("tune")) return;
+void run_case(cs::stream_ref stream, cublasHandle_t blas, const std::string& group, int m, int n,
+              int k) {
+  const std::string name =
+      group + "/" + std::to_string(m) + "x" + std::to_string(n) + "x" + std::to_string(k);
+  if (!wanted(name)) return;
   const auto a = random_buffer<bf16>(stream, cs::index64{m} * k, 1);
   const auto b = random_buffer<bf16>(stream, cs::index64{n} * k, 2);
   cs::device_buffer<bf16> c(stream, cs::index64{m} * n);
   cs::device_buffer<bf16> expected(stream, c.size());
-  const auto ours = [&] { matmul::gemm(stream, cs::as_mdspan(a, {m, k}), cs::as_mdspan(b, {n, k}), cs::as_mdspan(c, {m, n})); };
+  const auto ours = [&] {
+    matmul::gemm(stream, cs::as_mdspan(a, {m, k}), cs::as_mdspan(b, {n, k}),
+                 cs::as_mdspan(c, {m, n}));
+  };
   // cuBLAS is column-major, so it computes the transpose, from the same memory.
-  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b), z = cs::unsafe::raw_pointer(expected)] {
+  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b),
+                       z = cs::unsafe::raw_pointer(expected)] {
     const float one = 1;
     const float zero = 0;
-    cs::check(cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, y, CUDA_R_16BF, k, x, CUDA_R_16BF, k, &zero, z, CUDA_R_16BF, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    cs::check(cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, y, CUDA_R_16BF, k, x,
+                           CUDA_R_16BF, k, &zero, z, CUDA_R_16BF, n, CUBLAS_COMPUTE_32F,
+                           CUBLAS_GEMM_DEFAULT));
   };
   theirs();
   const double work = 2e-12 * m * n * k;
-  const auto add = [&](const std::string& label, const std::function<void()>& run) {
-    compare(stream, {label, "cuBLAS", "TFLOP/s", work, clock::graph, work < 0.05 ? 32 : 8, 21, run, theirs, produces(stream, run, c, expected, 0.02f)});
-  };
-  add(name, ours);
-  // TUNE
-  const auto tune = [&]<int R, int C, int W, pairing P>(tiling<R, C, W, P> t) {
-    add("tune/" + name.substr(name.find('/') + 1) + "_" + std::to_string(R) + "x" + std::to_string(C) + "w" + std::to_string(W) + "p" + std::to_string(int(P)),
-        [&] { matmul::gemm_with<decltype(t)>(stream, cs::as_mdspan(a, {m, k}), cs::as_mdspan(b, {n, k}), cs::as_mdspan(c, {m, n})); });
-  };
-  if (m >= 2048) {
-    tune(tiling<128, 256, 2, pairing::columns>{});
-    tune(tiling<256, 128, 2, pairing::columns>{});
-    tune(tiling<256, 128, 2, pairing::rows>{});
-    tune(tiling<256, 192, 2, pairing::columns>{});
-  } else {
-    tune(tiling<128, 64, 2, pairing::none>{});
-    tune(tiling<128, 64, 1, pairing::columns>{});
-    tune(tiling<64, 128, 1, pairing::rows>{});
-    tune(tiling<64, 128, 1, pairing::none>{});
-  }
-  // END
+  compare(stream, {name, "cuBLAS", "TFLOP/s", work, clock::graph, work < 0.05 ? 32 : 8, 41, ours,
+                   theirs, produces(stream, ours, c, expected, 0.02f)});
 }
 
 const registered group([](cs::stream_ref stream) {
-  if (!wanted("gemm_large/") && !wanted("gemm_other/") && !wanted("tune")) return;
+  if (!wanted("gemm_large/") && !wanted("gemm_other/")) return;
   cublasHandle_t blas = nullptr;
   cs::device_buffer<char> workspace(stream, 256 << 20);
   cs::check(cublasCreate(&blas));

@@ -36,26 +36,39 @@ struct shape {
 };
 
 template <wgmma::operand_element T, int N, class Shape = shape<T, N>>
-__global__ void __launch_bounds__(384, 1) safe_loop(const __grid_constant__ typename Shape::a_map a, const __grid_constant__ typename Shape::b_map b, cs::shared_ref<typename Shape::stages> stages, float* out) {
+__global__ void __launch_bounds__(384, 1)
+    safe_loop(const __grid_constant__ typename Shape::a_map a,
+              const __grid_constant__ typename Shape::b_map b,
+              cs::shared_ref<typename Shape::stages> stages, float* out) {
   const tma::pipeline pipeline(*stages, 8);
   wgmma::specialise<2>(
       [&] {
-        auto producer = pipeline.make_producer();
-        for (int k = 0; k < steps; ++k) producer.load(tma::tile_at(a, {blockIdx.x % 8, k % distinct_steps}), tma::tile_at(b, {blockIdx.x / 8 % 4, k % distinct_steps}));
+        pipeline.produce([&](auto& producer) {
+          for (int k = 0; k < steps; ++k)
+            producer.load(tma::tile_at(a, {blockIdx.x % 8, k % distinct_steps}),
+                          tma::tile_at(b, {blockIdx.x / 8 % 4, k % distinct_steps}));
+        });
       },
       [&](wgmma::warpgroup& group) {
         auto consumer = pipeline.make_consumer();
         wgmma::accumulator<64, N> sum(group);
-        wgmma::main_loop(sum, consumer, steps, [&](auto x, auto y) { return wgmma::product{x.template sub<64, Shape::depth>(group.index()), wgmma::transposed(y)}; });
+        wgmma::main_loop(sum, consumer, steps, [&](auto x, auto y) {
+          return wgmma::product{x.template sub<64, Shape::depth>(group.index()),
+                                wgmma::transposed(y)};
+        });
         float largest = -INFINITY;
-        sum.for_each([&](int /*row*/, int /*column*/, float value) { largest = fmaxf(largest, value); });
+        sum.for_each(
+            [&](int /*row*/, int /*column*/, float value) { largest = fmaxf(largest, value); });
         out[blockIdx.x * 256 + threadIdx.x] = largest;
       });
 }
 
 template <wgmma::operand_element T, int N, class Shape = shape<T, N>>
-__global__ void __launch_bounds__(384, 1) raw_loop([[maybe_unused]] const __grid_constant__ typename Shape::a_map a, [[maybe_unused]] const __grid_constant__ typename Shape::b_map b,
-                                                   [[maybe_unused]] cs::shared_ref<typename Shape::raw_stages> stages, [[maybe_unused]] float* out) {
+__global__ void __launch_bounds__(384, 1)
+    raw_loop([[maybe_unused]] const __grid_constant__ typename Shape::a_map a,
+             [[maybe_unused]] const __grid_constant__ typename Shape::b_map b,
+             [[maybe_unused]] cs::shared_ref<typename Shape::raw_stages> stages,
+             [[maybe_unused]] float* out) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   const unsigned full = raw::address(stages->barriers);
   const unsigned empty = full + 8 * stage_count;
@@ -68,12 +81,16 @@ __global__ void __launch_bounds__(384, 1) raw_loop([[maybe_unused]] const __grid
       const unsigned stage = k % stage_count;
       raw::wait(empty + 8 * stage, (k / stage_count & 1) ^ 1);
       raw::expect_bytes(full + 8 * stage, (rows + N) * 128);
-      raw::load_2d(raw::address(stages->a[stage]), &a, full + 8 * stage, k % distinct_steps * Shape::depth, blockIdx.x % 8 * rows);
-      raw::load_2d(raw::address(stages->b[stage]), &b, full + 8 * stage, k % distinct_steps * Shape::depth, blockIdx.x / 8 % 4 * N);
+      raw::load_2d(raw::address(stages->a[stage]), &a, full + 8 * stage,
+                   k % distinct_steps * Shape::depth, blockIdx.x % 8 * rows);
+      raw::load_2d(raw::address(stages->b[stage]), &b, full + 8 * stage,
+                   k % distinct_steps * Shape::depth, blockIdx.x / 8 % 4 * N);
     }
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    const auto descriptor = [](unsigned address) { return 0x4000004000010000ULL | (address & 0x3FFFF) >> 4; };
+    const auto descriptor = [](unsigned address) {
+      return 0x4000004000010000ULL | (address & 0x3FFFF) >> 4;
+    };
     constexpr int form = sizeof(T) == 1 ? 4 : 0;
     float sum[N / 2] = {};
 #pragma unroll 1
@@ -84,8 +101,11 @@ __global__ void __launch_bounds__(384, 1) raw_loop([[maybe_unused]] const __grid
       const std::uint64_t y = descriptor(raw::address(stages->b[stage]));
       asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-      for (std::uint64_t i = 0; i < 4; ++i) ptx::mma<N>::template add<cs::detail::kind_of<T>, false, form, form>(sum, {{}, x + 2 * i, y + 2 * i});
-      asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 1;" ::: "memory");
+      for (std::uint64_t i = 0; i < 4; ++i)
+        ptx::mma<N>::template add<cs::detail::kind_of<T>, false, form, form>(
+            sum, {{}, x + 2 * i, y + 2 * i});
+      asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 1;" ::
+                       : "memory");
       if (k > 0 && threadIdx.x % 32 == 0) raw::arrive(empty + 8 * ((k - 1) % stage_count));
     }
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
@@ -108,15 +128,22 @@ void run_case(cs::stream_ref stream, const std::string& type) {
   constexpr cs::index64 width = cs::index64{distinct_steps} * sizes::depth;
   const auto values = random_buffer<T>(stream, 2048 * width);
   const typename sizes::a_map a(cs::as_mdspan(values.subspan(0, 1024 * width), {1024, width}));
-  const typename sizes::b_map b(cs::as_mdspan(values.subspan(1024 * width, 1024 * width), {1024, width}));
+  const typename sizes::b_map b(
+      cs::as_mdspan(values.subspan(1024 * width, 1024 * width), {1024, width}));
   const cs::index64 blocks = stream.device().multiprocessors();
   cs::device_buffer<float> out(stream, blocks * 256);
   cs::device_buffer<float> expected(stream, out.size(), 0);
   const cs::config grid{cs::blocks{blocks}, cs::threads{384}};
-  const auto ours = [&] { cs::launch(stream, grid, safe_loop<T, N>, a, b, cs::shared<typename sizes::stages>(), out); };
-  const auto theirs = [&] { cs::launch(stream, grid, raw_loop<T, N>, a, b, cs::shared<typename sizes::raw_stages>(), expected); };
+  const auto ours = [&] {
+    cs::launch(stream, grid, safe_loop<T, N>, a, b, cs::shared<typename sizes::stages>(), out);
+  };
+  const auto theirs = [&] {
+    cs::launch(stream, grid, raw_loop<T, N>, a, b, cs::shared<typename sizes::raw_stages>(),
+               expected);
+  };
   theirs();
-  compare(stream, {name, "raw PTX", "TFLOP/s", 2e-12 * (blocks * rows * N * sizes::depth * steps), clock::gpu, 4, 41, ours, theirs, produces(stream, ours, out, expected)});
+  compare(stream, {name, "raw PTX", "TFLOP/s", 2e-12 * (blocks * rows * N * sizes::depth * steps),
+                   clock::gpu, 4, 41, ours, theirs, produces(stream, ours, out, expected)});
 }
 
 const registered group([](cs::stream_ref stream) {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/memory/pool.hpp>
-#include <memory>
 #include <cudasafe/runtime/timed_event.hpp>
 #include <fstream>
+#include <memory>
 #include <sstream>
 #include <vector>
 
@@ -55,7 +55,9 @@ comparison as_replays(cs::stream_ref stream, comparison subject) {
     const cs::graph graph = cs::capture(stream, [&](cs::recorder& /*recorder*/) {
       for (int i = 0; i < subject.calls; ++i) (*side)();
     });
-    *side = [stream, exec = std::make_shared<cs::graph_exec>(graph.instantiate())] { exec->launch(stream); };
+    *side = [stream, exec = std::make_shared<cs::graph_exec>(graph.instantiate())] {
+      exec->launch(stream);
+    };
   }
   subject.work *= std::exchange(subject.calls, 1);
   subject.timed_by = clock::gpu;
@@ -65,7 +67,8 @@ comparison as_replays(cs::stream_ref stream, comparison subject) {
 void write_results() {
   std::ofstream file("results.json");
   file << "[";
-  for (const std::string& result : results) file << (&result == results.data() ? "\n  " : ",\n  ") << result;
+  for (const std::string& result : results)
+    file << (&result == results.data() ? "\n  " : ",\n  ") << result;
   file << "\n]\n";
 }
 
@@ -74,7 +77,9 @@ void write_results() {
 registered::registered(void (*run)(cs::stream_ref)) noexcept { groups().push_back(run); }
 
 bool wanted(const std::string& name) {
-  return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) { return name.starts_with(filter) || filter.starts_with(name); });
+  return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
+           return name.starts_with(filter) || filter.starts_with(name);
+         });
 }
 
 void compare(cs::stream_ref stream, const comparison& subject) {
@@ -88,7 +93,8 @@ void compare(cs::stream_ref stream, const comparison& subject) {
   std::vector<double> ours;
   std::vector<double> theirs;
   std::vector<double> ratios;
-  // The first round warms up. The sides take turns to go first, so that neither gets the cooler chip.
+  // The first round warms up. The sides take turns to go first, so that neither gets the cooler
+  // chip.
   for (int round = 0; round <= subject.samples; ++round) {
     const bool we_start = round % 2 == 0;
     const double first = sample(stream, subject, we_start);
@@ -98,15 +104,19 @@ void compare(cs::stream_ref stream, const comparison& subject) {
     theirs.push_back(we_start ? second : first);
     ratios.push_back(theirs.back() / ours.back());
   }
-  const auto figure = [&](const std::vector<double>& seconds) { return subject.work > 0 ? subject.work / quantile(seconds, 0.5) : quantile(seconds, 0.5) * 1e6; };
+  const auto figure = [&](const std::vector<double>& seconds) {
+    return subject.work > 0 ? subject.work / quantile(seconds, 0.5) : quantile(seconds, 0.5) * 1e6;
+  };
   const double ratio = quantile(theirs, 0.5) / quantile(ours, 0.5);
   const double spread = (quantile(ratios, 0.75) - quantile(ratios, 0.25)) / ratio;
-  std::printf("%-36s %10.3f %10.3f %-8s %8.3f %6.1f%%  %s\n", subject.name.c_str(), figure(ours), figure(theirs), subject.unit.c_str(), ratio, 100 * spread, subject.baseline.c_str());
+  std::printf("%-36s %10.3f %10.3f %-8s %8.3f %6.1f%%  %s\n", subject.name.c_str(), figure(ours),
+              figure(theirs), subject.unit.c_str(), ratio, 100 * spread, subject.baseline.c_str());
   std::fflush(stdout);
   std::ostringstream json;
-  json << R"({"name": ")" << subject.name << R"(", "baseline": ")" << subject.baseline << R"(", "unit": ")" << subject.unit
-       << R"(", "ours": )" << figure(ours) << R"(, "theirs": )" << figure(theirs) << R"(, "ratio": )" << ratio
-       << R"(, "spread": )" << spread << R"(, "gpu": ")" << stream.device().name() << R"("})";
+  json << R"({"name": ")" << subject.name << R"(", "baseline": ")" << subject.baseline
+       << R"(", "unit": ")" << subject.unit << R"(", "ours": )" << figure(ours) << R"(, "theirs": )"
+       << figure(theirs) << R"(, "ratio": )" << ratio << R"(, "spread": )" << spread
+       << R"(, "gpu": ")" << stream.device().name() << R"("})";
   results.push_back(json.str());
 }
 
@@ -117,7 +127,8 @@ int main(int argc, char** argv) {
   bench::write_results();
   require_gpu({.capability = 90, .exactly = true, .free_mib = 16'000});
   const cudasafe::stream stream;
-  std::printf("%s\n%-36s %10s %10s %-8s %8s %7s  %s\n", stream.device().name().c_str(), "name", "ours", "theirs", "unit", "ratio", "spread", "baseline");
+  std::printf("%s\n%-36s %10s %10s %-8s %8s %7s  %s\n", stream.device().name().c_str(), "name",
+              "ours", "theirs", "unit", "ratio", "spread", "baseline");
   for (const auto run : bench::groups()) {
     run(stream);
     cudasafe::trim_device_pool(stream.device());

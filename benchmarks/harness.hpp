@@ -12,10 +12,11 @@ namespace cs = cudasafe;
 
 /// Which clock times a case.
 enum class clock : std::uint8_t {
-  gpu,   ///< Events around the work.
-  graph,  ///< The same, with each side's calls replayed as a graph, for kernels as short as a launch.
-  host,  ///< The calls alone. The GPU catches up between samples.
-  wall,  ///< The calls, and the wait for their work.
+  gpu,    ///< Events around the work.
+  graph,  ///< The same, with each side's calls replayed as a graph, for kernels as short as a
+          ///< launch.
+  host,   ///< The calls alone. The GPU catches up between samples.
+  wall,   ///< The calls, and the wait for their work.
 };
 
 /// Two ways to do the same work.

@@ -8,7 +8,10 @@ namespace {
 
 using buffer = cs::device_buffer<int>;
 
-__global__ void add_views(cs::device_span<const int> a, cs::device_span<const int> b, cs::device_span<int> sum) { sum[0] = a[0] + b[0]; }
+__global__ void add_views(cs::device_span<const int> a, cs::device_span<const int> b,
+                          cs::device_span<int> sum) {
+  sum[0] = a[0] + b[0];
+}
 __global__ void add_pointers(const int* a, const int* b, int* sum) { *sum = *a + *b; }
 __global__ void increment(int* value) { ++*value; }
 
@@ -26,9 +29,15 @@ void launches(const std::string& name, cs::stream_ref stream) {
   const buffer a(stream, 1, 2);
   const buffer b(stream, 1, 3);
   buffer sum(stream, 1, 0);
-  const auto ours = [&] { cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, add_views, a, b, sum); };
-  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b), z = cs::unsafe::raw_pointer(sum)] { add_pointers<<<1, 1, 0, raw.handle>>>(x, y, z); };
-  compare(stream, {name, "<<<>>>", "us", 0, clock::host, 200, 201, ours, theirs, [&] { return ours(), cs::to_host(stream, sum)[0] == 5; }});
+  const auto ours = [&] {
+    cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, add_views, a, b, sum);
+  };
+  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b),
+                       z = cs::unsafe::raw_pointer(sum)] {
+    add_pointers<<<1, 1, 0, raw.handle>>>(x, y, z);
+  };
+  compare(stream, {name, "<<<>>>", "us", 0, clock::host, 200, 201, ours, theirs,
+                   [&] { return ours(), cs::to_host(stream, sum)[0] == 5; }});
 }
 
 void replays(cs::stream_ref stream, int count) {
@@ -36,7 +45,8 @@ void replays(cs::stream_ref stream, int count) {
   buffers.reserve(count);
   for (int i = 0; i < count; ++i) buffers.emplace_back(stream, 1, 0);
   const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
-                                for (buffer& each : buffers) cs::launch(rec, {cs::blocks{1}, cs::threads{1}}, increment, each);
+                                for (buffer& each : buffers)
+                                  cs::launch(rec, {cs::blocks{1}, cs::threads{1}}, increment, each);
                               }).instantiate();
   cudaStream_t on = stream.native();
   cudaGraph_t graph = nullptr;
@@ -54,7 +64,8 @@ void replays(cs::stream_ref stream, int count) {
     return cs::to_host(stream, buffers.back())[0] == 42;
   };
   const std::string name = "replay/" + std::to_string(count) + "_buffers";
-  compare(stream, {name, "cudaGraphLaunch", "us", 0, clock::wall, 2000 / count + 2, 51, ours, theirs, check});
+  compare(stream, {name, "cudaGraphLaunch", "us", 0, clock::wall, 2000 / count + 2, 51, ours,
+                   theirs, check});
   cs::check(cudaGraphExecDestroy(raw));
   cs::check(cudaGraphDestroy(graph));
 }
@@ -71,28 +82,39 @@ void allocations(const std::string& name, cs::stream_ref stream) {
     cs::check(cudaMallocAsync(&block, count * sizeof(int), raw.handle));
     cs::check(cudaFreeAsync(block, raw.handle));
   };
-  compare(stream, {name, "cudaMallocAsync, warm pool", "us", 0, clock::host, 500, 101, [&] { const buffer block(stream, count); }, theirs,
+  compare(stream, {name, "cudaMallocAsync, warm pool", "us", 0, clock::host, 500, 101,
+                   [&] { const buffer block(stream, count); }, theirs,
                    [&] { return cs::to_host(stream, buffer(stream, count, 4)).back() == 4; }});
 }
 
-// Our own cost among 100,000 live buffers, against the same among 1,000. Only one population can be
-// alive at a time, so each sample builds its own, untimed.
-void scaling(cs::stream_ref stream) {
+// Replaces one of many live buffers, and launches on it. Our time should grow no more than CUDA's.
+void scaling(cs::stream_ref stream, std::size_t count) {
+  const raw_stream raw;
   std::vector<buffer> live;
+  std::vector<int*> raw_live(count);
+  live.reserve(count);
+  for (int*& block : raw_live) {
+    live.emplace_back(stream, 1);
+    cs::check(cudaMallocAsync(&block, sizeof(int), raw.handle));
+  }
   std::size_t next = 0;
-  const auto replace_one = [&] {
-    buffer& chosen = live[next++ * 7919 % live.size()];
+  const auto ours = [&] {
+    buffer& chosen = live[next++ * 7919 % count];
     chosen = buffer(stream, 1, 0);
     cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, increment, chosen);
     return &chosen;
   };
-  const auto populate = [&](std::size_t count) {
-    while (live.size() < count) live.emplace_back(stream, 1);
-    live.resize(count);
+  const auto theirs = [&] {
+    int*& chosen = raw_live[next++ * 7919 % count];
+    cs::check(cudaFreeAsync(chosen, raw.handle));
+    cs::check(cudaMallocAsync(&chosen, sizeof(int), raw.handle));
+    cs::check(cudaMemsetAsync(chosen, 0, sizeof(int), raw.handle));
+    increment<<<1, 1, 0, raw.handle>>>(chosen);
   };
-  compare(stream, {"scaling/100000_live_buffers", "the same with 1,000", "us", 0, clock::host, 300, 9, replace_one, replace_one,
-                   [&] { return populate(1000), cs::to_host(stream, *replace_one())[0] == 1; },
-                   [&](bool ours) { populate(ours ? 100'000 : 1000); }});
+  compare(stream,
+          {"scaling/" + std::to_string(count) + "_live_buffers", "raw CUDA", "us", 0, clock::host,
+           100, 51, ours, theirs, [&] { return cs::to_host(stream, *ours())[0] == 1; }});
+  for (int* block : raw_live) cs::check(cudaFreeAsync(block, raw.handle));
 }
 
 const registered group([](cs::stream_ref shared) {
@@ -105,7 +127,9 @@ const registered group([](cs::stream_ref shared) {
   for (const int count : {10, 1000}) {
     if (wanted("replay/")) replays(shared, count);
   }
-  if (wanted("scaling/")) scaling(owned);
+  for (const std::size_t count : {1000, 100'000}) {
+    if (wanted("scaling/")) scaling(owned, count);
+  }
 });
 
 }  // namespace

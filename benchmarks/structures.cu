@@ -24,14 +24,17 @@ void jagged_upload(cs::stream_ref stream) {
       cs::check(cudaMemcpy(block, from, bytes, cudaMemcpyHostToDevice));
       return block;
     };
-    for (const std::vector<unsigned>& row : rows) blocks.push_back(upload(row.data(), row.size() * sizeof(unsigned)));
+    for (const std::vector<unsigned>& row : rows)
+      blocks.push_back(upload(row.data(), row.size() * sizeof(unsigned)));
     blocks.push_back(upload(blocks.data(), blocks.size() * sizeof(void*)));
   };
   const auto free_all = [&](bool /*ours*/) {
     uploaded = {};
     for (void* block : std::exchange(blocks, {})) cs::check(cudaFree(block));
   };
-  compare(stream, {"jagged_upload/10000_rows", "cudaMalloc and copy a row", "us", 0, clock::wall, 1, 7, ours, theirs, [&] { return ours(), cs::to_host(stream, uploaded) == rows; }, free_all});
+  compare(stream,
+          {"jagged_upload/10000_rows", "cudaMalloc and copy a row", "us", 0, clock::wall, 1, 7,
+           ours, theirs, [&] { return ours(), cs::to_host(stream, uploaded) == rows; }, free_all});
   free_all(true);
 }
 
@@ -46,7 +49,8 @@ __device__ void touch(volatile int* block, cs::index64 words, cs::device_span<in
 }
 
 __global__ void from_pool(cs::pool_ref pool, cs::index64 words, cs::device_span<int> seen) {
-  pool.allocate<int>(words).match([&](cs::device_span<int> block) { touch(block.data(), words, seen); }, [] {});
+  pool.allocate<int>(words).match(
+      [&](cs::device_span<int> block) { touch(block.data(), words, seen); }, [] {});
 }
 
 __global__ void from_malloc(cs::index64 words, cs::device_span<int> seen) {
@@ -60,10 +64,17 @@ void heap_pool(cs::stream_ref stream, int bytes) {
   cs::pool_heap pool(stream, heap_threads, bytes);
   cs::device_buffer<int> seen(stream, heap_threads);
   const cs::device_buffer<int> ones(stream, heap_threads, 1);
-  const auto ours = [&] { cs::launch(stream, cs::cover(heap_threads), from_pool, pool, bytes / 4, seen); };
-  const auto theirs = [&] { cs::launch(stream, cs::cover(heap_threads), from_malloc, bytes / 4, seen); };
-  compare(stream, {"heap_pool/" + std::to_string(bytes) + "_B", "built-in malloc", "M/s", heap_threads * 1e-6, clock::gpu, 1, 9, ours, theirs,
-                   [&] { return produces(stream, ours, seen, ones)() && produces(stream, theirs, seen, ones)(); }});
+  const auto ours = [&] {
+    cs::launch(stream, cs::cover(heap_threads), from_pool, pool, bytes / 4, seen);
+  };
+  const auto theirs = [&] {
+    cs::launch(stream, cs::cover(heap_threads), from_malloc, bytes / 4, seen);
+  };
+  compare(stream, {"heap_pool/" + std::to_string(bytes) + "_B", "built-in malloc", "M/s",
+                   heap_threads * 1e-6, clock::gpu, 1, 9, ours, theirs, [&] {
+                     return produces(stream, ours, seen, ones)() &&
+                            produces(stream, theirs, seen, ones)();
+                   }});
 }
 
 const registered group([](cs::stream_ref stream) {

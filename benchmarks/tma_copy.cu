@@ -10,18 +10,20 @@ namespace {
 namespace tma = cs::tma;
 
 template <tma::tile_type Tile>
-__global__ void copy_tile(const __grid_constant__ tma::tensor_map<tma::tiled, Tile> in, const __grid_constant__ tma::store_map<Tile> out,
-                          cs::index_space<Tile::rank()> tiles, cs::shared_ref<Tile> tile, tma::cache load_hint, tma::cache store_hint) {
+__global__ void copy_tile(const __grid_constant__ tma::tensor_map<tma::tiled, Tile> in,
+                          const __grid_constant__ tma::store_map<Tile> out,
+                          cs::index_space<Tile::rank()> tiles, cs::shared_ref<Tile> tile) {
   __shared__ tma::barrier_state state;
   tma::barrier barrier(state);
   const cs::coords<Tile::rank()> position = tiles[cs::block_index()];
-  barrier.load(*tile, tma::tile_at(in, position, load_hint));
+  barrier.load(*tile, tma::tile_at(in, position));
   barrier.wait();
-  tma::store(*tile, tma::tile_at(out, position, store_hint));
+  tma::store(*tile, tma::tile_at(out, position));
 }
 
 template <std::size_t... Sizes>
-void copy_case(cs::stream_ref stream, const std::string& name, const cs::index64 (&shape)[sizeof...(Sizes)], int pad = 0, tma::cache load_hint = {}, tma::cache store_hint = {}) {
+void copy_case(cs::stream_ref stream, const std::string& name,
+               const cs::index64 (&shape)[sizeof...(Sizes)]) {
   if (!wanted(name)) return;
   using tile = tma::tile<float, cs::extents<Sizes...>>;
   const auto input = random_buffer<float>(stream, 1 << 28);
@@ -29,12 +31,17 @@ void copy_case(cs::stream_ref stream, const std::string& name, const cs::index64
   const tma::tensor_map<tma::tiled, tile> in(cs::as_mdspan(input, shape));
   const tma::store_map<tile> out(cs::as_mdspan(output, shape));
   const cs::index_space<tile::rank()> tiles(in.tile_counts());
-  const auto ours = [&] { cs::launch(stream, {cs::blocks{tiles.size()}, cs::threads{32}, cs::shared_bytes{pad}}, copy_tile<tile>, in, out, tiles, cs::shared<tile>(), load_hint, store_hint); };
-  compare(stream, {name, "cudaMemcpy", "GB/s", traffic(input), clock::gpu, 4, 31, ours, raw_memcpy(stream, input, output), produces(stream, ours, output, input)});
+  const auto ours = [&] {
+    cs::launch(stream, {cs::blocks{tiles.size()}, cs::threads{32}}, copy_tile<tile>, in, out, tiles,
+               cs::shared<tile>());
+  };
+  compare(stream, {name, "cudaMemcpy", "GB/s", traffic(input), clock::gpu, 4, 31, ours,
+                   raw_memcpy(stream, input, output), produces(stream, ours, output, input)});
 }
 
 template <cs::element T>
-__global__ void plain_transpose(cs::device_span<const T> in, cs::device_span<T> out, cs::index64 side) {
+__global__ void plain_transpose(cs::device_span<const T> in, cs::device_span<T> out,
+                                cs::index64 side) {
   for (const cs::index64 i : cs::grid_stride(out.size())) out[i] = in[i % side * side + i / side];
 }
 
@@ -46,22 +53,17 @@ void transpose_case(cs::stream_ref stream, const std::string& name) {
   cs::device_buffer<T> output(stream, input.size());
   cs::device_buffer<T> expected(stream, input.size());
   cs::launch(stream, cs::occupy(), plain_transpose<T>, input, expected, side);
-  const auto ours = [&] { transposing::transpose<T>(stream, cs::as_mdspan(input, {side, side}), cs::as_mdspan(output, {side, side})); };
-  compare(stream, {name, "cudaMemcpy", "GB/s", traffic(input), clock::gpu, 4, 31, ours, raw_memcpy(stream, input, output), produces(stream, ours, output, expected)});
+  const auto ours = [&] {
+    transposing::transpose<T>(stream, cs::as_mdspan(input, {side, side}),
+                              cs::as_mdspan(output, {side, side}));
+  };
+  compare(stream, {name, "cudaMemcpy", "GB/s", traffic(input), clock::gpu, 4, 31, ours,
+                   raw_memcpy(stream, input, output), produces(stream, ours, output, expected)});
 }
 
 const registered group([](cs::stream_ref stream) {
-  using enum tma::cache;
-  for (int pad : {0, 8192, 20000, 40000}) {
-    const std::string p = "_pad" + std::to_string(pad);
-    copy_case<4, 256>(stream, "tma_copy/2d_4" + p, {16384, 16384}, pad);
-    copy_case<8, 256>(stream, "tma_copy/2d_8" + p, {16384, 16384}, pad);
-    copy_case<1, 2048>(stream, "tma_copy/2d_1x2048" + p, {16384, 16384}, pad);
-    copy_case<1, 1, 1, 16, 128>(stream, "tma_copy/5d" + p, {16, 64, 32, 64, 128}, pad);
-    copy_case<1, 1, 1, 16, 128>(stream, "tma_copy/5d_ef" + p, {16, 64, 32, 64, 128}, pad, evict_first);
-    copy_case<1, 1, 1, 16, 128>(stream, "tma_copy/5d_el" + p, {16, 64, 32, 64, 128}, pad, evict_last);
-    copy_case<1, 1, 1, 16, 128>(stream, "tma_copy/5d_sef" + p, {16, 64, 32, 64, 128}, pad, normal, evict_first);
-  }
+  copy_case<4, 256>(stream, "tma_copy/2d", {16384, 16384});
+  copy_case<1, 1, 4, 2, 128>(stream, "tma_copy/5d", {16, 64, 32, 64, 128});
   transpose_case<float>(stream, "tma_transpose/fp32");
   transpose_case<__nv_bfloat16>(stream, "tma_transpose/bf16");
 });

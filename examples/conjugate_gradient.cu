@@ -115,8 +115,7 @@ int main() {
     const cs::condition more = rec.make_condition(true);
     rec.repeat_while(more, [&](cs::recorder& loop) {
       const cs::config grid = cs::cover(x.size());
-      cs::launch(loop, grid, multiply, csr_matrix{row_starts.view(), columns.view(), entries}, p,
-                 ap, s);
+      cs::launch(loop, grid, multiply, csr_matrix{row_starts, columns, entries}, p, ap, s);
       cs::launch(loop, grid, step, p, ap, x, r, s);
       cs::launch(loop, grid, turn, r, p, s);
       cs::launch(loop, {cs::blocks{1}, cs::threads{1}}, decide, s, bb * 1e-20, more);

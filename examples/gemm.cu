@@ -1,7 +1,6 @@
 // Runs the minimal GEMM, and the tuned one with a bias and a ReLU fused into it.
-#include "matmul/gemm.hpp"
-
 #include "matmul/checks.hpp"
+#include "matmul/gemm.hpp"
 #include "matmul/minimal_gemm.hpp"
 #include "requirements.hpp"
 
@@ -9,20 +8,29 @@ namespace cs = cudasafe;
 
 struct bias_and_relu {
   cs::device_span<const float> bias;
-  __device__ float operator()(cs::index64 /*row*/, cs::index64 column, float sum) const { return fmaxf(sum + bias[column], 0); }
+  __device__ float operator()(cs::index64 /*row*/, cs::index64 column, float sum) const {
+    return fmaxf(sum + bias[column], 0);
+  }
 };
 
 int main() {
   require_gpu(hopper);
   const cs::stream stream;
   const bool minimal_is_right = matmul::gemm_is_right<cs::row_major>(
-      stream, 200, 136, 328, [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); }, matmul::just_the_sum);
+      stream, 200, 136, 328,
+      [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
+      matmul::just_the_sum);
 
   std::vector<float> bias(301);
   std::iota(bias.begin(), bias.end(), -150.0f);
   const auto device_bias = cs::to_device(stream, bias);
   const bool tuned_is_right = matmul::gemm_is_right<cs::pitched>(
-      stream, 517, 301, 203, [&](const auto& a, const auto& b, auto& c) { matmul::gemm(stream, a, b, c, bias_and_relu{device_bias}); },
-      [&](cs::index64 /*row*/, cs::index64 column, double sum) { return std::max(sum + bias[column], 0.0); });
+      stream, 517, 301, 203,
+      [&](const auto& a, const auto& b, auto& c) {
+        matmul::gemm(stream, a, b, c, bias_and_relu{device_bias});
+      },
+      [&](cs::index64 /*row*/, cs::index64 column, double sum) {
+        return std::max(sum + bias[column], 0.0);
+      });
   return verdict(minimal_is_right && tuned_is_right, "both products agree with fp64");
 }

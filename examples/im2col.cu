@@ -20,11 +20,12 @@ __global__ void unfold(const __grid_constant__ in_map in, const __grid_constant_
   __shared__ tma::stages<3, tile> stages;
   const tma::pipeline pipeline(stages, /*consumer_warps=*/1);
   if (tma::warp_index() == 0) {
-    auto producer = pipeline.make_producer();
-    for (int tap = 0; tap < filter * filter; ++tap) {
-      producer.load(tma::pixels_from(in, cs::block_index() * tile::extent(0),
-                                     {tap / filter, tap % filter}, 0));
-    }
+    pipeline.produce([&](auto& producer) {
+      for (int tap = 0; tap < filter * filter; ++tap) {
+        producer.load(tma::pixels_from(in, cs::block_index() * tile::extent(0),
+                                       {tap / filter, tap % filter}, 0));
+      }
+    });
   } else {
     auto consumer = pipeline.make_consumer();
     for (int tap = 0; tap < filter * filter; ++tap) {

@@ -38,7 +38,7 @@ __global__ void count_right(cs::device_span<const bf16> flat, cs::coords<5> shap
       at[axis] = cs::narrow<int>(rest % shape[axis]);
     if (flat[offset] == bf16(expected(at[0], at[1], at[2], at[3], at[4]))) ++mine;
   }
-  atomicAdd(&*right, mine);
+  atomicAdd(right.get(), mine);
 }
 
 int main() {

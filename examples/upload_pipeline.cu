@@ -22,7 +22,7 @@ __global__ void accumulate(cs::device_span<const unsigned> chunk,
                            cs::device_ptr<unsigned long long> total) {
   unsigned long long sum = 0;
   for (const cs::index64 i : cs::grid_stride(chunk.size())) sum += chunk[i];
-  atomicAdd(&*total, sum);
+  atomicAdd(total.get(), sum);
 }
 
 int main() {

@@ -38,7 +38,9 @@ struct storage {
 
 // Turns scores into weights, relative to each row's largest score so far. Returns the factor by
 // which all that was summed before must shrink.
-__device__ __forceinline__ wgmma::row_values<rows> soften(wgmma::accumulator<rows, rows>& scores, wgmma::row_values<rows>& largest, wgmma::row_values<rows>& total) {
+__device__ __forceinline__ wgmma::row_values<rows> soften(wgmma::accumulator<rows, rows>& scores,
+                                                          wgmma::row_values<rows>& largest,
+                                                          wgmma::row_values<rows>& total) {
   auto shrink = scores.reduce_rows([](float a, float b) { return fmaxf(a, b); });
   shrink.for_each(
       [](int /*row*/, float& value, float& top) {
@@ -47,30 +49,40 @@ __device__ __forceinline__ wgmma::row_values<rows> soften(wgmma::accumulator<row
         top = new_top;
       },
       largest);
-  scores.for_each([](int /*row*/, int /*key*/, float& score, float top) { score = exp2f(score - top); }, largest);
+  scores.for_each(
+      [](int /*row*/, int /*key*/, float& score, float top) { score = exp2f(score - top); },
+      largest);
   auto added = scores.reduce_rows([](float a, float b) { return a + b; });
-  total.for_each([](int /*row*/, float& sum, float factor, float more) { sum = sum * factor + more; }, shrink, added);
+  total.for_each(
+      [](int /*row*/, float& sum, float factor, float more) { sum = sum * factor + more; }, shrink,
+      added);
   return shrink;
 }
 
 template <int D>
 __global__ void __launch_bounds__(wgmma::specialised_threads<consumers>, 1)
-    kernel(const __grid_constant__ load_map<D> q, const __grid_constant__ load_map<D> k, const __grid_constant__ load_map<D> v,
-           const __grid_constant__ store_map<D> out, float scale, mask seen, cs::shared_ref<storage<D>> shared) {
+    kernel(const __grid_constant__ load_map<D> q, const __grid_constant__ load_map<D> k,
+           const __grid_constant__ load_map<D> v, const __grid_constant__ store_map<D> out,
+           float scale, mask seen, cs::shared_ref<storage<D>> shared) {
   const unsigned head = blockIdx.y;
   const unsigned batch = blockIdx.z;
   const cs::index64 first_tile = cs::block_index() * consumers;
-  const cs::index64 key_tiles = seen == mask::causal ? cs::min(k.tile_counts()[1], first_tile + consumers) : k.tile_counts()[1];
+  const cs::index64 key_tiles = seen == mask::causal
+                                    ? cs::min(k.tile_counts()[1], first_tile + consumers)
+                                    : k.tile_counts()[1];
 
   const tma::pipeline pipeline(shared->keys_and_values, 4 * consumers);
   {
     tma::barrier barrier(shared->queries_loaded);
-    for (int i = 0; i < consumers; ++i) barrier.load(shared->queries[i], tma::tile_at(q, {batch, first_tile + i, head, 0}));
+    for (int i = 0; i < consumers; ++i)
+      barrier.load(shared->queries[i], tma::tile_at(q, {batch, first_tile + i, head, 0}));
   }
 
   const auto produce = [&] {
-    auto producer = pipeline.make_producer();
-    for (int j = 0; j < key_tiles; ++j) producer.load(tma::tile_at(k, {batch, j, head, 0}), tma::tile_at(v, {batch, j, head, 0}));
+    pipeline.produce([&](auto& producer) {
+      for (int j = 0; j < key_tiles; ++j)
+        producer.load(tma::tile_at(k, {batch, j, head, 0}), tma::tile_at(v, {batch, j, head, 0}));
+    });
   };
 
   const auto consume = [&](wgmma::warpgroup& group) {
@@ -86,16 +98,21 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<consumers>, 1)
       wgmma::accumulator<rows, rows> scores(group);
       scores.multiply(queries, wgmma::transposed(stage.template tile<0>()));
       const int keys = cs::narrow<int>(cs::min(k.shape()[1] - j * rows, rows));
-      const int ahead = seen == mask::causal ? cs::narrow<int>(cs::min(own_tile - j, 1) * rows) : rows;
-      scores.for_each([&](int row, int key, float& score) { score = key < keys && key <= row + ahead ? score * scale : -INFINITY; });
+      const int ahead =
+          seen == mask::causal ? cs::narrow<int>(cs::min(own_tile - j, 1) * rows) : rows;
+      scores.for_each([&](int row, int key, float& score) {
+        score = key < keys && key <= row + ahead ? score * scale : -INFINITY;
+      });
 
       const auto shrink = soften(scores, largest, total);
-      result.for_each([](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; }, shrink);
+      result.for_each(
+          [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; }, shrink);
       result.multiply(scores.to_operand<bf16>(), stage.template tile<1>());
     }
 
     total.for_each([](int /*row*/, float& sum) { sum = 1 / sum; });
-    result.for_each([](int /*row*/, int /*column*/, float& value, float inverse) { value *= inverse; }, total);
+    result.for_each(
+        [](int /*row*/, int /*column*/, float& value, float inverse) { value *= inverse; }, total);
     group.team().sync();
     result.store(queries);
     tma::store(queries, tma::tile_at(out, {batch, own_tile, head, 0}), group.team());
@@ -107,16 +124,23 @@ using const_tensor = cs::device_mdspan<const bf16, cs::dims<4>, cs::pitched>;
 using tensor = cs::device_mdspan<bf16, cs::dims<4>, cs::pitched>;
 
 template <int D>
-void attend(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out, mask seen) {
+void attend(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out,
+            mask seen) {
   const cs::blocks grid{cs::ceil_div(q.extent(1), rows * consumers), q.extent(2), q.extent(0)};
   const float scale = std::numbers::log2e_v<float> / std::sqrt(float{D});  // for exp2
-  cs::launch(stream, {grid, cs::threads{wgmma::specialised_threads<consumers>}}, kernel<D>, load_map<D>(q), load_map<D>(k), load_map<D>(v), store_map<D>(out), scale, seen, cs::shared<storage<D>>());
+  cs::launch(stream, {grid, cs::threads{wgmma::specialised_threads<consumers>}}, kernel<D>,
+             load_map<D>(q), load_map<D>(k), load_map<D>(v), store_map<D>(out), scale, seen,
+             cs::shared<storage<D>>());
 }
 
-/// softmax(Q K^T / sqrt(D)) V for each batch and head. All four tensors are (B, S, H, D), and D is 64 or 128.
-inline void attention(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out, mask seen) {
-  if (k.shape() != q.shape() || v.shape() != q.shape() || out.shape() != q.shape() || (q.extent(3) != 64 && q.extent(3) != 128)) {
-    throw std::invalid_argument("attention takes four tensors of one shape (B, S, H, D), with D of 64 or 128");
+/// softmax(Q K^T / sqrt(D)) V for each batch and head. All four tensors are (B, S, H, D), and D is
+/// 64 or 128.
+inline void attention(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
+                      tensor out, mask seen) {
+  if (k.shape() != q.shape() || v.shape() != q.shape() || out.shape() != q.shape() ||
+      (q.extent(3) != 64 && q.extent(3) != 128)) {
+    throw std::invalid_argument(
+        "attention takes four tensors of one shape (B, S, H, D), with D of 64 or 128");
   }
   (q.extent(3) == 64 ? attend<64> : attend<128>)(stream, q, k, v, out, seen);
 }

@@ -15,8 +15,10 @@ template <class Tiling>
   requires(Tiling::depth > 0)
 struct convolution {
   using tiling = Tiling;
-  using a_map = tma::tensor_map<tma::im2col, typename Tiling::a_tile, 4, typename Tiling::a_sharing>;
-  using b_map = tma::tensor_map<tma::tiled, typename Tiling::b_tile, 4, tma::axes<0, 3>, typename Tiling::b_sharing>;
+  using a_map =
+      tma::tensor_map<tma::im2col, typename Tiling::a_tile, 4, typename Tiling::a_sharing>;
+  using b_map = tma::tensor_map<tma::tiled, typename Tiling::b_tile, 4, tma::axes<0, 3>,
+                                typename Tiling::b_sharing>;
 
   a_map a;
   b_map b;
@@ -30,35 +32,48 @@ struct convolution {
     const auto [filters, height, width, channels] = b.tile_counts();
     for (int r = 0; r < height; ++r) {
       for (int s = 0; s < width; ++s) {
-        for (int c = 0; c < channels; ++c) producer.load(tma::pixels_from(a, i * Tiling::rows, {r, s}, c), tma::tile_at(b, {j, r, s, c}));
+        for (int c = 0; c < channels; ++c)
+          producer.load(tma::pixels_from(a, i * Tiling::rows, {r, s}, c),
+                        tma::tile_at(b, {j, r, s, c}));
       }
     }
   }
 };
 
-using conv_tilings = choices<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::rows>, tiling<256, 128, 2, pairing::rows>, tiling<256, 64, 2, pairing::rows>>;
+using conv_tilings =
+    choices<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
+            tiling<256, 128, 2, pairing::rows>, tiling<256, 64, 2, pairing::none>>;
 
 /// `conv` with a tiling of the caller's choice.
 template <class Tiling, std::copy_constructible Epilogue = unchanged>
   requires(Tiling::depth > 0)
-void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result, tma::window<2> window, const Epilogue& epilogue = {}) {
+void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
+               tma::window<2> window, const Epilogue& epilogue = {}) {
   using source = convolution<Tiling>;
   window.filter = {filters.extent(1), filters.extent(2)};
   const source operands{typename source::a_map(images, window), typename source::b_map(filters)};
   const auto [n, p, q] = operands.a.output_shape();
-  if (filters.extent(3) != images.extent(3) || result.shape() != cs::coords{n, p, q, filters.extent(0)}) {
-    throw std::invalid_argument("conv takes images as (N, H, W, C), filters as (K, R, S, C) and the result as (N, P, Q, K)");
+  if (filters.extent(3) != images.extent(3) ||
+      result.shape() != cs::coords{n, p, q, filters.extent(0)}) {
+    throw std::invalid_argument(
+        "conv takes images as (N, H, W, C), filters as (K, R, S, C) and the result as (N, P, Q, "
+        "K)");
   }
-  run(stream, operands, typename Tiling::c_map(cs::reshape(result, {n * p * q, filters.extent(0)})), epilogue);
+  run(stream, operands, typename Tiling::c_map(cs::reshape(result, {n * p * q, filters.extent(0)})),
+      epilogue);
 }
 
 /// `images` is (N, H, W, C), `filters` is (K, R, S, C), and `result` is (N, P, Q, K). C and K are
 /// multiples of 8. The filters' shape overrides the window's.
 template <std::copy_constructible Epilogue = unchanged>
-void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result, const tma::window<2>& window, const Epilogue& epilogue = {}) {
-  with_best_tiling(conv_tilings{},
-      stream.device(), result.extent(0) * result.extent(1) * result.extent(2), result.extent(3),
-      [&]<class Tiling>(Tiling /*best*/) { conv_with<Tiling>(stream, images, filters, result, window, epilogue); });
+void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
+          const tma::window<2>& window, const Epilogue& epilogue = {}) {
+  with_best_tiling(conv_tilings{}, stream.device(),
+                   result.extent(0) * result.extent(1) * result.extent(2), result.extent(3),
+                   filters.size() / cs::max(filters.extent(0), 1),
+                   [&]<class Tiling>(Tiling /*best*/) {
+                     conv_with<Tiling>(stream, images, filters, result, window, epilogue);
+                   });
 }
 
 }  // namespace matmul

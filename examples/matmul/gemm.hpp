@@ -22,31 +22,42 @@ struct matrices {
   [[nodiscard]] __device__ int steps() const { return cs::narrow<int>(a.tile_counts()[1]); }
 
   __device__ void load(auto& producer, cs::index64 i, cs::index64 j) const {
-    for (int k = 0; k < steps(); ++k) producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
+    for (int k = 0; k < steps(); ++k)
+      producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
   }
 };
 
-using gemm_tilings = choices<tiling<128, 256, 2, pairing::rows>, tiling<128, 208, 2, pairing::columns>, tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 2, pairing::columns>>;
+using gemm_tilings =
+    choices<tiling<128, 256, 2, pairing::rows>, tiling<128, 208, 2, pairing::columns>,
+            tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
+            tiling<64, 128, 1, pairing::none>>;
 
 /// `gemm` with a tiling of the caller's choice.
 template <class Tiling, class Result, std::copy_constructible Epilogue = unchanged>
   requires std::constructible_from<typename Tiling::c_map, Result>
-void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c, const Epilogue& epilogue = {}) {
+void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
+               const Epilogue& epilogue = {}) {
   using source = matrices<Tiling>;
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
   }
-  constexpr tma::l2_promotion promotion = tma::l2_promotion::bytes256;
-  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)}, typename Tiling::c_map(c), epilogue);
+  // Wider fetches pay only where rows start on their boundaries.
+  const bool aligned = a.stride(0) % 128 == 0 && b.stride(0) % 128 == 0;
+  const tma::l2_promotion promotion =
+      aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
+  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)},
+      typename Tiling::c_map(c), epilogue);
 }
 
 /// `a` is (M, K), `b` is (N, K), and `c` is an (M, N) array or view. Any sizes work with pitched
 /// arrays. Where TMA cannot address an operand, this throws `usage_error` and says why.
 template <class Result, std::copy_constructible Epilogue = unchanged>
   requires requires(Result c) { c.shape(); }
-void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c, const Epilogue& epilogue = {}) {
-  with_best_tiling(gemm_tilings{},
-      stream.device(), a.extent(0), b.extent(0), [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
+void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
+          const Epilogue& epilogue = {}) {
+  with_best_tiling(
+      gemm_tilings{}, stream.device(), a.extent(0), b.extent(0), a.extent(1),
+      [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
 }
 
 }  // namespace matmul

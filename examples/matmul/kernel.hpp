@@ -38,7 +38,8 @@ struct tiling {
   using c_tile = tma::swizzled_tile<bf16, consumer_rows, strip>;
   using c_map = tma::store_map<c_tile>;
 
-  static constexpr std::size_t room = std::size_t{225} * 1024 - Consumers * strips_in_flight * sizeof(c_tile);
+  static constexpr std::size_t room =
+      std::size_t{225} * 1024 - Consumers * strips_in_flight * sizeof(c_tile);
   struct storage {
     tma::stages<room / (sizeof(a_tile) + sizeof(b_tile)), a_tile, b_tile> operands;
     tma::store_stages<strips_in_flight, c_tile> results[Consumers];
@@ -56,13 +57,17 @@ concept operand_source = requires(const T source) {
 /// The epilogue that changes nothing. Another maps (row, column, sum) to the value to store. It is
 /// called only for elements inside the result.
 struct unchanged {
-  __device__ float operator()(cs::index64 /*row*/, cs::index64 /*column*/, float sum) const { return sum; }
+  __device__ float operator()(cs::index64 /*row*/, cs::index64 /*column*/, float sum) const {
+    return sum;
+  }
 };
 
-template <operand_source Source, std::copy_constructible Epilogue, class Tiling = typename Source::tiling>
+template <operand_source Source, std::copy_constructible Epilogue,
+          class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialised_threads<Tiling::consumers>, 1)
-    kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c, const __grid_constant__ wgmma::tile_order order,
-           const Epilogue epilogue, cs::shared_ref<typename Tiling::storage> shared) {
+    kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
+           const __grid_constant__ wgmma::tile_order order, const Epilogue epilogue,
+           cs::shared_ref<typename Tiling::storage> shared) {
   if (threadIdx.x == 0) {
     tma::prefetch(source.a);
     tma::prefetch(source.b);
@@ -74,8 +79,9 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<Tiling::consumers>,
   cs::allow_next_kernel();
 
   const auto produce = [&] {
-    auto producer = pipeline.make_producer();
-    for (const auto [i, j] : order) source.load(producer, i, j);
+    pipeline.produce([&](auto& producer) {
+      for (const auto [i, j] : order) source.load(producer, i, j);
+    });
   };
 
   const auto consume = [&](wgmma::warpgroup& group) {
@@ -84,19 +90,22 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<Tiling::consumers>,
     for (const auto [i, j] : order) {
       wgmma::accumulator<Tiling::consumer_rows, Tiling::columns> sum(group);
       wgmma::main_loop(sum, consumer, source.steps(), [&](auto a, auto b) {
-        return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()), wgmma::transposed(b)};
+        return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()),
+                              wgmma::transposed(b)};
       });
 
       const cs::index64 own = i * Tiling::consumers + group.index();
       const cs::index64 first_column = j * Tiling::columns;
       sum.for_each([&](int y, int x, float& value) {
         const cs::index64 row = own * Tiling::consumer_rows + y;
-        if (row < c.shape()[0] && first_column + x < c.shape()[1]) value = epilogue(row, first_column + x, value);
+        if (row < c.shape()[0] && first_column + x < c.shape()[1])
+          value = epilogue(row, first_column + x, value);
       });
       constexpr int strips = Tiling::columns / Tiling::strip;
 #pragma unroll
       for (int strip = 0; strip < strips; ++strip) {
-        results.store(tma::tile_at(c, {own, j * strips + strip}), [&](auto tile) { sum.store(tile, strip); });
+        results.store(tma::tile_at(c, {own, j * strips + strip}),
+                      [&](auto tile) { sum.store(tile, strip); });
       }
     }
   };
@@ -104,11 +113,17 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<Tiling::consumers>,
 }
 
 /// Launches the kernel for a result that `c` describes.
-template <operand_source Source, std::copy_constructible Epilogue, class Tiling = typename Source::tiling>
-void run(cs::stream_ref stream, const Source& source, const typename Tiling::c_map& c, const Epilogue& epilogue) {
-  const wgmma::tile_order order({cs::ceil_div(c.shape()[0], Tiling::rows), cs::ceil_div(c.shape()[1], Tiling::columns)}, {Tiling::cluster_rows, Tiling::cluster_columns});
-  cs::launch(stream, order.grid(cs::threads{wgmma::specialised_threads<Tiling::consumers>}).with(cs::dependent), kernel<Source, Epilogue>, source, c, order, epilogue,
-             cs::shared<typename Tiling::storage>());
+template <operand_source Source, std::copy_constructible Epilogue,
+          class Tiling = typename Source::tiling>
+void run(cs::stream_ref stream, const Source& source, const typename Tiling::c_map& c,
+         const Epilogue& epilogue) {
+  const wgmma::tile_order order(
+      {cs::ceil_div(c.shape()[0], Tiling::rows), cs::ceil_div(c.shape()[1], Tiling::columns)},
+      {Tiling::cluster_rows, Tiling::cluster_columns}, /*band=*/8);
+  cs::launch(
+      stream,
+      order.grid(cs::threads{wgmma::specialised_threads<Tiling::consumers>}).with(cs::dependent),
+      kernel<Source, Epilogue>, source, c, order, epilogue, cs::shared<typename Tiling::storage>());
 }
 
 /// The tilings to choose from. Each is one more kernel to compile.
@@ -118,12 +133,20 @@ struct choices {};
 /// Calls `use(tiling)` with the one that should finish a result of that size first.
 template <class... Tilings, class Use>
   requires(std::invocable<Use, Tilings> && ...)
-void with_best_tiling(choices<Tilings...> /*all*/, cs::device gpu, cs::index64 rows, cs::index64 columns, Use use) {
+void with_best_tiling(choices<Tilings...> /*all*/, cs::device gpu, cs::index64 rows,
+                      cs::index64 columns, cs::index64 depth, Use use) {
   const auto cost = [&]<class Tiling>(Tiling /*tiling*/) {
-    const cs::index64 clusters = cs::ceil_div(rows, Tiling::rows * Tiling::cluster_rows) * cs::ceil_div(columns, Tiling::columns * Tiling::cluster_columns);
-    const cs::index64 waves = cs::ceil_div(clusters * Tiling::cluster_rows * Tiling::cluster_columns, gpu.multiprocessors());
-    // A tile's time grows with its area, and a little with the operands that it moves.
-    return waves * (Tiling::rows * Tiling::columns + 32 * (Tiling::rows + Tiling::columns));
+    const cs::index64 clusters = cs::ceil_div(rows, Tiling::rows * Tiling::cluster_rows) *
+                                 cs::ceil_div(columns, Tiling::columns * Tiling::cluster_columns);
+    const cs::index64 waves = cs::ceil_div(
+        clusters * Tiling::cluster_rows * Tiling::cluster_columns, gpu.multiprocessors());
+    // A step's time grows with the tile's area, and with the rows that a block fetches itself. A
+    // cluster is slower to start. The weights come from timing the tilings against each other.
+    const int fetched =
+        Tiling::rows / Tiling::cluster_columns + Tiling::columns / Tiling::cluster_rows;
+    const int start = Tiling::cluster_rows * Tiling::cluster_columns > 1 ? 32768 : 0;
+    return start + waves * cs::ceil_div(depth, Tiling::depth) *
+                       (Tiling::rows * Tiling::columns + 16 * fetched);
   };
   const cs::index64 least = std::min({cost(Tilings{})...});
   ((cost(Tilings{}) == least && (use(Tilings{}), true)) || ...);

@@ -17,7 +17,9 @@ inline constexpr int side = 64;
 using tile = tma::swizzled_tile<bf16, side, side>;
 using load_map = tma::tensor_map<tma::tiled, tile>;
 
-static __global__ void kernel(const __grid_constant__ load_map a, const __grid_constant__ load_map b, const __grid_constant__ tma::store_map<tile> c) {
+static __global__ void kernel(const __grid_constant__ load_map a,
+                              const __grid_constant__ load_map b,
+                              const __grid_constant__ tma::store_map<tile> c) {
   __shared__ tile a_tile;
   __shared__ tile b_tile;
   __shared__ tma::barrier_state state;
@@ -37,10 +39,13 @@ static __global__ void kernel(const __grid_constant__ load_map a, const __grid_c
 }
 
 /// `a` is (M, K), `b` is (N, K) and `c` is (M, N).
-inline void gemm(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<2>> a, cs::device_mdspan<const bf16, cs::dims<2>> b, cs::device_mdspan<bf16, cs::dims<2>> c) {
+inline void gemm(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<2>> a,
+                 cs::device_mdspan<const bf16, cs::dims<2>> b,
+                 cs::device_mdspan<bf16, cs::dims<2>> c) {
   const tma::store_map<tile> out(c);
   const auto [rows, columns] = out.tile_counts();
-  cs::launch(stream, {cs::blocks{rows, columns}, cs::threads{128}}, kernel, load_map(a), load_map(b), out);
+  cs::launch(stream, {cs::blocks{rows, columns}, cs::threads{128}}, kernel, load_map(a),
+             load_map(b), out);
 }
 
 }  // namespace minimal

@@ -24,15 +24,19 @@ template <std::invocable<cudasafe::index64> Exact>
 bool agrees(const std::vector<__nv_bfloat16>& values, Exact exact, double slack = 1e-3) {
   for (cudasafe::index64 i = 0; i < values.size(); ++i) {
     const double expected = exact(i);
-    if (!(std::abs(static_cast<float>(values[i]) - expected) <= std::abs(expected) / 256 + slack)) return false;
+    if (!(std::abs(static_cast<float>(values[i]) - expected) <= std::abs(expected) / 256 + slack))
+      return false;
   }
   return true;
 }
 
 /// The dot product of `count` elements from each position, in fp64.
-inline double dot(const std::vector<__nv_bfloat16>& a, cudasafe::index64 in_a, const std::vector<__nv_bfloat16>& b, cudasafe::index64 in_b, cudasafe::index64 count) {
+inline double dot(const std::vector<__nv_bfloat16>& a, cudasafe::index64 in_a,
+                  const std::vector<__nv_bfloat16>& b, cudasafe::index64 in_b,
+                  cudasafe::index64 count) {
   double sum = 0;
-  for (cudasafe::index64 i = 0; i < count; ++i) sum += double{static_cast<float>(a[in_a + i])} * static_cast<float>(b[in_b + i]);
+  for (cudasafe::index64 i = 0; i < count; ++i)
+    sum += double{static_cast<float>(a[in_a + i])} * static_cast<float>(b[in_b + i]);
   return sum;
 }
 

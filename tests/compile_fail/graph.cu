@@ -6,7 +6,8 @@ namespace cs = cudasafe;
 
 __global__ void scale(cs::device_span<float> /*values*/, float /*factor*/) {}
 
-void building(cs::stream_ref stream, cs::graph& graph, cs::graph_exec& exec, cs::device_buffer<float>& x) {
+void building(cs::stream_ref stream, cs::graph& graph, cs::graph_exec& exec,
+              cs::device_buffer<float>& x) {
 #ifdef MISTAKE_not_instantiated  // expect: must be instantiated
   graph.launch(stream);
 #else
@@ -40,7 +41,8 @@ void building(cs::stream_ref stream, cs::graph& graph, cs::graph_exec& exec, cs:
 #endif
 }
 
-void recording(cs::recorder& rec, cs::device_buffer<float>& x, cs::pinned_buffer<float>& pinned, [[maybe_unused]] std::vector<float>& host) {
+void recording(cs::recorder& rec, cs::device_buffer<float>& x, cs::pinned_buffer<float>& pinned,
+               [[maybe_unused]] std::vector<float>& host) {
 #ifdef MISTAKE_sync  // expect: nothing to wait for
   rec.sync();
 #else

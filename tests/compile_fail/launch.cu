@@ -15,6 +15,9 @@ struct with_reference {
 struct plain {
   float scale[2];
 };
+struct count {
+  count(int /*value*/) {}
+};
 struct derived : plain {
   int more;
 };
@@ -25,7 +28,8 @@ __global__ void staged(cs::shared_span<float> /*staging*/) {}
 template <class T>
 __global__ void take(T /*value*/) {}
 
-void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, [[maybe_unused]] std::vector<float>& host) {
+void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
+              [[maybe_unused]] std::vector<float>& host) {
   const cs::config grid = cs::cover(x.size());
 #ifdef MISTAKE_count  // expect: the number of arguments
   cs::launch(stream, grid, scale, x, 2.0f);
@@ -42,7 +46,7 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, [[maybe_unused
 #ifdef MISTAKE_narrow_float  // expect: the argument would narrow
   cs::launch(stream, grid, scale, x, 2.0, 1);
 #else
-  cs::launch(stream, grid, take<double>, 2.0f);
+  cs::launch(stream, grid, take<double>, 2);
 #endif
 
 #ifdef MISTAKE_narrow_size  // expect: the argument would narrow
@@ -67,6 +71,19 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, [[maybe_unused
   cs::launch(stream, cs::config{cs::threads{256}, cs::blocks{4}}, legacy, x);
 #else
   cs::launch(stream, cs::config{cs::blocks{4}, cs::threads{256}}, legacy, x);
+#endif
+
+#ifdef MISTAKE_bare_block_size  // expect: a block's size is written threads{n}
+  cs::launch(stream, cs::cover(x.size(), 256), legacy, x);
+#else
+  cs::launch(stream, cs::cover(x.size(), cs::threads{256}), legacy, x);
+#endif
+
+#ifdef MISTAKE_narrow_through_class  // expect: the argument would narrow
+
+  cs::launch(stream, grid, take<count>, 1L << 40);
+#else
+  cs::launch(stream, {cs::blocks{dim3(2, 2)}, cs::threads{1}}, take<count>, 1);
 #endif
 
 #ifdef MISTAKE_host_pointer  // expect: a raw pointer argument
@@ -115,7 +132,9 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, [[maybe_unused
 #ifdef MISTAKE_capture  // expect: captures cannot be checked
   cs::for_each(stream, x.size(), [view] __device__(cs::index64 i) { view[i] = 0; });
 #else
-  cs::for_each(stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; }, view);
+  cs::for_each(
+      stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; },
+      view);
 #endif
 
 #ifdef MISTAKE_enqueue_narrowing  // expect: the argument would narrow

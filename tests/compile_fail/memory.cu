@@ -12,7 +12,17 @@ struct with_view {
   cs::device_span<float> data[2];
 };
 
-float mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, const cs::device_buffer<float>& fixed, std::vector<float>& host) {
+// The uploads below must not hide this error.
+__global__ void clear(cs::device_span<float> values, int i) {
+#ifdef MISTAKE_subscript_before_upload  // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
+  values[i] = 0;
+#else
+  values[cs::index64{i}] = 0;
+#endif
+}
+
+float mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
+               const cs::device_buffer<float>& fixed, std::vector<float>& host) {
 #ifdef MISTAKE_buffer_element  // expect: host code cannot access device memory
   host[0] = x[0];
 #else
@@ -59,6 +69,18 @@ float mistakes(cs::stream_ref stream, cs::device_buffer<float>& x, const cs::dev
   const auto object = cs::to_device(stream, with_pointer{});
 #else
   const auto object = cs::to_device(stream, with_view{});
+#endif
+
+#ifdef MISTAKE_upload_pointers  // expect: a raw pointer could point to host memory
+  const auto rows = cs::to_device(stream, std::vector<float*>(3));
+#else
+  const auto rows = cs::to_device(stream, std::vector<std::vector<float>>(3));
+#endif
+
+#ifdef MISTAKE_table_of_raw_pointers  // expect: list buffers, views
+  const cs::device_ptr_array<float> listed(stream, {host.data(), host.data()});
+#else
+  const cs::device_ptr_array<float> listed(stream, {x, x});
 #endif
 
 #ifdef MISTAKE_buffer_of_pointers  // expect: use device_ptr_array

@@ -8,17 +8,19 @@ namespace cs = cudasafe;
 template <class Span>
 __host__ __device__ float first(Span s) {
 #ifdef MISTAKE_in_template  // expect: host code cannot access device memory
-  return s[0];  // flags: --expt-relaxed-constexpr
+  return s[0];              // flags: --expt-relaxed-constexpr
 #else
   return static_cast<float>(s.size());
 #endif
 }
 
-__global__ void in_kernel(cs::device_span<float> s, cs::device_ptr<float2> p, cs::device_rows<float> rows) {
+__global__ void in_kernel(cs::device_span<float> s, cs::device_ptr<float2> p,
+                          cs::device_rows<float> rows) {
   for (float& value : s) value = s[0] + p->x + rows[0][0];
 }
 
-float on_host(cs::device_span<float> s, [[maybe_unused]] cs::device_ptr<float2> p, cs::device_rows<float> rows) {
+float on_host(cs::device_span<float> s, [[maybe_unused]] cs::device_ptr<float2> p,
+              cs::device_rows<float> rows) {
 #ifdef MISTAKE_slice  // expect: host code cannot access device memory
   s.subspan(1, 2)[0] = 1;
 #else
@@ -31,7 +33,7 @@ float on_host(cs::device_span<float> s, [[maybe_unused]] cs::device_ptr<float2> 
   s = s.subspan(0, s.end() - s.begin());
 #endif
 
-#ifdef MISTAKE_algorithm  // expect: host code cannot access device memory
+#ifdef MISTAKE_algorithm                // expect: host code cannot access device memory
   std::fill(s.begin(), s.end(), 0.0f);  // flags: -O2 -Xcompiler -g1
 #else
   s = s.subspan(0, std::distance(s.begin(), s.end()));

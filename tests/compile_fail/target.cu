@@ -15,7 +15,7 @@ __global__ void kernel(const __grid_constant__ map in) {
 #endif
 #endif
 
-#ifdef MISTAKE_wgmma_on_plain_sm90  // expect: wgmma needs sm_90a
+#ifdef MISTAKE_wgmma_on_plain_sm90           // expect: wgmma needs sm_90a
   cs::wgmma::accumulator<64, 8> sum(group);  // flags: -arch=sm_90
 #else
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

@@ -45,9 +45,11 @@ static_assert(sizeof(tma::tensor_map<tma::tiled, tile<int, 8, 8>, 3, tma::steps<
 
 void build(cs::device_mdspan<float, cs::dims<3>> tensor) {
 #ifdef MISTAKE_im2col_option  // expect: a window belongs to an im2col map
-  const tma::tensor_map<tma::tiled, tile<float, 8, 8>, 3> first(tensor, tma::window<1>{.filter = {3}});
+  const tma::tensor_map<tma::tiled, tile<float, 8, 8>, 3> first(tensor,
+                                                                tma::window<1>{.filter = {3}});
 #else
-  const tma::tensor_map<tma::im2col, tile<float, 8, 8>, 3> first(tensor, tma::window<1>{.filter = {3}});
+  const tma::tensor_map<tma::im2col, tile<float, 8, 8>, 3> first(tensor,
+                                                                 tma::window<1>{.filter = {3}});
 #endif
 
 #ifdef MISTAKE_element  // expect: element type is not the tile's

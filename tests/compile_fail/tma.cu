@@ -17,9 +17,8 @@ __global__ void fetch(map in) { tma::prefetch(tma::tile_at(in, {0, 0})); }
 __global__ void fetch(const __grid_constant__ map in) { tma::prefetch(tma::tile_at(in, {0, 0})); }
 #endif
 
-__global__ void transfers(const __grid_constant__ map in, const __grid_constant__ tma::store_map<tile> out) {
-
-
+__global__ void transfers(const __grid_constant__ map in,
+                          const __grid_constant__ tma::store_map<tile> out) {
 #ifdef MISTAKE_copied_map  // expect: must_be_a_const_grid_constant_parameter
   // no line: ptxas reports it, by the kernel's missing function
   const map source = in;
@@ -52,7 +51,8 @@ __global__ void transfers(const __grid_constant__ map in, const __grid_constant_
 #endif
 }
 
-__global__ void piped(const __grid_constant__ tma::tensor_map<tma::tiled, tile, 2, tma::multicast<2>> in) {
+__global__ void piped(
+    const __grid_constant__ tma::tensor_map<tma::tiled, tile, 2, tma::multicast<2>> in) {
   __shared__ tma::stages<2, tile, tile> stages;
 #ifdef MISTAKE_lone_multicast  // expect: make the pipeline with whole_cluster
   const tma::pipeline pipeline(stages, 1);

@@ -82,6 +82,8 @@ struct call {
   const fake::call entered(__func__); \
   if (entered.status != cudaSuccess) return entered.status
 
+cudaError_t launch(const cudaLaunchConfig_t* config, void* func, void** args, void** extra);
+
 // Runs all queued work.
 void drain();
 std::size_t blocks_of(cudaMemoryType type);

@@ -89,6 +89,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
   FAKE_CALL;
   const std::map<std::string, void*> known = {
       {"cuStreamGetCtx", reinterpret_cast<void*>(stream_context)},
+      {"cuLaunchKernelEx", reinterpret_cast<void*>(fake::launch)},
       {"cuCtxPushCurrent", reinterpret_cast<void*>(push_context)},
       {"cuCtxPopCurrent", reinterpret_cast<void*>(pop_context)},
       {"cuCtxGetDevice", reinterpret_cast<void*>(context_device)},

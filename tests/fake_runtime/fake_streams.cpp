@@ -215,11 +215,18 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userD
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* func, void** args) {
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* functionPtr, const void* symbolPtr) {
+  FAKE_CALL;
+  *functionPtr = static_cast<cudaFunction_t>(const_cast<void*>(symbolPtr));
+  return cudaSuccess;
+}
+
+cudaError_t fake::launch(const cudaLaunchConfig_t* config, void* func, void** args,
+                         void** /*extra*/) {
   FAKE_CALL;
   insist(live(config->stream).device == fake::current_device(),
          "a launch was made with another device current");
-  auto* kernel = reinterpret_cast<fake::kernel*>(const_cast<void*>(func));
+  auto* kernel = reinterpret_cast<fake::kernel*>(func);
   live(config->stream)
       .push([kernel, values = *static_cast<int**>(args[0]), count = *static_cast<long*>(args[1])] {
         kernel(values, count);

@@ -1,4 +1,5 @@
 #include <array>
+#include <thread>
 
 #include "helpers.hpp"
 
@@ -103,6 +104,34 @@ TEST_CASE("destructors leave someone else's capture alone, and its graph keeps i
     cs::check(cudaGraphDestroy(graph));
     fake::drain();
     CHECK(pinned.on_host()[0] == 1);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("a capture fails if anything inside it failed, on any thread") {
+  {
+    const cs::stream stream;
+    buffer values(stream, 2, 0);
+    cs::pinned_buffer<int> pinned(2, 0);
+    const auto swallowing = [&](auto action) {
+      return cs::capture(stream,
+                         [&](cs::recorder& /*rec*/) { message_of<std::exception>(action); });
+    };
+    CHECK_REFUSED("was caught", swallowing([&] {
+                    cs::enqueue(stream, [](cudaStream_t) { throw std::range_error("the user's"); });
+                  }));
+    CHECK_REFUSED(
+        "was caught", swallowing([&] {
+          std::jthread([&] {
+            message_of<cs::error>([&] { cs::copy(stream, values, pinned.subspan(0, 1)); });
+          }).join();
+        }));
+    CHECK_REFUSED("read it after the launch", cs::capture(stream, [&](cs::recorder& rec) {
+                    cs::copy(rec, values, pinned);
+                    (void)pinned.on_host();
+                  }));
+    CHECK_REFUSED("another call is giving the stream work",
+                  cs::enqueue(stream, [&](cudaStream_t) { (void)swallowing([] {}); }));
   }
   CHECK(all_released());
 }

@@ -23,14 +23,13 @@ TEST_CASE("a buffer that dies under two streams is freed after both, and nothing
   CHECK(all_released());
 }
 
-TEST_CASE("a launch on an owned stream records no event") {
+TEST_CASE("a launch on an owned stream records no event, and asks CUDA nothing but the device") {
   {
     const cs::stream stream;
     buffer values(stream, 8, 0);
     bump(stream, values);
     const auto calls = calls_of([&] { bump(stream, values); });
-    CHECK(calls == std::vector<std::string>{"cudaGetDevice", "cudaStreamIsCapturing",
-                                            "cudaLaunchKernelExC"});
+    CHECK(calls == std::vector<std::string>{"cudaGetDevice", "launch"});
   }
   CHECK(all_released());
 }
@@ -208,4 +207,32 @@ TEST_CASE("many foreign streams share a bounded number of events") {
     CHECK(cs::to_host(stream, values)[0] == 1000);
   }
   CHECK(all_released());
+}
+
+TEST_CASE("keep-alives do not pile up in a program that only borrows and launches") {
+  {
+    const raw_stream foreign;
+    buffer memory(foreign.handle, 4, 0);
+    const auto tensor = std::make_shared<int*>(cs::unsafe::raw_pointer(memory));
+    for (int i = 0; i < 100; ++i) {
+      std::shared_ptr<int*> share = tensor;
+      buffer borrowed = cs::borrow(*share, 4, std::move(share));  // NOLINT(bugprone-use-after-move)
+      bump(foreign.handle, borrowed);
+      borrowed = {};
+      fake::drain();
+    }
+    CHECK(tensor.use_count() == 2);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("a stream closes its own handle, whatever its base was made to name") {
+  const cs::stream kept;
+  const int before = fake::live_streams();
+  {
+    cs::stream passing;
+    static_cast<cs::stream_ref&>(passing) = kept;
+  }
+  kept.sync();
+  CHECK(fake::live_streams() == before);
 }

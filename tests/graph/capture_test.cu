@@ -145,6 +145,14 @@ TEST_CASE("a raw call that destroys the capture fails it, also inside a body" * 
       (void)cs::capture(stream,
                         [&](cs::recorder& rec) { rec.run_if(rec.make_condition(true), spoil); }),
       cs::cuda_error);
+  const auto allocate = [](cs::recorder& /*rec*/) {
+    void* block = nullptr;
+    (void)cudaMalloc(&block, 8);
+  };
+  CHECK_THROWS_AS(
+      (void)cs::capture(stream,
+                        [&](cs::recorder& rec) { rec.run_if(rec.make_condition(true), allocate); }),
+      cs::cuda_error);
   (void)cudaGetLastError();
   CHECK(cs::to_host(stream, buffer(stream, 1, 3))[0] == 3);
 }

@@ -70,8 +70,8 @@ bool hopper_or_later() { return cs::device::current().compute_capability() >= 90
 
 TEST_CASE("index ranges visit each position once, whatever the grid") {
   const cs::stream stream;
-  for (const cs::config& grid :
-       {cs::cover(37, 11, 5), one_thread, cs::config{cs::blocks{2, 3, 9}, cs::threads{32, 2, 1}}}) {
+  for (const cs::config& grid : {cs::cover(37, 11, 5, cs::threads{32, 4, 2}), one_thread,
+                                 cs::config{cs::blocks{2, 3, 9}, cs::threads{32, 2, 1}}}) {
     cs::device_buffer<int> visits(stream, 37 * 11 * 5, 0);
     cs::launch(stream, grid, count_visits, visits, 37, 11, 5);
     cs::launch(stream, grid, count_visits, visits, 0, 11, 5);

@@ -30,7 +30,7 @@ __global__ void count_wrong(cs::device_span<const char> flat, cs::coords<3> shap
     const index64 i = n % shape[0];
     const index64 k = n / shape[0] % shape[2];
     const index64 j = n / shape[0] / shape[2];
-    if (flat[n] != (i * 7 + j * 3 + k) % 127) atomicAdd(&*wrong, 1ULL);
+    if (flat[n] != (i * 7 + j * 3 + k) % 127) atomicAdd(wrong.get(), 1ULL);
   }
 }
 

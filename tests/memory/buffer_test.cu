@@ -48,7 +48,8 @@ TEST_CASE("data survives a trip through every kind of memory") {
   int few[3] = {};
   cs::copy(stream, first.subspan(5, 3), few);
   CHECK(few[2] == values[7]);
-  CHECK(cs::to_host(stream, cs::to_device(stream, {true, false})) == std::vector{true, false});
+  CHECK(cs::to_host(stream, cs::to_device(stream, std::vector{true, false})) ==
+        std::vector{true, false});
 }
 
 TEST_CASE("fill writes any element type, and nothing beside it") {
@@ -67,8 +68,7 @@ TEST_CASE("fill writes any element type, and nothing beside it") {
 TEST_CASE("fill and copy cross 2^32 elements" * UNSANITIZED) {
   const cs::stream stream;
   const cs::index64 count = (cs::index64{1} << 32) + 5;
-  if (cs::device::current().free_memory() < 3 * count)
-    return not_run("too little GPU memory");
+  if (cs::device::current().free_memory() < 3 * count) return not_run("too little GPU memory");
   cs::device_buffer<char> bytes(stream, count, 1);
   cs::launch(stream, cs::cover(count), add<char>, bytes, char{2});
   const auto copy = bytes.clone(stream);
@@ -150,9 +150,10 @@ TEST_CASE("memory goes out to raw code and comes back") {
   CHECK(bytes_in_use() > before);
   cs::launch(stream, cs::cover(3), add<>, cs::borrow(raw, 3), 1);
 
-  const auto free = [](int* pointer) { cudaFree(pointer); };
-  CHECK(cs::to_host(stream, cs::borrow(raw, 3, std::unique_ptr<int, decltype(free)>(raw))) ==
+  const auto free = [on = stream.native()](int* pointer) { cudaFreeAsync(pointer, on); };
+  CHECK(cs::to_host(stream, cs::borrow(raw, 3, std::unique_ptr<int, decltype(free)>(raw, free))) ==
         std::vector{2, 3, 4});
+  stream.sync();
   CHECK(bytes_in_use() == before);
 
   std::vector<int> on_host(4);

@@ -73,11 +73,14 @@ static_assert(flaw_in<over_empty> == flaw::none && cs::detail::holds_views<over_
 static_assert(flaw_in<with_no_default> == flaw::none && cs::detail::holds_views<with_no_default>);
 static_assert(cs::detail::holds_views<holder<std::array<holder<span[2]>, 2>>>);
 static_assert(flaw_in<holder<float4>> == flaw::none && flaw_in<holder<dim3>> == flaw::none);
-static_assert(flaw_in<holder<__nv_bfloat16>> == flaw::none && flaw_in<holder<__half2>> == flaw::none &&
-              flaw_in<__nv_fp8_e4m3> == flaw::none);
+static_assert(flaw_in<holder<__nv_bfloat16>> == flaw::none &&
+              flaw_in<holder<__half2>> == flaw::none && flaw_in<__nv_fp8_e4m3> == flaw::none);
 static_assert(flaw_in<holder<std::complex<float>>> == flaw::none &&
               flaw_in<holder<const cs::index64>> == flaw::none);
-static_assert(flaw_in<holder<vouched>> == flaw::none);
+static_assert(flaw_in<holder<vouched>> == flaw::none &&
+              cs::detail::holds_views<std::pair<int, span>>);
+static_assert(std::is_same_v<decltype(cs::borrow(std::declval<over_empty*>(), 1)),
+                             cs::device_span<const over_empty>>);
 
 static_assert(flaw_in<wide> == flaw::pointer &&
               flaw_in<holder<holder<int* [2][2]>>> == flaw::pointer);

@@ -19,6 +19,9 @@ struct race {
 
   // Proves that the pool would hand out the victim's memory next, if it were freed now.
   race() {
+    // A kernel's first launch can wait for the whole GPU.
+    cs::launch(reader, one_thread, copy_over<>, result, result.subspan(0, 1));
+    reader.sync();
     const int* address = cs::unsafe::raw_pointer(*victim);
     victim.reset();
     victim.emplace(home, count, 7);
@@ -27,7 +30,9 @@ struct race {
   }
 
   void finish(stall& held) {
+    CHECK(held.holds());
     victim.reset();
+    CHECK(held.holds());
     const buffer intruder(home, count, -1);
     home.sync();
     held.release();
@@ -186,6 +191,7 @@ TEST_CASE("a loop over a large temporary holds one" * UNSANITIZED) {
   cudaStream_t foreign = raw_stream();
   for (const cs::stream_ref stream : {cs::stream_ref(owned), cs::stream_ref(foreign)}) {
     for (const bool joined : {false, true}) {
+      CAPTURE(joined);
       constexpr cs::index64 bytes = 256 << 20;
       cs::trim_device_pool(stream.device());
       const cs::index64 before = cs::device_pool_usage(stream.device()).reserved;

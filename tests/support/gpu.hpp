@@ -47,10 +47,11 @@ class stall {
   stall& operator=(const stall&) = delete;
   ~stall() { flags_[0] = 1; }
 
+  [[nodiscard]] bool holds() const { return flags_[1] == 0; }
+
   // Fails the test if something waited for the stream, since then the race window was never open.
   void release() {
-    const bool gave_up = flags_[1] != 0;
-    CHECK_FALSE(gave_up);
+    CHECK(holds());
     flags_[0] = 1;
   }
 

@@ -28,7 +28,7 @@ constexpr const char* hardware_rules[] = {
 };
 
 struct random_case {
-  random_case(std::mt19937_64& source, const char* base) : random(source) {
+  random_case(std::mt19937_64& source, const char* base) : random(source), stand_in(base) {
     im2col = below(2) == 0;
     writable = !im2col && below(3) == 0;
     tensor.rank = im2col ? 3 + below(3) : 1 + below(5);
@@ -63,6 +63,7 @@ struct random_case {
     detail::map_description map = detail::describe_tensor(tensor, writable, {});
     for (std::size_t axis = 1; im2col && axis + 1 < tensor.rank; ++axis)
       detail::describe_window(map, tensor, axis, windows[axis], {});
+    if (tensor.empty()) map.address = stand_in;
     add_tile(map);
     return map;
   }
@@ -87,6 +88,7 @@ struct random_case {
   }
 
   std::mt19937_64& random;
+  const char* stand_in;
   bool im2col;
   bool writable;
   detail::tensor_facts tensor;

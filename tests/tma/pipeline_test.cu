@@ -29,12 +29,13 @@ __global__ void checksum(const __grid_constant__ FirstMap first,
     }
   }();
   if (tma::warp_index() == consumer_warps) {
-    auto producer = pipeline.make_producer();
-    for (int trip = 0; trip < trips; ++trip) {
-      dawdle(trip);
-      producer.load(tma::tile_at(first, {trip, blockIdx.y}),
-                    tma::tile_at(second, {trip, blockIdx.x}));
-    }
+    pipeline.produce([&](auto& producer) {
+      for (int trip = 0; trip < trips; ++trip) {
+        dawdle(trip);
+        producer.load(tma::tile_at(first, {trip, blockIdx.y}),
+                      tma::tile_at(second, {trip, blockIdx.x}));
+      }
+    });
     return;
   }
   auto consumer = pipeline.make_consumer();

@@ -83,7 +83,8 @@ TEST_CASE("blocked: the producer waits for a stage that its consumers never rele
 
 using operand = tma::swizzled_tile<float, 64, 8>;
 
-__global__ void faulty_flight(const __grid_constant__ tma::tensor_map<tma::tiled, operand> m, bool reads, cs::device_span<float> out) {
+__global__ void faulty_flight(const __grid_constant__ tma::tensor_map<tma::tiled, operand> m,
+                              bool reads, cs::device_span<float> out) {
   __shared__ tma::stages<1, operand> stages;
   const tma::pipeline pipeline(stages, 4);
   if (tma::warp_index() == 4) return pipeline.make_producer().load(tma::tile_at(m, {0, 0}));
@@ -99,9 +100,12 @@ __global__ void faulty_flight(const __grid_constant__ tma::tensor_map<tma::tiled
 
 void check_flight(bool reads) {
   fixture f;
-  check_traps(f.stream, {cs::blocks{1}, cs::threads{160}}, faulty_flight, tma::tensor_map<tma::tiled, operand>(f.matrix), reads, f.matrix.view().flat());
+  check_traps(f.stream, {cs::blocks{1}, cs::threads{160}}, faulty_flight,
+              tma::tensor_map<tma::tiled, operand>(f.matrix), reads, f.matrix.view().flat());
 }
 
 TEST_CASE("early_read: while a multiply into it is in flight") { check_flight(true); }
 
-TEST_CASE("early_release: released while a multiply still reads it .stage 0") { check_flight(false); }
+TEST_CASE("early_release: released while a multiply still reads it .stage 0") {
+  check_flight(false);
+}

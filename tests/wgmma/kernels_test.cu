@@ -17,7 +17,10 @@ void check_gemm(index64 m, index64 n, index64 k) {
   const cs::stream stream;
   CAPTURE(Tiling::columns);
   CAPTURE(m);
-  CHECK(matmul::gemm_is_right<cs::pitched>(stream, m, n, k, [&](const auto& a, const auto& b, auto& c) { matmul::gemm_with<Tiling>(stream, a, b, c); }, matmul::just_the_sum));
+  CHECK(matmul::gemm_is_right<cs::pitched>(
+      stream, m, n, k,
+      [&](const auto& a, const auto& b, auto& c) { matmul::gemm_with<Tiling>(stream, a, b, c); },
+      matmul::just_the_sum));
 }
 
 template <class... Tilings>
@@ -26,19 +29,25 @@ void check_gemms(matmul::choices<Tilings...> /*all*/, index64 m, index64 n, inde
 }
 
 template <class... Tilings>
-void check_convs(matmul::choices<Tilings...> /*all*/, const cs::coords<4>& shape, index64 filters, const cs::tma::window<2>& window) {
+void check_convs(matmul::choices<Tilings...> /*all*/, const cs::coords<4>& shape, index64 filters,
+                 const cs::tma::window<2>& window) {
   const cs::stream stream;
   for (const auto convolve : {matmul::conv_with<Tilings>...}) {
-    CHECK(matmul::conv_is_right(stream, shape, filters, window, [&](const auto& images, const auto& weights, auto& result) { convolve(stream, images, weights, result, window, {}); }));
+    CHECK(matmul::conv_is_right(stream, shape, filters, window,
+                                [&](const auto& images, const auto& weights, auto& result) {
+                                  convolve(stream, images, weights, result, window, {});
+                                }));
   }
 }
 
 // Plain fp32 products of small integers, which are exact.
-__global__ void count_wrong(matmul::const_matrix a, matmul::const_matrix b, matmul::const_matrix c, cs::device_ptr<unsigned long long> wrong) {
+__global__ void count_wrong(matmul::const_matrix a, matmul::const_matrix b, matmul::const_matrix c,
+                            cs::device_ptr<unsigned long long> wrong) {
   for (const auto [j, i] : cs::grid_stride(c.extent(1), c.extent(0))) {
     float sum = 0;
-    for (int k = 0; k < a.extent(1); ++k) sum += static_cast<float>(a(i, k)) * static_cast<float>(b(j, k));
-    if (static_cast<float>(c(i, j)) != sum) atomicAdd(&*wrong, 1ULL);
+    for (int k = 0; k < a.extent(1); ++k)
+      sum += static_cast<float>(a(i, k)) * static_cast<float>(b(j, k));
+    if (static_cast<float>(c(i, j)) != sum) atomicAdd(wrong.get(), 1ULL);
   }
 }
 
@@ -50,10 +59,15 @@ TEST_CASE("GEMM on ragged, tiny and empty shapes, with each tiling") {
   check_gemms(matmul::gemm_tilings{}, 5, 9, 0);
   check_gemms(matmul::gemm_tilings{}, 0, 9, 5);
   const cs::stream stream;
-  CHECK(matmul::gemm_is_right<cs::row_major>(stream, 65, 72, 136, [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); }, matmul::just_the_sum));
+  CHECK(matmul::gemm_is_right<cs::row_major>(
+      stream, 65, 72, 136,
+      [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
+      matmul::just_the_sum));
 }
 
-TEST_CASE("GEMM over several tiles a block" * UNSANITIZED) { check_gemms(matmul::gemm_tilings{}, 4001, 2503, 70); }
+TEST_CASE("GEMM over several tiles a block" * UNSANITIZED) {
+  check_gemms(matmul::gemm_tilings{}, 4001, 2503, 70);
+}
 
 TEST_CASE("a GEMM whose output passes 2^31 elements" * UNSANITIZED) {
   const cs::stream stream;
@@ -66,7 +80,7 @@ TEST_CASE("a GEMM whose output passes 2^31 elements" * UNSANITIZED) {
   cs::device_mdarray<bf16, cs::dims<2>> c(stream, {side, side}, NAN);
   matmul::gemm(stream, a, b, c);
   cs::device_object<unsigned long long> wrong(stream, 0);
-  cs::launch(stream, cs::cover(side, 64), count_wrong, a, b, c, wrong);
+  cs::launch(stream, cs::cover(side, 64, cs::threads{32, 8}), count_wrong, a, b, c, wrong);
   CHECK(cs::to_host(stream, wrong) == 0);
 }
 
@@ -74,13 +88,15 @@ TEST_CASE("GEMM says why it cannot take a shape") {
   const cs::stream stream;
   cs::device_mdarray<bf16, cs::dims<2>> odd(stream, {7, 7});
   cs::device_mdarray<bf16, cs::dims<2>> even(stream, {8, 8});
-  CHECK_SAYS(message_of<cs::usage_error>([&] { matmul::gemm(stream, odd, odd, odd); }), "use a pitched array");
+  CHECK_SAYS(message_of<cs::usage_error>([&] { matmul::gemm(stream, odd, odd, odd); }),
+             "use a pitched array");
   CHECK_THROWS_AS(matmul::gemm(stream, even, odd, even), std::invalid_argument);
 }
 
 TEST_CASE("convolution with padding, stride and dilation, with each tiling") {
   check_convs(matmul::conv_tilings{}, {3, 13, 17, 72}, 264, {.filter = {3, 3}, .padding = {1, 1}});
-  check_convs(matmul::conv_tilings{}, {2, 31, 20, 8}, 24, {.filter = {5, 2}, .padding = {3, 0}, .stride = {2, 3}, .dilation = {2, 3}});
+  check_convs(matmul::conv_tilings{}, {2, 31, 20, 8}, 24,
+              {.filter = {5, 2}, .padding = {3, 0}, .stride = {2, 3}, .dilation = {2, 3}});
 }
 
 TEST_CASE("attention for both head sizes, causal or not") {
@@ -90,8 +106,11 @@ TEST_CASE("attention for both head sizes, causal or not") {
       for (const attending::mask seen : {attending::mask::none, attending::mask::causal}) {
         CAPTURE(d);
         CAPTURE(length);
-        CHECK(matmul::attention_is_right(stream, {2, length, 2, d}, seen == attending::mask::causal,
-                                         [&](const auto& q, const auto& k, const auto& v, auto& out) { attending::attention(stream, q, k, v, out, seen); }));
+        CHECK(
+            matmul::attention_is_right(stream, {2, length, 2, d}, seen == attending::mask::causal,
+                                       [&](const auto& q, const auto& k, const auto& v, auto& out) {
+                                         attending::attention(stream, q, k, v, out, seen);
+                                       }));
       }
     }
   }

@@ -13,7 +13,8 @@ using numbers = cs::device_mdspan<const float, cs::dims<2>, cs::strided>;
 using results = cs::device_mdspan<float, cs::dims<2>>;
 
 struct matrix {
-  matrix(cs::stream_ref stream, int rows, int columns, unsigned seed) : device(stream, {rows, columns}), host(device.size()) {
+  matrix(cs::stream_ref stream, int rows, int columns, unsigned seed)
+      : device(stream, {rows, columns}), host(device.size()) {
     std::mt19937 random(seed);
     for (float& value : host) value = static_cast<float>(random() % 5) - 2;
     cs::copy(stream, host, device);
@@ -32,33 +33,43 @@ void check_product(Kernel kernel, int m, int n, int k, float times, Extra... ext
   cs::device_mdarray<float, cs::dims<2>> c(stream, {m, n}, NAN);
   cs::launch(stream, one_block, kernel, a.device, b.device, c, extra...);
   std::vector<float> expected(c.size());
-  for (index64 i = 0; i < c.size() * k; ++i) expected[i / k] += times * a.host[i / k / n * k + i % k] * b.host[i % k * n + i / k % n];
+  for (index64 i = 0; i < c.size() * k; ++i)
+    expected[i / k] += times * a.host[i / k / n * k + i % k] * b.host[i % k * n + i / k % n];
   CAPTURE(n);
   CHECK(cs::to_host(stream, c) == expected);
 }
 
 template <class View>
 __device__ __noinline__ void put(View tile, numbers values) {
-  for (const index64 i : cs::block_stride(values.size())) element_of(tile, i) = static_cast<View::value_type>(values(i / View::extent(1), i % View::extent(1)));
+  for (const index64 i : cs::block_stride(values.size()))
+    element_of(tile, i) =
+        static_cast<View::value_type>(values(i / View::extent(1), i % View::extent(1)));
   __syncthreads();
 }
 
 template <class Accumulator>
 __device__ void get(Accumulator& sum, results c) {
   float* const first = &c(0, 0);
-  sum.for_each([&](int row, int column, float value) { first[(row * c.extent(1) + column).value()] = value; });
+  sum.for_each([&](int row, int column, float value) {
+    first[(row * c.extent(1) + column).value()] = value;
+  });
 }
 
 enum class form : std::uint8_t { k_major, transposed, registers };
 
 template <class A, class B, int M, int N, int K, form AForm, form BForm>
 struct operands {
-  std::conditional_t<AForm == form::transposed, tma::swizzled_tile<A, K, M>, tma::swizzled_tile<A, M, K>> a;
-  std::conditional_t<BForm == form::transposed, tma::swizzled_tile<B, K, N>, tma::swizzled_tile<B, N, K>> b;
+  std::conditional_t<AForm == form::transposed, tma::swizzled_tile<A, K, M>,
+                     tma::swizzled_tile<A, M, K>>
+      a;
+  std::conditional_t<BForm == form::transposed, tma::swizzled_tile<B, K, N>,
+                     tma::swizzled_tile<B, N, K>>
+      b;
 };
 
 template <class A, class B, int M, int N, int K, form AForm, form BForm>
-__global__ void multiply(numbers a, numbers b, results c, cs::shared_ref<operands<A, B, M, N, K, AForm, BForm>> tiles) {
+__global__ void multiply(numbers a, numbers b, results c,
+                         cs::shared_ref<operands<A, B, M, N, K, AForm, BForm>> tiles) {
   put(tiles->a.view(), AForm == form::transposed ? cs::permute<1, 0>(a) : a);
   put(tiles->b.view(), BForm == form::transposed ? b : cs::permute<1, 0>(b));
   wgmma::warpgroup group;
@@ -80,10 +91,12 @@ __global__ void multiply(numbers a, numbers b, results c, cs::shared_ref<operand
   get(sum, c);
 }
 
-template <class A, int M, int N, int K, form AForm = form::k_major, form BForm = form::k_major, class B = A>
+template <class A, int M, int N, int K, form AForm = form::k_major, form BForm = form::k_major,
+          class B = A>
 void check_form() {
   CAPTURE(K);
-  check_product(multiply<A, B, M, N, K, AForm, BForm>, M, N, K, 1, cs::shared<operands<A, B, M, N, K, AForm, BForm>>());
+  check_product(multiply<A, B, M, N, K, AForm, BForm>, M, N, K, 1,
+                cs::shared<operands<A, B, M, N, K, AForm, BForm>>());
 }
 
 // Quarters of A by rows and along K, and of B along K and by half-panels, with two in flight.
@@ -96,7 +109,8 @@ __global__ void by_slices(numbers a, numbers b, results c) {
   for (int i = 0; i < 2; ++i) {
     wgmma::accumulator<64, 32> left(group);
     wgmma::accumulator<64, 32> right(group);
-    for (int k = 0; k < 4; ++k) left.start(a_tile.view().sub<64, 32>(i, k), b_tile.view().sub<32, 32>(k, 0));
+    for (int k = 0; k < 4; ++k)
+      left.start(a_tile.view().sub<64, 32>(i, k), b_tile.view().sub<32, 32>(k, 0));
     right.start(a_tile.view().sub<64, 128>(i), b_tile.view().sub<128, 32>(0, 1));
     group.wait<1>();
     left.for_each([&](int row, int column, float value) { c(64 * i + row, column) = value; });
@@ -105,7 +119,8 @@ __global__ void by_slices(numbers a, numbers b, results c) {
   }
 }
 
-// A goes through an accumulator, then a register operand. Then it goes through a tile, in two parts.
+// A goes through an accumulator, then a register operand. Then it goes through a tile, in two
+// parts.
 template <class T>
 __global__ void through_conversions(numbers a, numbers b, results c) {
   __shared__ tma::swizzled_tile<T, 64, 64> a_tile;
@@ -116,7 +131,8 @@ __global__ void through_conversions(numbers a, numbers b, results c) {
   wgmma::accumulator<64, 24> sum(group);
   held.for_each([&](int row, int column, float& value) { value = a(row, column); });
   sum.multiply(held.to_operand<T>(), wgmma::transposed(b_tile));
-  for (int part = 0; part < 2; ++part) held.store(a_tile.view().template sub<64, 32>(0, part), part);
+  for (int part = 0; part < 2; ++part)
+    held.store(a_tile.view().template sub<64, 32>(0, part), part);
   __syncthreads();
   sum.multiply(a_tile, wgmma::transposed(b_tile));
   get(sum, c);
@@ -139,7 +155,9 @@ __global__ void centre_rows(numbers in, results out) {
 }  // namespace
 
 TEST_CASE("every legal N") {
-  []<int... I>(std::integer_sequence<int, I...>) { (check_form<bf16, 64, 8 * (I + 1), 16>(), ...); }(std::make_integer_sequence<int, 32>{});
+  []<int... I>(std::integer_sequence<int, I...>) {
+    (check_form<bf16, 64, 8 * (I + 1), 16>(), ...);
+  }(std::make_integer_sequence<int, 32>{});
 }
 
 TEST_CASE("every type and swizzle, with K wider than one panel") {
@@ -164,7 +182,9 @@ TEST_CASE("A from registers") {
 
 TEST_CASE("slices keep their parent's panels") { check_product(by_slices, 128, 64, 128, 1); }
 
-TEST_CASE_TEMPLATE("accumulators become operands and tiles", T, bf16, __half, float, e4m3, e5m2) { check_product(through_conversions<T>, 64, 24, 64, 2); }
+TEST_CASE_TEMPLATE("accumulators become operands and tiles", T, bf16, __half, float, e4m3, e5m2) {
+  check_product(through_conversions<T>, 64, 24, 64, 2);
+}
 
 TEST_CASE("rows reduce, and their values come back to their elements") {
   const cs::stream stream;
@@ -174,14 +194,16 @@ TEST_CASE("rows reduce, and their values come back to their elements") {
   std::vector<float> expected = in.host;
   for (int row = 0; row < 128; ++row) {
     const auto first = in.host.begin() + index64{row} * 24;
-    for (int column = 0; column < 24; ++column) expected[row * 24 + column] -= std::accumulate(first, first + 24, static_cast<float>(row));
+    for (int column = 0; column < 24; ++column)
+      expected[row * 24 + column] -= std::accumulate(first, first + 24, static_cast<float>(row));
   }
   CHECK(cs::to_host(stream, out) == expected);
 }
 
 namespace {
 
-__global__ void count_tiles(const __grid_constant__ wgmma::tile_order order, cs::device_mdspan<int, cs::dims<2>> visits) {
+__global__ void count_tiles(const __grid_constant__ wgmma::tile_order order,
+                            cs::device_mdspan<int, cs::dims<2>> visits) {
   for (const auto [i, j] : order) {
     if (i < visits.extent(0) && j < visits.extent(1)) atomicAdd(&visits(i, j), 1);
   }

@@ -60,7 +60,10 @@
 #define CUDASAFE_PROCESS_WIDE __attribute__((visibility("default")))
 
 // Keeps a failure's message building out of the path that succeeds.
-#define CUDASAFE_COLD __attribute__((cold))
+#define CUDASAFE_COLD __attribute__((cold, __noinline__))
+
+// Bookkeeping that is called from many places. Inlining it doubles the host compiler's time.
+#define CUDASAFE_OUTLINED __attribute__((__noinline__))
 
 // CUDA 13 gave the plain names to functions that CUDA 12 has under a version suffix.
 #define CUDASAFE_CUDA13_NAME(name, suffix) CUDASAFE_CUDA13_PICK(name, name##suffix)

@@ -3,56 +3,55 @@
 
 #include <cxxabi.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <cudasafe/core/error.hpp>
+#include <cudasafe/core/threads.hpp>
 
 namespace cudasafe::detail {
 
-// Relaxed atomics suffice for the launches: a torn entry only blurs a hint.
+// The launches need no lock: a torn entry only blurs a hint.
 class diagnostics {
  public:
   static constexpr process_part part = process_part::diagnostics;
 
-  std::atomic<void (*)(const error&) noexcept> handler{nullptr};
+  atomic<void (*)(const error&) noexcept> handler{nullptr};
 
   // `name` must stay valid for good.
   void note_launch(const char* name, source_line where) noexcept {
-    const unsigned position = count_.load(relaxed);
-    count_.store(position + 1, relaxed);
+    const unsigned position = count_.load();
+    count_.store(position + 1);
     entry& slot = recent_[position % kept];
-    slot.name.store(name, relaxed);
-    slot.file.store(where.file(), relaxed);
-    slot.line.store(where.line(), relaxed);
+    slot.name.store(name);
+    slot.file.store(where.file());
+    slot.line.store(where.line());
   }
 
   CUDASAFE_COLD void append_recent_launches(std::string& text) const {
-    const unsigned count = count_.load(relaxed);
+    const unsigned count = count_.load();
     if (count > 0) text += " Recent launches, newest first:";
     for (unsigned age = 1; age <= kept && age <= count; ++age) {
       const entry& slot = recent_[(count - age) % kept];
-      const char* name = slot.name.load(relaxed);
-      const char* file = slot.file.load(relaxed);
+      const char* name = slot.name.load();
+      const char* file = slot.file.load();
       if (name == nullptr || file == nullptr) continue;
       char* plain = name[0] == '_' ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr;
       text.append("\n  ").append(plain != nullptr ? plain : name);
       std::free(plain);
-      append_line(text, {{}, file, slot.line.load(relaxed)});
+      append_line(text, {{}, file, slot.line.load()});
     }
   }
 
  private:
   static constexpr unsigned kept = 8;
-  static constexpr std::memory_order relaxed = std::memory_order_relaxed;
 
   struct entry {
-    std::atomic<const char*> name{nullptr};
-    std::atomic<const char*> file{nullptr};
-    std::atomic<int> line{0};
+    atomic<const char*> name{nullptr};
+    atomic<const char*> file{nullptr};
+    atomic<int> line{0};
   };
 
   entry recent_[kept];
-  std::atomic<unsigned> count_{0};
+  atomic<unsigned> count_{0};
 };
 
 }  // namespace cudasafe::detail

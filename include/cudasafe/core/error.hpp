@@ -71,13 +71,13 @@ struct fact {
 
 using facts = std::initializer_list<fact>;
 
-inline void append_number(std::string& text, std::int64_t number) {
+CUDASAFE_COLD inline void append_number(std::string& text, std::int64_t number) {
   char digits[24];
   std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(number));
   text += digits;
 }
 
-inline void append_line(std::string& text, source_line where) {
+CUDASAFE_COLD inline void append_line(std::string& text, source_line where) {
   text.append(" at ").append(where.file()).append(":");
   append_number(text, where.line());
 }

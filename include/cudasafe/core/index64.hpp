@@ -11,7 +11,8 @@
 
 namespace cudasafe {
 
-#define CUDASAFE_NARROWING_RULE "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)"
+#define CUDASAFE_NARROWING_RULE \
+  "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)"
 
 class index64;
 
@@ -136,15 +137,22 @@ CUDASAFE_INDEX_COMPARISON(>=)
 #undef CUDASAFE_INDEX_WITH_FLOAT
 
 // The built-in operators would take the 64-bit value, and narrow the result unseen.
-#define CUDASAFE_NO_NARROWING(op)                                          \
-  template <detail::short_integer T, std::same_as<index64> Index>          \
-  CUDASAFE_REFUSE(CUDASAFE_NARROWING_RULE) CUDASAFE_HOST_DEVICE T& operator op(T&, Index)
+#define CUDASAFE_NO_NARROWING(op)                                 \
+  template <detail::short_integer T, std::same_as<index64> Index> \
+  CUDASAFE_REFUSE(CUDASAFE_NARROWING_RULE)                        \
+  CUDASAFE_HOST_DEVICE T& operator op(T&, Index)
 CUDASAFE_NO_NARROWING(+=);
 CUDASAFE_NO_NARROWING(-=);
 CUDASAFE_NO_NARROWING(*=);
 CUDASAFE_NO_NARROWING(|=);
 CUDASAFE_NO_NARROWING(^=);
 #undef CUDASAFE_NO_NARROWING
+
+/// The magnitude.
+template <std::same_as<index64> Index>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 abs(Index index) noexcept {
+  return index < 0 ? -index : index;
+}
 
 /// Prints the number.
 template <class Char, class Traits>

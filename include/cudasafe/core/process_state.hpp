@@ -1,9 +1,9 @@
 // The library's only global variable.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <cudasafe/core/config.hpp>
+#include <cudasafe/core/threads.hpp>
 
 namespace cudasafe::detail {
 
@@ -15,10 +15,12 @@ struct thread_state {
   std::uint64_t errors = 0;
   // True on a driver thread that runs our callback, where CUDA must not be called.
   bool in_callback = false;
+  // Driver functions need a current context, which a thread lacks until it selects a device.
+  bool has_context = false;
 };
 
 struct process_root {
-  std::atomic<void*> parts[static_cast<int>(process_part::count)];
+  atomic<void*> parts[static_cast<int>(process_part::count)];
   thread_state& (*this_thread)() noexcept;
 };
 
@@ -41,11 +43,11 @@ concept process_wide = requires { static_cast<process_part>(T::part); };
 // Made on first use and never destroyed, so that owners with static storage can die in any order.
 template <process_wide T>
 T& process_state() {
-  std::atomic<void*>& slot = cudasafe_process_v1.parts[static_cast<int>(T::part)];
-  void* state = slot.load(std::memory_order_acquire);
+  atomic<void*>& slot = cudasafe_process_v1.parts[static_cast<int>(T::part)];
+  void* state = slot.load();
   if (state == nullptr) [[unlikely]] {
     T* fresh = new T;
-    if (slot.compare_exchange_strong(state, fresh, std::memory_order_acq_rel)) return *fresh;
+    if (slot.compare_exchange(state, fresh)) return *fresh;
     delete fresh;
   }
   return *static_cast<T*>(state);

@@ -95,7 +95,7 @@ class recorder : public stream_ref {
   template <std::invocable<recorder&> Body>
   void record_body(cudaGraph_t graph, Body& body, source_line where) const {
     recorder inner(stream(device(where), priority::normal, where), *contents_);
-    detail::capture_session session(inner.inside_, *contents_, graph, where);
+    detail::capture_session session(inner.inside_, *contents_, where, graph, inside_.native);
     body(inner);
     detail::pad_if_empty(session.finish(), where);
   }
@@ -110,7 +110,7 @@ template <std::invocable<recorder&> Body>
 [[nodiscard]] graph capture(stream_ref stream, Body&& body, source_line where = {}) {
   detail::owner<detail::graph_state> state = detail::make_graph_state(stream.device(where).id());
   {
-    detail::capture_session session(detail::handle_of(stream), *state, nullptr, where);
+    detail::capture_session session(detail::handle_of(stream), *state, where);
     recorder origin = detail::access::make_on_host<recorder>(stream, *state);
     body(origin);
     state->native() = session.finish();

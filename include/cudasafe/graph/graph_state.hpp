@@ -26,11 +26,14 @@ class graph_state final : public resource {
   explicit graph_state(int device_id) noexcept : home(device_id) {}
 
   [[nodiscard]] cudaGraph_t& native() const noexcept {
-    return static_cast<graph_handle*>(kept.front())->native;
+    return static_cast<graph_handle*>(kept[0])->native;
   }
 
   const int home;
   bool has_conditional = false;
+  // When a raw call spoils the capture of a body, the driver frees that body under its node. The
+  // graph would crash in cudaGraphDestroy, so it is abandoned instead.
+  bool lost_body = false;
   // For each hand-built node, the one resource that keeps what it refers to.
   std::vector<resource*> bundles;
 };

@@ -32,7 +32,9 @@ concept sign_checked = counting_number<From> && counting_number<To> && sizeof(Fr
                        (std::is_signed_v<builtin_number<From>> || sizeof(To) == 8);
 
 template <class From, class To>
-concept lossless = requires(builtin_number<From> value) { builtin_number<To>{value}; };
+concept lossless = requires(builtin_number<From> value) { builtin_number<To>{value}; } ||
+                   (integer<From> && std::is_floating_point_v<To> &&
+                    std::numeric_limits<From>::digits <= std::numeric_limits<To>::digits);
 
 template <class View>
 concept has_pointer = requires(const View& view) { traits_of<View>::pointer(view); };
@@ -87,11 +89,12 @@ consteval mismatch judge() {
     return mismatch::unsafe_type;
   } else if constexpr (!std::is_convertible_v<const View&, Parameter>) {
     return drops_const<View, Parameter> ? mismatch::constness : mismatch::type;
-  } else if constexpr (!std::is_same_v<View, Parameter> &&
-                       (plain_number<Parameter> || number<Parameter>)) {
-    // Conversions to __half, and from enums and classes, which the compiler may not call narrowing.
-    return requires(View value) { Parameter{value}; } && !number<View> ? mismatch::none
-                                                                       : mismatch::narrowing;
+  } else if constexpr (!std::is_same_v<View, Parameter> && (number<Parameter> || number<View>) &&
+                       // A conversion to __half rounds, although the compiler does not call it
+                       // narrowing.
+                       (!requires(builtin_number<View> value) { Parameter{value}; } ||
+                        (plain_number<Parameter> && number<View>))) {
+    return mismatch::narrowing;
   } else {
     return inspect<Parameter>().problem != flaw::none ? mismatch::unsafe_type : mismatch::none;
   }

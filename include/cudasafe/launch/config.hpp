@@ -8,8 +8,13 @@ namespace cudasafe {
 namespace detail {
 
 struct size3 {
-  constexpr explicit size3(index64 along_x, index64 along_y = 1, index64 along_z = 1) noexcept
+  constexpr explicit size3(index64 along_x, index64 along_y, index64 along_z = 1) noexcept
       : x(along_x), y(along_y), z(along_z) {}
+
+  constexpr explicit size3(dim3 size) noexcept : size3(size.x, size.y, size.z) {}
+  // Or an integer would be as good a dim3 as an index64.
+  template <integer Integer>
+  constexpr explicit size3(Integer along_x) noexcept : size3(along_x, 1) {}
 
   index64 x;
   index64 y;
@@ -93,6 +98,9 @@ class config {
   CUDASAFE_REFUSE("blocks and threads are swapped; write config{blocks{...}, threads{...}}")
   config(threads, blocks, Options...);
 
+  CUDASAFE_REFUSE("name the grid and the block; write config{blocks{...}, threads{...}}")
+  config(index64, index64);
+
   /// A copy with more options.
   template <detail::launch_option... Options>
   [[nodiscard]] constexpr config with(Options... options) const noexcept {
@@ -123,17 +131,21 @@ inline index64 blocks_to_cover(index64 count, index64 block, source_line where) 
   return {blocks{detail::blocks_to_cover(count, block.x, where)}, block};
 }
 
+CUDASAFE_REFUSE(
+    "a block's size is written threads{n}, as in cover(count, threads{256}) or cover(x, y, "
+    "threads{32, 8})")
+config cover(index64, index64);
+
 /// At least `x` by `y` threads.
-[[nodiscard]] inline config cover(index64 x, index64 y, threads block = threads{32, 8},
-                                  source_line where = {}) {
+[[nodiscard]] inline config cover(index64 x, index64 y, threads block, source_line where = {}) {
   return {blocks{detail::blocks_to_cover(x, block.x, where),
                  detail::blocks_to_cover(y, block.y, where)},
           block};
 }
 
 /// At least `x` by `y` by `z` threads.
-[[nodiscard]] inline config cover(index64 x, index64 y, index64 z,
-                                  threads block = threads{32, 4, 2}, source_line where = {}) {
+[[nodiscard]] inline config cover(index64 x, index64 y, index64 z, threads block,
+                                  source_line where = {}) {
   return {
       blocks{detail::blocks_to_cover(x, block.x, where), detail::blocks_to_cover(y, block.y, where),
              detail::blocks_to_cover(z, block.z, where)},

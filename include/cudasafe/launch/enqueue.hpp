@@ -52,6 +52,8 @@ void call_library(const stream_at& at, holds& used, Function& function, Paramete
   static_assert(
       std::is_void_v<result> || status_code<result>,
       "cudasafe: an enqueued function returns nothing, or a status that is 0 for success");
+  // The function may keep the handle.
+  (void)at.stream.native(at.where);
   const submission work(handle_of(at.stream), used, work_kind::kernel, at.where);
   process_state<diagnostics>().note_launch("an enqueued function", at.where);
   if constexpr (status_code<result>) {

@@ -12,6 +12,7 @@ struct kernel_limits {
   int device = 0;
   int compute_capability = 0;
   const char* name = nullptr;
+  cudaFunction_t function = nullptr;
   int threads = 0;
   int static_shared_bytes = 0;
   int shared_bytes = 0;  // the device's most for a block, static and dynamic
@@ -40,6 +41,7 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, int device, s
                         size(attributes.requiredClusterHeight),
                         size(attributes.requiredClusterDepth)}};
   require(cudaFuncGetName(&limits.name, kernel), "reading a kernel's name", where);
+  require(cudaGetFuncBySymbol(&limits.function, kernel), "loading a kernel", where);
   return limits;
 }
 

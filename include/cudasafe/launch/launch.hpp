@@ -16,7 +16,12 @@ struct launch_on {
     if (plan.empty()) return;
     cudaLaunchConfig_t& native = plan.native();
     native.stream = work.stream();
-    require(cudaLaunchKernelExC(&native, call.kernel, call.arguments), "launching", call.where,
+    // The runtime would look the kernel up again, which costs as much as all our checks. The
+    // driver's configuration has the same layout as the runtime's.
+    static auto* const start =
+        driver_function<cudaError_t(const cudaLaunchConfig_t*, cudaFunction_t, void**, void**)>(
+            "cuLaunchKernelEx", call.where);
+    require(start(&native, plan.function(), call.arguments, nullptr), "launching", call.where,
             {{"kernel", plan.kernel_name()},
              {"blocks along x", native.gridDim.x},
              {"threads along x", native.blockDim.x}});

@@ -12,6 +12,7 @@ class launch_plan {
   launch_plan(const void* kernel, launch_shape shape, int device, source_line where) {
     kernel_limits& limits = limits_of(kernel, device, where);
     name_ = limits.name;
+    function_ = limits.function;
     check_block(shape.block, limits, where);
     check_grid(shape, where);
     allow_shared_bytes(limits, shape.shared_bytes, where);
@@ -30,6 +31,7 @@ class launch_plan {
     return native_.gridDim.x == 0 || native_.gridDim.y == 0 || native_.gridDim.z == 0;
   }
   [[nodiscard]] cudaLaunchConfig_t& native() noexcept { return native_; }
+  [[nodiscard]] cudaFunction_t function() const noexcept { return function_; }
   [[nodiscard]] const char* kernel_name() const noexcept { return name_; }
 
  private:
@@ -119,7 +121,7 @@ class launch_plan {
     shape.clustered = true;
   }
 
-  void add_cluster(size3 cluster, const kernel_limits& limits, source_line where) {
+  CUDASAFE_COLD void add_cluster(size3 cluster, const kernel_limits& limits, source_line where) {
     constexpr int portable = 8;
     constexpr int most = 16;
     if (!within(cluster, 1, size3{most, most, most}) || volume(cluster) > most) {
@@ -134,8 +136,9 @@ class launch_plan {
     add(cudaLaunchAttributeClusterDimension).clusterDim = {size.x, size.y, size.z};
   }
 
-  [[nodiscard]] index64 resident_blocks(const launch_shape& shape, const kernel_limits& limits,
-                                        source_line where) const {
+  [[nodiscard]] CUDASAFE_COLD index64 resident_blocks(const launch_shape& shape,
+                                                      const kernel_limits& limits,
+                                                      source_line where) const {
     const spare_captures relaxed;
     int count = 0;
     index64 each = 0;
@@ -161,6 +164,7 @@ class launch_plan {
   cudaLaunchConfig_t native_{};
   cudaLaunchAttribute attributes_[3];
   const char* name_;
+  cudaFunction_t function_;
 };
 
 }  // namespace cudasafe::detail

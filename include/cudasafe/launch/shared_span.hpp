@@ -68,8 +68,8 @@ class shared_span {
       : offset_(detail::shared_address(array) -
                 detail::shared_address(detail::dynamic_shared_base())),
         size_(Size) {
-detail::expect(detail::ptx::is_shared(array), "the array is not in shared memory", {"size", Size},
-                   {"element size", sizeof(T)});
+    detail::expect(detail::ptx::is_shared(array), "the array is not in shared memory",
+                   {"size", Size}, {"element size", sizeof(T)});
   }
 #endif
 
@@ -87,6 +87,8 @@ detail::expect(detail::ptx::is_shared(array), "the array is not in shared memory
     return begin()[static_cast<std::uint32_t>(index.value())];
   }
 
+  /// The raw address, for device functions that take one. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return begin(); }
   /// The first element's address. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* begin() const {
     return detail::shared_pointer<T>(offset_);

@@ -51,13 +51,14 @@ class coords {
 };
 
 template <integer... Values>
-CUDASAFE_HOST_DEVICE coords(Values...) -> coords<sizeof...(Values)>;
+coords(Values...) -> coords<sizeof...(Values)>;
 
 template <std::size_t Rank>
 struct argument_traits<coords<Rank>> {};
 
 }  // namespace cudasafe
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings are declared this way
 template <std::size_t Rank>
 struct std::tuple_size<cudasafe::coords<Rank>> : std::integral_constant<std::size_t, Rank> {};
 
@@ -65,3 +66,4 @@ template <std::size_t Axis, std::size_t Rank>
 struct std::tuple_element<Axis, cudasafe::coords<Rank>> {
   using type = cudasafe::index64;
 };
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -23,6 +23,8 @@ template <std::size_t Rank>
 struct axis_walk {
   std::int64_t size = 1;
   int rank = 0;
+  offset_pair reach;
+  bool small = true;  // whether 32 bits hold every number and offset
   divisor<std::uint32_t> narrow_extent[Rank];
   divisor<std::uint64_t> wide_extent[Rank];
   offset_pair stride[Rank];
@@ -34,50 +36,64 @@ struct axis_walk {
     wide_extent[rank] = divisor<std::uint64_t>(static_cast<std::uint64_t>(extent));
     stride[rank++] = step;
     size *= extent;
+    reach = {reach.from + (extent - 1) * step.from, reach.to + (extent - 1) * step.to};
+    small = fits<std::int32_t>(max(size, max(reach.from, reach.to)));
   }
 
-  template <std::unsigned_integral Word>
-  [[nodiscard]] __device__ offset_pair locate(const divisor<Word> (&extent)[Rank],
-                                              Word number) const {
-    offset_pair at;
+  // Finds `Count` positions that lie `apart`, all in one pass over the axes, so that no branch
+  // comes between their loads. Those past the end repeat the last.
+  template <int Count, class Use>
+  __device__ __forceinline__ void locate(std::int64_t first, int apart, Use use) const {
+    if (small) {
+      locate<Count>(narrow_extent, first, apart, use);
+    } else {
+      locate<Count>(wide_extent, first, apart, use);
+    }
+  }
+
+  template <int Count, std::unsigned_integral Word, class Use>
+  __device__ __forceinline__ void locate(const divisor<Word> (&extent)[Rank], std::int64_t first,
+                                         int apart, Use use) const {
+    Word number[Count];
+    Word from[Count] = {};
+    Word to[Count] = {};
+    const auto last = static_cast<Word>(size - 1);
+    for (int i = 0; i < Count; ++i) {
+      const Word wanted = static_cast<Word>(first) + static_cast<Word>(i * apart);
+      number[i] = wanted < last ? wanted : last;
+    }
 #pragma unroll
     for (int axis = 0; axis < static_cast<int>(Rank); ++axis) {
       if (axis >= rank) break;
-      const auto position = static_cast<std::int64_t>(extent[axis].divide(number));
-      at.from += position * stride[axis].from;
-      at.to += position * stride[axis].to;
+      for (int i = 0; i < Count; ++i) {
+        const Word position = extent[axis].divide(number[i]);
+        from[i] += position * static_cast<Word>(stride[axis].from);
+        to[i] += position * static_cast<Word>(stride[axis].to);
+      }
     }
-    return at;
-  }
-
-  [[nodiscard]] __device__ offset_pair operator[](std::int64_t number) const {
-    return fits<std::int32_t>(size) ? locate(narrow_extent, static_cast<std::uint32_t>(number))
-                                    : locate(wide_extent, static_cast<std::uint64_t>(number));
+    use(from, to);
   }
 };
 
 inline constexpr int copy_threads = 256;
-inline constexpr int words_in_flight = 4;
+
+template <element Word>
+inline constexpr int words_in_flight = sizeof(Word) == 16 ? 4 : 8;
 
 template <element Word, std::size_t Rank>
 __global__ void __launch_bounds__(copy_threads)
     gather_kernel(const Word* __restrict__ from, Word* __restrict__ to,
                   const axis_walk<Rank> walk) {
-  constexpr int chunk = copy_threads * words_in_flight;
+  constexpr int count = words_in_flight<Word>;
+  constexpr int chunk = copy_threads * count;
   for (const index64 number : block_share(ceil_div(walk.size, chunk))) {
     const std::int64_t first = number * chunk + threadIdx.x;
-    Word words[words_in_flight];
-    std::int64_t targets[words_in_flight];
-#pragma unroll
-    for (int i = 0; i < words_in_flight; ++i) {
-      const offset_pair at = walk[min(first + i * copy_threads, walk.size - 1)];
-      words[i] = from[at.from];
-      targets[i] = at.to;
-    }
-#pragma unroll
-    for (int i = 0; i < words_in_flight; ++i) {
-      if (first + i * copy_threads < walk.size) to[targets[i]] = words[i];
-    }
+    walk.template locate<count>(first, copy_threads, [&](const auto& sources, const auto& targets) {
+      Word words[count];
+      for (int i = 0; i < count; ++i) words[i] = from[sources[i]];
+      // Past the end, threads write the last word again, which is cheaper than a test.
+      for (int i = 0; i < count; ++i) to[targets[i]] = words[i];
+    });
   }
 }
 
@@ -102,7 +118,11 @@ __global__ void __launch_bounds__(copy_threads)
     auto rest = static_cast<std::uint64_t>(number);
     const auto w = static_cast<std::int64_t>(write_tiles.divide(rest)) * side;
     const auto r = static_cast<std::int64_t>(read_tiles.divide(rest)) * side;
-    const offset_pair plane = planes[static_cast<std::int64_t>(rest)];
+    offset_pair plane;
+    planes.template locate<1>(
+        static_cast<std::int64_t>(rest), 0, [&](const auto& source, const auto& target) {
+          plane = {static_cast<std::int64_t>(source[0]), static_cast<std::int64_t>(target[0])};
+        });
     const int read_count = narrow<int>(min(read.extent - r, side));
     const int write_count = narrow<int>(min(write.extent - w, side));
     const Word* source = from + plane.from + (r + lane) * read.from + (w + row) * write.from;
@@ -157,7 +177,7 @@ cudaError_t copy_words(cudaStream_t stream, const void* source, void* target,
       walk.add(axis->extent, {axis->from, axis->to});
   }
   if (!tiled)
-    return launch_copy(stream, ceil_div(walk.size, copy_threads * words_in_flight),
+    return launch_copy(stream, ceil_div(walk.size, copy_threads * words_in_flight<word>),
                        gather_kernel<word, Rank>, from, to, walk);
 
   const index64 read_tiles = ceil_div(fastest->extent, side);

@@ -66,16 +66,21 @@ class borrowed_memory final : public memory_block {
 /// A view of `count` elements of foreign device or managed memory. Keeping it alive is the caller's
 /// job.
 template <element T>
-[[nodiscard]] device_span<T> borrow(T* pointer, index64 count, source_line where = {}) {
+[[nodiscard]] device_span<detail::viewed_element<T>> borrow(T* pointer, index64 count,
+                                                            source_line where = {}) {
   return detail::borrow_span(pointer, count, where);
 }
 
 /// A buffer over foreign device or managed memory. It destroys `keep_alive`, such as a smart
 /// pointer or a tensor, once the buffer, and all work and graphs that were given it, are over.
-template <element T, std::move_constructible KeepAlive>
-  requires(!std::same_as<KeepAlive, source_line>)
-[[nodiscard]] auto borrow(T* pointer, index64 count, KeepAlive keep_alive, source_line where = {}) {
-  static_assert(!std::is_trivially_destructible_v<KeepAlive>,
+template <element T, class KeepAlive>
+  requires(std::constructible_from<std::remove_cvref_t<KeepAlive>, KeepAlive> &&
+           !std::same_as<std::remove_cvref_t<KeepAlive>, source_line>)
+[[nodiscard]] auto borrow(T* pointer, index64 count, KeepAlive&& keep_alive,
+                          source_line where = {}) {
+  // A reference, so that `borrow(owner.get(), n, std::move(owner))` reads before it moves.
+  using kept = std::remove_cvref_t<KeepAlive>;
+  static_assert(!std::is_trivially_destructible_v<kept>,
                 "cudasafe: a keep-alive must own the memory, as a smart pointer does; its "
                 "destructor is all that runs");
   using value = std::remove_const_t<T>;
@@ -84,7 +89,10 @@ template <element T, std::move_constructible KeepAlive>
       "cudasafe: a buffer is writable; borrow a pointer to non-const, and make the buffer const");
   const index64 bytes = detail::bytes_for<value>(count, where);
   const int device = count == 0 ? -1 : detail::locate_foreign(pointer, bytes, alignof(T), where);
-  auto block = detail::owner<detail::borrowed_memory<KeepAlive>>::make(std::move(keep_alive));
+  // A program that only borrows and launches would otherwise keep every keep-alive.
+  detail::collect_some();
+  auto block =
+      detail::owner<detail::borrowed_memory<kept>>::make(std::forward<KeepAlive>(keep_alive));
   block->address = const_cast<value*>(pointer);
   if (device >= 0) block->place_on(device);
   return detail::access::make_on_host<device_buffer<value>>(

@@ -55,13 +55,13 @@ inline bool upload_is_staged(const void* source, int device, source_line where) 
 // `fresh`, if any, is getting its first contents.
 inline void copy_bytes(const stream_handle& stream, const endpoint& from, const endpoint& to,
                        source_line where, resource* fresh = nullptr) {
-  check_copy(from, to, where);
   bool must_wait = from.foreign_host || to.foreign_host;
   {
     holds used;
     used.add(from.key);
     used.add(to.key);
     submission work(stream, used, work_kind::other, where);
+    check_copy(from, to, where);
     if (must_wait) work.refuse_capture(CUDASAFE_PAGEABLE_RULE, where);
     if (from.count == 0) return;
     const int source_device = from.key ? used.entries().front().item->device : -1;

@@ -13,6 +13,9 @@ class device_object {
   /// `T`, or `const T` if it holds views.
   using element_type = detail::viewed_element<T>;
 
+  /// No object. Its view is null.
+  device_object() = default;
+
   /// Uploads `value` to the stream's device.
   device_object(stream_ref stream, const T& value, source_line where = {}) {
     static_assert(detail::require_gpu_safe<T>());

@@ -22,7 +22,8 @@ namespace detail {
 template <class From, class To>
 concept viewable_as = std::is_same_v<From, To> || std::is_same_v<const From, To>;
 
-// std::bit_cast refuses __half2 and its kin, which declare a copy constructor that only copies bits.
+// std::bit_cast refuses __half2 and its kin, which declare a copy constructor that only copies
+// bits.
 template <element T, element Bytes>
 CUDASAFE_HOST_DEVICE std::remove_const_t<T> from_bytes(const Bytes& bytes) {
   static_assert(sizeof(T) == sizeof(Bytes));
@@ -66,6 +67,9 @@ class device_ptr {
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset offset) const {
     return inside_.data[offset.value.value()];
   }
+
+  /// The raw address, for atomics and other device functions that take one. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* get() const { return inside_.data; }
 
   /// Whether it is not null.
   CUDASAFE_HOST_DEVICE constexpr explicit operator bool() const noexcept {

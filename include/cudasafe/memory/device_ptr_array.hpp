@@ -32,6 +32,10 @@ class device_ptr_array : public detail::row_table<T> {
                                              std::initializer_list<device_span<T>>);
   template <detail::iterable Rows>
   CUDASAFE_PAGEABLE_CAPTURE device_ptr_array(const recorder&, Rows&&);
+  template <element U>
+  CUDASAFE_REFUSE(
+      "a raw pointer could point to host memory; list buffers, views, or borrow(pointer, count)")
+  device_ptr_array(stream_ref, std::initializer_list<U*>);
   CUDASAFE_MOVE_ONLY(device_ptr_array);
 
  private:

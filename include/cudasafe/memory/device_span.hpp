@@ -32,6 +32,11 @@ class device_span {
   CUDASAFE_HOST_DEVICE constexpr device_span(device_span<U> other) noexcept
       : inside_{other.inside_.data, other.inside_.size, other.inside_.key} {}
 
+  template <integer Count>
+  CUDASAFE_REFUSE(
+      "a raw pointer could point to host memory; use borrow(pointer, count), or to_device")
+  CUDASAFE_HOST_DEVICE device_span(T*, Count);
+
   /// The number of elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return inside_.size;
@@ -111,6 +116,11 @@ CUDASAFE_HOST_DEVICE constexpr device_span<T> make_span(T* data, index64 size,
                                                         token key = {}) noexcept {
   return access::make<device_span<T>>(data, size, key);
 }
+
+template <class Buffer, class T>
+concept buffer_of = requires(Buffer& buffer) {
+  { buffer.view() } -> std::convertible_to<device_span<T>>;
+};
 
 template <class T>
 concept span_type = std::same_as<T, device_span<typename T::element_type>>;

@@ -19,7 +19,12 @@ concept gpu_range = has_flat_traits<std::remove_reference_t<T>> || span_type<vie
 
 template <class T>
 concept host_range = !gpu_range<T> && !opted_in<T> &&
-                     requires(std::remove_reference_t<T>& range) { std::span{range}; };
+                     // Not `std::span{range}`: after a failed consteval call, nvcc answers no to
+                     // that, and hides the real error.
+                     requires(std::remove_reference_t<T>& range) {
+                       requires std::is_pointer_v<decltype(std::data(range))>;
+                       std::size(range);
+                     };
 
 template <class T>
 concept flat_range = gpu_range<T> || host_range<T>;
@@ -32,8 +37,7 @@ auto flat_span(Range& range, source_line where) {
   } else if constexpr (gpu_range<Range>) {
     return view_of(range, where);
   } else {
-    const std::span elements{range};
-    return make_span(elements.data(), elements.size());
+    return make_span(std::data(range), std::size(range));
   }
 }
 

@@ -4,10 +4,10 @@
 
 #include <unistd.h>
 
+#include <cudasafe/core/list.hpp>
 #include <cudasafe/core/narrow.hpp>
+#include <cudasafe/core/threads.hpp>
 #include <cudasafe/memory/device_memory.hpp>
-#include <mutex>
-#include <vector>
 
 namespace cudasafe::detail {
 
@@ -39,11 +39,11 @@ class host_cache {
 
   // Sets the block's address, if one of its kind and size is cached.
   bool take(host_block& wanted) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    for (bin& candidates : bins_) {
-      if (!candidates.suits(wanted) || candidates.addresses.empty()) continue;
-      wanted.address = candidates.addresses.back();
-      candidates.addresses.pop_back();
+    const scoped_lock lock(mutex_);
+    for (const bin& candidates : bins_) {
+      if (!candidates.suits(wanted) || candidates.addresses->empty()) continue;
+      wanted.address = candidates.addresses->back();
+      candidates.addresses->pop_back();
       totals_.cached -= wanted.bytes;
       totals_.used += wanted.bytes;
       return true;
@@ -52,48 +52,49 @@ class host_cache {
   }
 
   void count_new(const host_block& block) {
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const scoped_lock lock(mutex_);
     totals_.used += block.bytes;
   }
 
   void put(const host_block& block) {
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const scoped_lock lock(mutex_);
     totals_.used -= block.bytes;
     add(block);
   }
 
   // Gives all cached blocks back to the system.
   void flush(source_line where) {
-    std::vector<bin> taken;
-    if (const std::lock_guard<std::mutex> lock(mutex_); true) {
-      taken.swap(bins_);
+    list<bin> taken;
+    if (const scoped_lock lock(mutex_); true) {
+      std::swap(taken, bins_);
       totals_.cached = 0;
     }
     const spare_captures relaxed;
     cudaError_t failure = cudaSuccess;
     for (bin& group : taken) {
-      for (void* address : group.addresses) {
+      for (void* address : *group.addresses) {
         const bool pinned = group.model.kind == host_kind::pinned;
         const cudaError_t status = forget(pinned ? cudaFreeHost(address) : cudaFree(address));
         if (status == cudaSuccess) continue;
         failure = status;
         group.model.address = address;
-        const std::lock_guard<std::mutex> lock(mutex_);
+        const scoped_lock lock(mutex_);
         add(group.model);
       }
+      delete group.addresses;
     }
     require(failure, "freeing host memory", where);
   }
 
   totals sizes() {
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const scoped_lock lock(mutex_);
     return totals_;
   }
 
  private:
   struct bin {
     host_block model;
-    std::vector<void*> addresses;
+    list<void*>* addresses;
 
     [[nodiscard]] bool suits(const host_block& block) const noexcept {
       return model.bytes == block.bytes && model.kind == block.kind &&
@@ -103,16 +104,15 @@ class host_cache {
 
   void add(const host_block& block) {
     totals_.cached += block.bytes;
-    for (bin& group : bins_) {
-      if (!group.suits(block)) continue;
-      group.addresses.push_back(block.address);
-      return;
+    for (const bin& group : bins_) {
+      if (group.suits(block)) return group.addresses->push_back(block.address);
     }
-    bins_.push_back({block, {block.address}});
+    bins_.push_back({block, new list<void*>});
+    bins_.back().addresses->push_back(block.address);
   }
 
-  std::mutex mutex_;
-  std::vector<bin> bins_;
+  mutex mutex_;
+  list<bin> bins_;
   totals totals_;
 };
 
@@ -152,7 +152,8 @@ inline bool could_ever_fit(host_kind kind, index64 bytes, source_line where) {
   if (bytes <= host_bytes) return true;
   if (kind == host_kind::pinned) return false;
   index64 capacity = host_bytes;
-  for (const device gpu : device::all(where)) capacity += gpu.total_memory(where);
+  for (int id = 0; id < device::count(where); ++id)
+    capacity += device_numbered(id).total_memory(where);
   return bytes <= capacity;
 }
 
@@ -160,7 +161,7 @@ inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, sourc
   if (bytes == 0) return {};
   owner<host_memory> memory = owner<host_memory>::make();
   memory->block = {nullptr, host_cache::size_class(bytes), kind};
-  if (const ledger_lock books; true) books->collect_some();
+  collect_some();
   const bool possible = could_ever_fit(kind, bytes, where);
   if (possible && !try_allocate(memory->block, where)) {
     finish_pending_releases(where);

@@ -17,6 +17,10 @@ class index_span {
   template <detail::viewable_as<const Index> U>
   CUDASAFE_HOST_DEVICE constexpr index_span(device_span<U> table) noexcept : table_(table) {}
 
+  /// Views a buffer, as a member of a struct does.
+  template <detail::buffer_of<const Index> Buffer>
+  index_span(Buffer& table) : table_(table) {}
+
   /// The number of indices.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return table_.size();

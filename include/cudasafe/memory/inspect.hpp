@@ -63,6 +63,9 @@ concept complex_number = requires(const T& number) {
   requires sizeof(T) == 2 * sizeof(typename T::value_type);
 };
 
+template <class T>
+concept pair_class = std::same_as<T, std::pair<typename T::first_type, typename T::second_type>>;
+
 enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, opaque };
 
 struct finding {
@@ -95,8 +98,10 @@ consteval finding inspect() {
   } else if constexpr (owner_type<plain>) {
     return {flaw::owner};
   } else if constexpr (!std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain> ||
-                       // An aggregate is judged by its members, since __half2 is not trivial either.
-                       (!aggregate_class<plain> && !std::is_trivially_copy_constructible_v<plain>)) {
+                       // An aggregate is judged by its members, since __half2 is not trivial
+                       // either.
+                       (!aggregate_class<plain> &&
+                        !std::is_trivially_copy_constructible_v<plain>)) {
     return {flaw::not_bytes};
   } else if constexpr (opted_in<plain>) {
     return {flaw::none, lists_views<plain>};
@@ -104,6 +109,8 @@ consteval finding inspect() {
     return {};
   } else if constexpr (array_class<plain>) {
     return inspect<typename plain::value_type>();
+  } else if constexpr (pair_class<plain>) {
+    return inspect_all(type_list<typename plain::first_type, typename plain::second_type>{});
   } else if constexpr (has_reachable_members<plain>) {
     return inspect_all(member_types<plain>{});
   } else {
@@ -152,6 +159,8 @@ void collect_views(const T& value, view_collector visit) {
     traits_of<T>::views(value, visit);
   } else if constexpr (std::is_array_v<T> || array_class<T>) {
     for (const auto& element : value) visit(element);
+  } else if constexpr (pair_class<T>) {
+    visit(value.first, value.second);
   } else {
     visit_members(value, [visit](auto /*types*/, const auto&... members) { visit(members...); });
   }

@@ -51,6 +51,10 @@ class noalias_span {
   CUDASAFE_HOST_DEVICE constexpr noalias_span(device_span<U> elements) noexcept
       : inside_(elements) {}
 
+  /// Views a buffer, as a member of a struct does.
+  template <detail::buffer_of<T> Buffer>
+  noalias_span(Buffer& elements) : inside_(elements) {}
+
   /// The number of elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return inside_.size();

@@ -14,6 +14,24 @@ namespace detail {
 template <class T>
 concept jagged_source = range_of_ranges<T> && !array_class<std::remove_cvref_t<item_of<T>>>;
 
+template <class T>
+concept packed_bools = std::same_as<T, std::vector<bool>>;
+
+template <class Source>
+auto uploaded_type() {
+  if constexpr (jagged_source<const Source>) {
+    return std::type_identity<device_jagged<row_value<const Source>>>{};
+  } else if constexpr (flat_range<const Source>) {
+    return std::type_identity<device_buffer<std::remove_const_t<flat_element<const Source>>>>{};
+  } else {
+    return std::type_identity<
+        std::conditional_t<packed_bools<Source>, device_buffer<bool>, device_object<Source>>>{};
+  }
+}
+
+template <class Source>
+using uploaded = decltype(uploaded_type<Source>())::type;
+
 template <element T>
 std::vector<T> download(stream_ref stream, device_span<const T> elements, source_line where) {
   // std::vector<bool> packs its bits.
@@ -32,15 +50,18 @@ std::vector<T> download(stream_ref stream, device_span<const T> elements, source
 /// Uploads `source` to the stream's device. A contiguous range becomes a `device_buffer`, a range
 /// of ranges a `device_jagged`, and any other value a `device_object`.
 template <class Source>
-[[nodiscard]] auto to_device(stream_ref stream, const Source& source, source_line where = {}) {
-  if constexpr (detail::jagged_source<const Source>) {
-    return device_jagged<detail::row_value<const Source>>(stream, source, where);
-  } else if constexpr (detail::flat_range<const Source>) {
-    using value = std::remove_const_t<detail::flat_element<const Source>>;
-    return detail::access::make_on_host<device_buffer<value>>(
-        detail::upload(stream, source, where));
+[[nodiscard]] detail::uploaded<Source> to_device(stream_ref stream, const Source& source,
+                                                 source_line where = {}) {
+  using result = detail::uploaded<Source>;
+  // Here, where the error is one step from the user's line.
+  static_assert(detail::require_gpu_safe<typename result::value_type>());
+  if constexpr (detail::packed_bools<Source>) {
+    const std::vector<unsigned char> bytes(source.begin(), source.end());
+    return detail::access::make_on_host<result>(detail::upload(stream, bytes, where));
+  } else if constexpr (detail::flat_range<const Source> && !detail::jagged_source<const Source>) {
+    return detail::access::make_on_host<result>(detail::upload(stream, source, where));
   } else {
-    return device_object<Source>(stream, source, where);
+    return result(stream, source, where);
   }
 }
 
@@ -84,7 +105,7 @@ template <element T>
 // These return what the real ones do, or a mismatched result would be the first error.
 template <class Source>
   requires(!detail::gpu_range<const Source>)
-CUDASAFE_PAGEABLE_CAPTURE decltype(to_device(std::declval<stream_ref>(), std::declval<const Source&>(), source_line{})) to_device(const recorder&, const Source&);
+CUDASAFE_PAGEABLE_CAPTURE detail::uploaded<Source> to_device(const recorder&, const Source&);
 
 template <element T>
 CUDASAFE_PAGEABLE_CAPTURE device_buffer<T> to_device(const recorder&, std::initializer_list<T>);
@@ -93,6 +114,7 @@ template <class Source>
 CUDASAFE_REFUSE(
     "a capture only records work, so there is nothing to read back yet; copy into a pinned_buffer, "
     "and read it after the launch")
-decltype(to_host(std::declval<stream_ref>(), std::declval<const Source&>(), source_line{})) to_host(const recorder&, const Source&);
+decltype(to_host(std::declval<stream_ref>(), std::declval<const Source&>(),
+                 source_line{})) to_host(const recorder&, const Source&);
 
 }  // namespace cudasafe

@@ -9,6 +9,11 @@ namespace cudasafe::detail::ptx {
 
 using cache_policy = std::uint64_t;
 
+struct cache_hint {
+  bool given = false;
+  cache_policy policy = 0;
+};
+
 #define CUDASAFE_POLICY(name)                                                 \
   __device__ inline cache_policy name() {                                     \
     cache_policy policy = 0;                                                  \
@@ -23,7 +28,7 @@ CUDASAFE_POLICY(evict_last)
 // One instruction's operands. Those that it does not name are dropped by the compiler.
 struct box_operands {
   const void* map = nullptr;
-  cache_policy policy = 0;
+  cache_hint hint;
   std::int32_t at[5] = {};
   std::uint16_t offset[3] = {};
   std::uint32_t tile = 0;
@@ -31,40 +36,46 @@ struct box_operands {
   std::uint16_t blocks = 0;  // the cluster's blocks that a multicast reaches
 };
 
-#define CUDASAFE_BOX_ASM(text)                                                                  \
-  asm volatile(text ::"l"(box.map), "l"(box.policy), "r"(box.tile), "r"(box.barrier),           \
-               "h"(box.blocks), "r"(box.at[0]), "r"(box.at[1]), "r"(box.at[2]), "r"(box.at[3]), \
-               "r"(box.at[4]), "h"(box.offset[0]), "h"(box.offset[1]), "h"(box.offset[2])       \
+// clang-format off
+#define CUDASAFE_BOX_ASM(text)                                                                   \
+  asm volatile(text ::"l"(box.map), "l"(box.hint.policy), "r"(box.tile), "r"(box.barrier),       \
+               "h"(box.blocks), "r"(box.at[0]), "r"(box.at[1]), "r"(box.at[2]), "r"(box.at[3]),  \
+               "r"(box.at[4]), "h"(box.offset[0]), "h"(box.offset[1]), "h"(box.offset[2])        \
                : "memory")
 
-#define CUDASAFE_BOX_READS(rank, im2col, dimensions, mode, at, offsets)                    \
-  template <>                                                                              \
-  struct box_reads<rank, im2col> {                                                         \
-    __device__ static void load(const box_operands& box) {                                 \
-      CUDASAFE_BOX_ASM("cp.async.bulk.tensor." dimensions ".shared::cluster.global" mode   \
-                       ".mbarrier::complete_tx::bytes.L2::cache_hint [%2], [%0, " at       \
-                       "], [%3]" offsets ", %1;");                                         \
-    }                                                                                      \
-    __device__ static void multicast(const box_operands& box) {                            \
-      CUDASAFE_BOX_ASM(                                                                    \
-          "cp.async.bulk.tensor." dimensions ".shared::cluster.global" mode                \
-          ".mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint [%2], [%0, " at \
-          "], [%3]" offsets ", %4, %1;");                                                  \
-    }                                                                                      \
-    __device__ static void prefetch(const box_operands& box) {                             \
-      CUDASAFE_BOX_ASM("cp.async.bulk.prefetch.tensor." dimensions ".L2.global" mode       \
-                       ".L2::cache_hint [%0, " at "]" offsets ", %1;");                    \
-    }                                                                                      \
+#define CUDASAFE_BOX(instruction, operands)                              \
+  if (box.hint.given) {                                                  \
+    CUDASAFE_BOX_ASM(instruction ".L2::cache_hint " operands ", %1;");   \
+  } else {                                                               \
+    CUDASAFE_BOX_ASM(instruction " " operands ";");                      \
+  }
+
+#define CUDASAFE_BOX_READS(rank, im2col, mode, at, offsets)                                      \
+  template <>                                                                                    \
+  struct box_reads<rank, im2col> {                                                               \
+    __device__ static void load(const box_operands& box) {                                       \
+      CUDASAFE_BOX("cp.async.bulk.tensor." #rank "d.shared::cluster.global" mode                 \
+                   ".mbarrier::complete_tx::bytes", "[%2], [%0, " at "], [%3]" offsets)          \
+    }                                                                                            \
+    __device__ static void multicast(const box_operands& box) {                                  \
+      CUDASAFE_BOX("cp.async.bulk.tensor." #rank "d.shared::cluster.global" mode                 \
+                   ".mbarrier::complete_tx::bytes.multicast::cluster",                           \
+                   "[%2], [%0, " at "], [%3]" offsets ", %4")                                    \
+    }                                                                                            \
+    __device__ static void prefetch(const box_operands& box) {                                   \
+      CUDASAFE_BOX("cp.async.bulk.prefetch.tensor." #rank "d.L2.global" mode,                    \
+                   "[%0, " at "]" offsets)                                                       \
+    }                                                                                            \
   };
 
-#define CUDASAFE_TILED(rank, at)                                                    \
-  CUDASAFE_BOX_READS(rank, false, #rank "d", ".tile", at, "")                       \
-  template <>                                                                       \
-  __device__ inline void store_box<rank>(const box_operands& box) {                 \
-    CUDASAFE_BOX_ASM("cp.async.bulk.tensor." #rank                                  \
-                     "d.global.shared::cta.tile.bulk_group.L2::cache_hint [%0, " at \
-                     "], [%2], %1;");                                               \
+#define CUDASAFE_TILED(rank, at)                                                                 \
+  CUDASAFE_BOX_READS(rank, false, ".tile", at, "")                                               \
+  template <>                                                                                    \
+  __device__ inline void store_box<rank>(const box_operands& box) {                              \
+    CUDASAFE_BOX("cp.async.bulk.tensor." #rank "d.global.shared::cta.tile.bulk_group",           \
+                 "[%0, " at "], [%2]")                                                           \
   }
+// clang-format on
 
 template <std::size_t Rank, bool Im2col>
 struct box_reads;
@@ -77,11 +88,12 @@ CUDASAFE_TILED(2, "{%5, %6}")
 CUDASAFE_TILED(3, "{%5, %6, %7}")
 CUDASAFE_TILED(4, "{%5, %6, %7, %8}")
 CUDASAFE_TILED(5, "{%5, %6, %7, %8, %9}")
-CUDASAFE_BOX_READS(3, true, "3d", ".im2col", "{%5, %6, %7}", ", {%10}")
-CUDASAFE_BOX_READS(4, true, "4d", ".im2col", "{%5, %6, %7, %8}", ", {%10, %11}")
-CUDASAFE_BOX_READS(5, true, "5d", ".im2col", "{%5, %6, %7, %8, %9}", ", {%10, %11, %12}")
+CUDASAFE_BOX_READS(3, true, ".im2col", "{%5, %6, %7}", ", {%10}")
+CUDASAFE_BOX_READS(4, true, ".im2col", "{%5, %6, %7, %8}", ", {%10, %11}")
+CUDASAFE_BOX_READS(5, true, ".im2col", "{%5, %6, %7, %8, %9}", ", {%10, %11, %12}")
 #undef CUDASAFE_TILED
 #undef CUDASAFE_BOX_READS
+#undef CUDASAFE_BOX
 #undef CUDASAFE_BOX_ASM
 
 __device__ inline void load_bytes(std::uint32_t to, const void* from, std::uint32_t bytes,

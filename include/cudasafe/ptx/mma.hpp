@@ -1,6 +1,6 @@
 // The tensor-core instructions. An asm statement must spell out its registers, so each N is a row
-// of a table. Group k is operands 4k to 4k + 3: a row's first N / 8 groups are its accumulators, and
-// the next three its inputs.
+// of a table. Group k is operands 4k to 4k + 3: a row's first N / 8 groups are its accumulators,
+// and the next three its inputs.
 #pragma once
 
 #include <cstdint>

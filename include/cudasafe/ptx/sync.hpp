@@ -19,16 +19,18 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t bloc
 // __isShared makes nvcc 13.0 crash on the address of a base class of a __shared__ object.
 __device__ inline bool is_shared(const void* pointer) {
   std::uint32_t shared = 0;
-  asm("{\n.reg .pred p;\nisspacep.shared p, %1;\nselp.u32 %0, 1, 0, p;\n}" : "=r"(shared) : "l"(pointer));
+  asm("{\n.reg .pred p;\nisspacep.shared p, %1;\nselp.u32 %0, 1, 0, p;\n}"
+      : "=r"(shared)
+      : "l"(pointer));
   return shared != 0;
 }
 
-// True in one of the threads in `lanes`, which must all call it.
-__device__ inline bool elect(std::uint32_t lanes) {
+// True in one thread of the warp, always the same. All must call it. Unlike a test of the lane, it
+// tells ptxas that one thread runs what follows, which spares each TMA instruction a loop.
+__device__ inline bool elect() {
   std::uint32_t chosen = 0;
-  asm volatile("{\n.reg .pred p;\nelect.sync _|p, %1;\nselp.u32 %0, 1, 0, p;\n}"
-               : "=r"(chosen)
-               : "r"(lanes));
+  asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.u32 %0, 1, 0, p;\n}"
+               : "=r"(chosen));
   return chosen != 0;
 }
 

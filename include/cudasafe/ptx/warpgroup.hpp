@@ -12,17 +12,27 @@ namespace cudasafe::detail::ptx {
 #define CUDASAFE_SM90A_ASM(...)
 #endif
 
-__device__ inline void mma_fence() { CUDASAFE_SM90A_ASM("wgmma.fence.sync.aligned;" ::: "memory"); }
-__device__ inline void mma_commit() { CUDASAFE_SM90A_ASM("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void mma_fence() {
+  CUDASAFE_SM90A_ASM("wgmma.fence.sync.aligned;" :: : "memory");
+}
+__device__ inline void mma_commit() {
+  CUDASAFE_SM90A_ASM("wgmma.commit_group.sync.aligned;" :: : "memory");
+}
 
 template <int Pending>
-__device__ void mma_wait() { CUDASAFE_SM90A_ASM("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory"); }
+__device__ void mma_wait() {
+  CUDASAFE_SM90A_ASM("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
 
 template <int Count>
-__device__ void release_registers() { CUDASAFE_SM90A_ASM("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count)); }
+__device__ void release_registers() {
+  CUDASAFE_SM90A_ASM("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
 
 template <int Count>
-__device__ void claim_registers() { CUDASAFE_SM90A_ASM("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count)); }
+__device__ void claim_registers() {
+  CUDASAFE_SM90A_ASM("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
 #undef CUDASAFE_SM90A_ASM
 
 // Emits nothing, but keeps the compiler from moving uses of a register across the asm around it.
@@ -31,19 +41,23 @@ __device__ __forceinline__ void pin(std::uint32_t& value) { asm volatile("" : "+
 
 // Stores 8x8 matrices of 16-bit elements. Each group of 8 lanes gives the row addresses of one.
 __device__ inline void store_matrices(std::uint32_t row, std::uint32_t a, std::uint32_t b) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(row), "r"(a), "r"(b) : "memory");
+  asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(row), "r"(a), "r"(b)
+               : "memory");
 }
 
-__device__ inline void store_matrices(std::uint32_t row, std::uint32_t a, std::uint32_t b, std::uint32_t c, std::uint32_t d) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
+__device__ inline void store_matrices(std::uint32_t row, std::uint32_t a, std::uint32_t b,
+                                      std::uint32_t c, std::uint32_t d) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(a), "r"(b), "r"(c), "r"(d)
+               : "memory");
 }
 
 // Two floats rounded into one word, `low` in its low half. They need none of CUDA's type headers.
-#define CUDASAFE_PACK(name, Word, constraint, instruction)                           \
-  __device__ inline std::uint32_t name(float low, float high) {                      \
-    Word packed = 0;                                                                 \
-    asm(instruction " %0, %1, %2;" : constraint(packed) : "f"(high), "f"(low));      \
-    return packed;                                                                   \
+#define CUDASAFE_PACK(name, Word, constraint, instruction)                      \
+  __device__ inline std::uint32_t name(float low, float high) {                 \
+    Word packed = 0;                                                            \
+    asm(instruction " %0, %1, %2;" : constraint(packed) : "f"(high), "f"(low)); \
+    return packed;                                                              \
   }
 CUDASAFE_PACK(pack_f16, std::uint32_t, "=r", "cvt.rn.f16x2.f32")
 CUDASAFE_PACK(pack_bf16, std::uint32_t, "=r", "cvt.rn.bf16x2.f32")

@@ -1,8 +1,8 @@
 // Host functions that run in stream order.
 #pragma once
 
-#include <atomic>
 #include <concepts>
+#include <cudasafe/core/threads.hpp>
 #include <cudasafe/runtime/stream.hpp>
 #include <cudasafe/runtime/users_object.hpp>
 #include <type_traits>
@@ -31,7 +31,7 @@ class callback : public resource {
   virtual void run() = 0;
 
   // The stream whose next sync rethrows.
-  std::atomic<unsigned long long> stream_id_{inbox::any_stream};
+  atomic<unsigned long long> stream_id_{inbox::any_stream};
 };
 
 template <std::invocable Closure>
@@ -79,7 +79,7 @@ inline void submit_callback(const stream_at& at, const owner<callback>& job) {
   used.add(job.key());
   const submission work(handle_of(at.stream), used, work_kind::other, at.where);
   // Earlier closures would otherwise pile up until the next sync.
-  if (const ledger_lock books; true) books->collect_some();
+  collect_some();
   require(cudaLaunchHostFunc(work.stream(), callback::enter, &*job), "enqueueing a callback",
           at.where);
 }

@@ -6,10 +6,10 @@
 namespace cudasafe::detail {
 
 // The driver calls this when a foreign graph, its execs and their launches are all over.
-inline void foreign_graph_ended(void* contents) {
+CUDASAFE_COLD inline void foreign_graph_ended(void* contents) {
   process_state<inbox>().post({[](ledger& books, void* subject) {
                                  resource& ended = *static_cast<resource*>(subject);
-                                 std::erase_if(books.captures, [&](const capture_record& record) {
+                                 books.captures.erase_if([&](const capture_record& record) {
                                    return record.contents == &ended;
                                  });
                                  books.release(ended);
@@ -19,7 +19,8 @@ inline void foreign_graph_ended(void* contents) {
 
 // The resource that keeps what a capture refers to. If someone else began the capture, it is made
 // here, and their graph is given the reference to it.
-inline resource& contents_of(ledger& books, const capture_state& capture, source_line where) {
+CUDASAFE_COLD inline resource& contents_of(ledger& books, const capture_state& capture,
+                                           source_line where) {
   for (const capture_record& record : books.captures) {
     if (record.id == capture.id) return *record.contents;
   }

@@ -43,8 +43,10 @@ class device {
   }
 
   /// Every device, in CUDA's order.
-  [[nodiscard]] static std::vector<device> all(source_line where = {}) {
-    std::vector<device> devices;
+  // A template, so that only its callers pay for compiling the vector.
+  template <std::same_as<device> Device = device>
+  [[nodiscard]] static std::vector<Device> all(source_line where = {}) {
+    std::vector<Device> devices;
     for (int id = 0, end = count(where); id < end; ++id) devices.emplace_back(id, where);
     return devices;
   }

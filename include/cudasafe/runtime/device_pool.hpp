@@ -7,9 +7,8 @@
 
 namespace cudasafe::detail {
 
-inline const device_record& device_with_pool(ledger& books, int device, source_line where) {
+CUDASAFE_COLD inline void create_pool(ledger& books, int device, source_line where) {
   device_record& record = books.devices[device];
-  if (record.pool != nullptr) return record;
 
   constexpr const char* operation = "creating a memory pool";
   const spare_captures relaxed;
@@ -21,12 +20,19 @@ inline const device_record& device_with_pool(ledger& books, int device, source_l
   cudaMemPool_t pool = nullptr;
   require(cudaMemPoolCreate(&pool, &properties), operation, where, {{"device", device}});
   std::uint64_t keep_all = UINT64_MAX;
-  const cudaError_t status =
-      cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all);
+  cudaError_t status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all);
+  // Or an allocation could make its stream wait for unrelated work on another.
+  int never = 0;
+  if (status == cudaSuccess)
+    status = cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &never);
   if (status != cudaSuccess) forget(cudaMemPoolDestroy(pool));
   require(status, operation, where, {{"device", device}});
   record.pool = pool;
-  return record;
+}
+
+inline const device_record& device_with_pool(ledger& books, int device, source_line where) {
+  if (books.devices[device].pool == nullptr) create_pool(books, device, where);
+  return books.devices[device];
 }
 
 }  // namespace cudasafe::detail

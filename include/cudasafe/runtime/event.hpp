@@ -43,6 +43,7 @@ class event {
   void sync(source_line where = {}) const {
     const detail::spare_captures relaxed;
     detail::require(cudaEventSynchronize(waitable(where)), "waiting for an event", where);
+    detail::collect_some();
   }
 
   /// Whether the GPU has reached the event.

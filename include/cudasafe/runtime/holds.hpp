@@ -1,8 +1,9 @@
 // The resources that one call refers to.
 #pragma once
 
+#include <cudasafe/core/list.hpp>
 #include <cudasafe/runtime/ledger_lock.hpp>
-#include <vector>
+#include <span>
 
 namespace cudasafe::detail {
 
@@ -20,21 +21,25 @@ class holds {
   holds& operator=(const holds&) = delete;
 
   ~holds() {
-    if (entries_.empty() || entries_.front().item == nullptr) return;
+    if (count_ == 0 || entries().front().item == nullptr) return;
     const ledger_lock books;
     release(*books);
   }
 
-  void add(token key) {
-    constexpr std::size_t usual_count = 8;
-    if (!key || (!entries_.empty() && entries_.back().key == key)) return;
-    if (entries_.empty()) entries_.reserve(usual_count);
-    entries_.push_back({key, nullptr});
+  CUDASAFE_OUTLINED void add(token key) {
+    if (!key || (count_ > 0 && entries().back().key == key)) return;
+    if (count_ < usual_count) {
+      few_[count_] = {key, nullptr};
+    } else {
+      for (std::size_t i = many_.size(); i < usual_count; ++i) many_.push_back(few_[i]);
+      many_.push_back({key, nullptr});
+    }
+    ++count_;
   }
 
   // Under the lock.
   void acquire(source_line where) {
-    for (entry& held : entries_) {
+    for (entry& held : entries()) {
       if (held.item != nullptr) continue;
       held.item = held.key.find();
       if (held.item == nullptr) {
@@ -47,9 +52,9 @@ class holds {
     }
   }
 
-  void require_reachable(const ledger& books, int device, source_line where) const {
+  void require_reachable(const ledger& books, int device, source_line where) {
     const std::uint64_t reachable = books.devices[device].peer_bits | std::uint64_t{1} << device;
-    for (const entry& held : entries_) {
+    for (const entry& held : entries()) {
       const std::uint64_t out_of_reach = held.item->device_bits & ~reachable;
       if (out_of_reach == 0) continue;
       fail("the memory is on a device that this one cannot reach; copy it, or enable_peer_access",
@@ -63,20 +68,28 @@ class holds {
     const ledger_lock books;
     acquire(where);
     if (device >= 0) require_reachable(*books, device, where);
-    for (const entry& held : entries_) holder.keep(*held.item);
+    for (const entry& held : entries()) holder.keep(*held.item);
   }
 
-  void release(ledger& books) {
-    for (const entry& held : entries_) {
+  CUDASAFE_OUTLINED void release(ledger& books) {
+    for (const entry& held : entries()) {
       if (held.item != nullptr) books.release(*held.item);
     }
-    entries_.clear();
+    count_ = 0;
+    many_.clear();
   }
 
-  [[nodiscard]] const std::vector<entry>& entries() const noexcept { return entries_; }
+  [[nodiscard]] std::span<entry> entries() noexcept {
+    return {count_ <= usual_count ? few_ : many_.begin(), count_};
+  }
 
  private:
-  std::vector<entry> entries_;
+  // Most calls allocate nothing.
+  static constexpr std::size_t usual_count = 8;
+
+  std::size_t count_ = 0;
+  entry few_[usual_count];
+  list<entry> many_;
 };
 
 }  // namespace cudasafe::detail

@@ -2,12 +2,11 @@
 // holder could be inside a CUDA call that waits for them.
 #pragma once
 
-#include <atomic>
+#include <cudasafe/core/list.hpp>
 #include <cudasafe/core/process_state.hpp>
+#include <cudasafe/core/threads.hpp>
 #include <exception>
-#include <mutex>
 #include <utility>
-#include <vector>
 
 namespace cudasafe::detail {
 
@@ -25,49 +24,51 @@ class inbox {
   // Stands for the stream of a callback that someone else's graph ran.
   static constexpr unsigned long long any_stream = ~0ULL;
 
-  void post(errand job) {
-    const std::lock_guard<std::mutex> lock(mutex_);
+  CUDASAFE_COLD void post(errand job) {
+    const scoped_lock lock(mutex_);
     errands_.push_back(job);
-    has_errands_.store(true, std::memory_order_release);
+    has_errands_.store(true);
   }
 
-  std::vector<errand> take_errands() {
-    if (!has_errands_.load(std::memory_order_acquire)) return {};
-    const std::lock_guard<std::mutex> lock(mutex_);
-    has_errands_.store(false, std::memory_order_relaxed);
+  list<errand> take_errands() {
+    if (!has_errands_.load()) return {};
+    const scoped_lock lock(mutex_);
+    has_errands_.store(false);
     return std::exchange(errands_, {});
   }
 
   // Only a stream's first exception is kept, so a graph that throws at each replay fills nothing.
   void post_exception(unsigned long long stream_id, std::exception_ptr exception) {
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const scoped_lock lock(mutex_);
     for (const thrown& earlier : exceptions_) {
       if (earlier.stream_id == stream_id) return;
     }
-    exceptions_.push_back({stream_id, std::move(exception)});
+    exceptions_.push_back({stream_id, new std::exception_ptr(std::move(exception))});
   }
 
   std::exception_ptr take_exception(unsigned long long stream_id) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    for (auto entry = exceptions_.begin(); entry != exceptions_.end(); ++entry) {
-      if (entry->stream_id != stream_id && entry->stream_id != any_stream) continue;
-      std::exception_ptr exception = std::move(entry->exception);
-      exceptions_.erase(entry);
-      return exception;
-    }
-    return nullptr;
+    const scoped_lock lock(mutex_);
+    std::exception_ptr exception;
+    exceptions_.erase_if([&](const thrown& entry) {
+      if (exception || (entry.stream_id != stream_id && entry.stream_id != any_stream))
+        return false;
+      exception = std::move(*entry.exception);
+      delete entry.exception;
+      return true;
+    });
+    return exception;
   }
 
  private:
   struct thrown {
     unsigned long long stream_id;
-    std::exception_ptr exception;
+    std::exception_ptr* exception;
   };
 
-  std::mutex mutex_;
-  std::atomic<bool> has_errands_{false};
-  std::vector<errand> errands_;
-  std::vector<thrown> exceptions_;
+  mutex mutex_;
+  atomic<bool> has_errands_{false};
+  list<errand> errands_;
+  list<thrown> exceptions_;
 };
 
 }  // namespace cudasafe::detail

@@ -3,13 +3,13 @@
 
 #include <cstdint>
 #include <cudasafe/core/error_handler.hpp>
+#include <cudasafe/core/list.hpp>
+#include <cudasafe/core/threads.hpp>
 #include <cudasafe/runtime/device.hpp>
 #include <cudasafe/runtime/inbox.hpp>
 #include <cudasafe/runtime/resource.hpp>
 #include <cudasafe/runtime/timelines.hpp>
 #include <cudasafe/runtime/token.hpp>
-#include <mutex>
-#include <vector>
 
 namespace cudasafe::detail {
 
@@ -18,6 +18,7 @@ struct device_record {
   cudaMemPool_t pool = nullptr;
   std::int64_t total_bytes = 0;
   std::uint64_t peer_bits = 0;  // the other devices whose memory this one can reach
+  void* stand_in = nullptr;     // what tensor maps of empty tensors point to
   token borrowed;               // shared by views of foreign memory, to say where it is
 };
 
@@ -40,9 +41,9 @@ class ledger {
 
   timelines lines;
   device_record devices[max_devices];
-  std::vector<capture_record> captures;
+  list<capture_record> captures;
 
-  token admit(resource& fresh) {
+  CUDASAFE_OUTLINED token admit(resource& fresh) {
     if (vacant_.empty()) {
       constexpr std::size_t batch = 256;
       slabs_.push_back(new slot[batch]);
@@ -55,14 +56,14 @@ class ledger {
   }
 
   // Ends the owner's reference, and makes its views stale.
-  void evict(slot& place) {
+  CUDASAFE_OUTLINED void evict(slot& place) {
     resource& former = *std::exchange(place.occupant, nullptr);
     // A slot whose generations are used up retires, or an old token could match again.
     if (place.generation++ < token::last_generation) vacant_.push_back(&place);
     release(former);
   }
 
-  void release(resource& item) {
+  CUDASAFE_OUTLINED void release(resource& item) {
     if (--item.references > 0) return;
     for (const mark point : item.ready) {
       if (point.line->due == point.tick && item.kept.empty()) point.line->due = 0;
@@ -84,7 +85,7 @@ class ledger {
   }
 
   // Disposes of what has become free since it was parked.
-  void collect(stream_in_hand current = {}) {
+  CUDASAFE_OUTLINED void collect(stream_in_hand current = {}) {
     for (const errand job : process_state<inbox>().take_errands()) job.run(*this, job.subject);
     if (streams_closing_) retry_closing();
     skipped_collections_ = 0;
@@ -92,7 +93,7 @@ class ledger {
     mark_set awaited;
     for (const resource* item : parked_) awaited.add(item->uses);
     for (const mark point : awaited) refresh(point);
-    std::erase_if(parked_, [&](resource* item) { return dispose(*item, current); });
+    parked_.erase_if([&](resource* item) { return dispose(*item, current); });
   }
 
   // The same at a constant cost per call, however long a stalled stream makes the list.
@@ -109,7 +110,7 @@ class ledger {
     return pending;
   }
 
-  void close(timeline& line) {
+  CUDASAFE_COLD void close(timeline& line) {
     note(timelines::close(line), "destroying a stream");
     if (line.bound == timeline::binding::closing) streams_closing_ = true;
   }
@@ -127,20 +128,20 @@ class ledger {
     const char* operation;
   };
 
-  static void refresh(mark point) {
+  CUDASAFE_OUTLINED static void refresh(mark point) {
     if (point.line->reached(point.tick)) return;
     point.line->cover(point.tick);
     point.line->poll();
   }
 
-  void retry_closing() {
+  CUDASAFE_COLD void retry_closing() {
     streams_closing_ = false;
     for (timeline* line : lines.all()) {
       if (line->bound == timeline::binding::closing) close(*line);
     }
   }
 
-  bool dispose(resource& item, stream_in_hand current) {
+  CUDASAFE_OUTLINED bool dispose(resource& item, stream_in_hand current) {
     const bool free =
         item.rule == disposal::at_once ||
         (item.rule == disposal::after_uses ? finished(item) : free_in_order(item, current));
@@ -161,20 +162,27 @@ class ledger {
     if (current.line != nullptr && free_on(current, item)) return true;
     for (const mark point : item.uses) {
       if (free_on_owned(point.line, item)) return true;
+      // A foreign stream that comes first gets the block at its next allocation, and can reuse it.
+      const bool foreign = point.line->bound == timeline::binding::foreign;
+      if (foreign && follows_uses(*point.line, item) && !finished(item)) return false;
     }
     return free_on_owned(devices[item.device].service, item);
+  }
+
+  static bool follows_uses(const timeline& line, const resource& item) noexcept {
+    for (const mark point : item.uses) {
+      if (!line.follows(point)) return false;
+    }
+    return true;
   }
 
   bool free_on_owned(timeline* line, resource& item) {
     return line->bound == timeline::binding::owned && free_on({line, line->stream}, item);
   }
 
-  bool free_on(stream_in_hand target, resource& item) {
-    if (target.line->device != item.device) return false;
-    for (const mark point : item.uses) {
-      if (!target.line->follows(point)) return false;
-    }
-    if (may_be_capturing(target.stream)) return false;
+  CUDASAFE_OUTLINED bool free_on(stream_in_hand target, resource& item) {
+    if (target.line->device != item.device || !follows_uses(*target.line, item)) return false;
+    if (!target.line->surely_not_capturing() && may_be_capturing(target.stream)) return false;
     const spare_captures relaxed;
     const cudaError_t status = item.free_on(target.stream);
     note(status, "freeing device memory");
@@ -187,12 +195,12 @@ class ledger {
     return status == cudaSuccess || ends_all_work(status);
   }
 
-  std::mutex mutex_;
-  std::vector<slot*> slabs_;
-  std::vector<slot*> vacant_;
-  std::vector<resource*> parked_;  // unreferenced, but the GPU may still use them
-  std::vector<resource*> dead_;    // to be deleted, once the lock is dropped
-  std::vector<swallowed_error> swallowed_;
+  mutex mutex_;
+  list<slot*> slabs_;
+  list<slot*> vacant_;
+  list<resource*> parked_;  // unreferenced, but the GPU may still use them
+  list<resource*> dead_;    // to be deleted, once the lock is dropped
+  list<swallowed_error> swallowed_;
   std::size_t skipped_collections_ = 0;
   bool streams_closing_ = false;
 };

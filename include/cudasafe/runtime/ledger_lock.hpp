@@ -7,7 +7,7 @@ namespace cudasafe::detail {
 
 class ledger_lock {
  public:
-  ledger_lock() : books_(process_state<ledger>()) {
+  CUDASAFE_OUTLINED ledger_lock() : books_(process_state<ledger>()) {
     if (this_thread().in_callback) [[unlikely]] {
       fail("a host callback cannot use CUDA; give it buffers as arguments", {}, nowhere());
     }
@@ -16,7 +16,7 @@ class ledger_lock {
   ledger_lock(const ledger_lock&) = delete;
   ledger_lock& operator=(const ledger_lock&) = delete;
 
-  ~ledger_lock() {
+  CUDASAFE_OUTLINED ~ledger_lock() {
     while (!books_.dead_.empty()) bury_one();
     while (!books_.swallowed_.empty()) report_one();
     books_.mutex_.unlock();
@@ -28,10 +28,10 @@ class ledger_lock {
  private:
   // What it keeps is let go only afterwards, which puts an exec's end before its graph's. This is
   // a loop, not recursion, so that a long chain of holders cannot overflow the stack.
-  void bury_one() noexcept {
+  CUDASAFE_OUTLINED void bury_one() noexcept {
     resource* item = books_.dead_.back();
     books_.dead_.pop_back();
-    const std::vector<resource*> kept = std::move(item->kept);
+    const list<resource*> kept = std::move(item->kept);
     for (resource* other : kept) item->hand_down(*other);
     books_.mutex_.unlock();
     delete item;
@@ -39,7 +39,7 @@ class ledger_lock {
     for (resource* other : kept) books_.release(*other);
   }
 
-  void report_one() noexcept {
+  CUDASAFE_COLD void report_one() noexcept {
     const ledger::swallowed_error failure = books_.swallowed_.back();
     books_.swallowed_.pop_back();
     books_.mutex_.unlock();
@@ -51,13 +51,18 @@ class ledger_lock {
 };
 
 // For destructors, which may run inside a host callback.
-inline void run_or_post(errand job) noexcept {
+CUDASAFE_OUTLINED inline void run_or_post(errand job) noexcept {
   if (this_thread().in_callback) {
     process_state<inbox>().post(job);
   } else {
     const ledger_lock books;
     job.run(*books, job.subject);
   }
+}
+
+inline void collect_some() {
+  const ledger_lock books;
+  books->collect_some();
 }
 
 inline void collect() {

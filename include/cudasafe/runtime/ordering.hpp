@@ -24,14 +24,15 @@ inline void wait_for_event(const stream_handle& stream, const event_state& point
   const device_guard guard(device_numbered(stream.device < 0 ? 0 : stream.device), where);
   const ledger_lock books;
   require_alive(stream, where);
-  const capture_state capture = capture_on(stream.native, where);
+  const capture_state capture = capture_on(stream, where);
   if (capture.active && capture.id != point.capture_id) {
     fail("a capture can wait only for work of the same capture; wait before it begins", {}, where);
   }
   timeline* line = capture.active ? nullptr : &timeline_of(*books, stream, where);
-  // The wait draws the stream into the event's capture, where it can no longer be stamped.
-  if (line != nullptr && point.capture_id != 0) {
+  // The wait may draw the stream into the event's capture, where it can no longer be stamped.
+  if (line != nullptr && (point.capture_id != 0 || point.recorded_unseen)) {
     require(line->cover(line->now().tick), "recording an event", where);
+    line->captured = true;
   }
   require(cudaStreamWaitEvent(stream.native, point.handle, 0), "waiting for an event", where);
   if (line != nullptr && point.recorded.line != nullptr && !point.recorded_unseen) {
@@ -56,7 +57,7 @@ inline bool observe_stream(const stream_handle& stream, cudaError_t (*probe)(cud
   {
     const ledger_lock books;
     require_alive(stream, where);
-    if (capture_on(stream.native, where).active) {
+    if (capture_on(stream, where).active) {
       fail("the host cannot wait for a stream under capture, whose work is only recorded", {},
            where);
     }

@@ -1,21 +1,21 @@
 // Anything that the GPU may still need after its owner has gone.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+#include <cudasafe/core/list.hpp>
+#include <cudasafe/core/threads.hpp>
 #include <cudasafe/runtime/timeline.hpp>
-#include <vector>
 
 namespace cudasafe::detail {
 
 class resource;
 
 // Removes the last entry that equals `item`, if any, without keeping the order.
-inline void remove_one(std::vector<resource*>& list, const resource* item) noexcept {
-  for (std::size_t position = list.size(); position-- > 0;) {
-    if (list[position] != item) continue;
-    list[position] = list.back();
-    list.pop_back();
+inline void remove_one(list<resource*>& items, const resource* item) noexcept {
+  for (std::size_t position = items.size(); position-- > 0;) {
+    if (items[position] != item) continue;
+    items[position] = items.back();
+    items.pop_back();
     return;
   }
 }
@@ -45,23 +45,26 @@ class resource {
   bool host_visible = false;      // the host waits for uses of it, or of something that it keeps
   bool uses_unseen = false;       // it stands for a graph that someone else launches
 
+  int open_captures = 0;  // that are recording into it
+  bool spoilt = false;    // a call failed under one of them
+
   mark_set uses;
   mark_set ready;  // its allocation and first contents, and those of all that it keeps
 
   // A use of a holder counts for all that it keeps, so a launch marks only the holder.
-  std::vector<resource*> kept;
-  std::vector<resource*> holders;   // listed only if host_visible
+  list<resource*> kept;
+  list<resource*> holders;          // listed only if host_visible
   resource* last_holder = nullptr;  // spares a capture most repeats
 
   // Where its callbacks, and those that it keeps, learn which stream runs them.
-  std::vector<std::atomic<unsigned long long>*> listeners;
+  list<atomic<unsigned long long>*> listeners;
 
   void place_on(int device_id) noexcept {
     device = device_id;
     device_bits |= std::uint64_t{1} << device_id;
   }
 
-  void keep(resource& other) {
+  CUDASAFE_OUTLINED void keep(resource& other) {
     if (other.last_holder == this) return;
     kept.push_back(&other);
     ++other.references;
@@ -76,7 +79,7 @@ class resource {
   }
 
   void listen_for(const resource& other) {
-    for (std::atomic<unsigned long long>* listener : other.listeners) listeners.push_back(listener);
+    for (atomic<unsigned long long>* listener : other.listeners) listeners.push_back(listener);
   }
 
   // Prepares to let go of `other`, which this one's work in flight still needs.
@@ -86,12 +89,15 @@ class resource {
     if (other.last_holder == this) other.last_holder = nullptr;
   }
 
-  // Adds its uses and its holders' to `all`. False if some of them cannot be seen.
-  bool gather_uses(mark_set& all) const {
+  // Adds its uses and its holders' to `all`. Returns a graph whose uses cannot be waited for, if
+  // any.
+  const resource* gather_uses(mark_set& all) const {
+    if (uses_unseen || open_captures > 0) return this;
     all.add(uses);
-    bool complete = !uses_unseen;
-    for (const resource* holder : holders) complete = holder->gather_uses(all) && complete;
-    return complete;
+    for (const resource* holder : holders) {
+      if (const resource* obstacle = holder->gather_uses(all)) return obstacle;
+    }
+    return nullptr;
   }
 };
 

@@ -17,7 +17,7 @@ class spare_captures {
   }
 
  private:
-  bool exchange() noexcept {
+  CUDASAFE_OUTLINED bool exchange() noexcept {
     return forget(cudaThreadExchangeStreamCaptureMode(&mode_)) == cudaSuccess;
   }
 
@@ -27,12 +27,14 @@ class spare_captures {
 
 class device_scope {
  public:
-  explicit device_scope(int device) noexcept {
+  CUDASAFE_OUTLINED explicit device_scope(int device) noexcept {
     int current = 0;
     status_ = forget(cudaGetDevice(&current));
-    if (status_ != cudaSuccess || current == device) return;
+    bool& has_context = this_thread().has_context;
+    if (status_ != cudaSuccess || (current == device && has_context)) return;
     status_ = forget(cudaSetDevice(device));
-    if (status_ == cudaSuccess) previous_ = current;
+    has_context = status_ == cudaSuccess;
+    if (has_context && current != device) previous_ = current;
   }
   device_scope(const device_scope&) = delete;
   device_scope& operator=(const device_scope&) = delete;

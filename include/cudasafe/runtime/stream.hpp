@@ -106,22 +106,24 @@ class stream : public stream_ref {
       : stream(cudasafe::device::current(where), level, where) {}
   /// A stream on `home`.
   explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
-      : stream_ref(open(home, level, where)) {}
+      : stream_ref(open(home, level, where)), own_(inside_.owned) {}
 
-  stream(stream&& other) noexcept : stream_ref(std::exchange(other.inside_, {})) {}
+  stream(stream&& other) noexcept
+      : stream_ref(std::exchange(other.inside_, {})), own_(std::exchange(other.own_, nullptr)) {}
   stream& operator=(stream&& other) noexcept {
     stream former(std::move(other));
     std::swap(inside_, former.inside_);
+    std::swap(own_, former.own_);
     return *this;
   }
   CUDASAFE_NO_COPIES(stream);
 
   ~stream() {
-    if (inside_.owned == nullptr) return;
+    if (own_ == nullptr) return;
     detail::run_or_post({[](detail::ledger& books, void* line) {
                            books.close(*static_cast<detail::timeline*>(line));
                          },
-                         inside_.owned});
+                         own_});
   }
 
  private:
@@ -135,6 +137,9 @@ class stream : public stream_ref {
     const detail::ledger_lock books;
     return detail::handle_of(books->lines.open(home.id(), highest, where));
   }
+
+  // Apart from the base, which an assignment through a stream_ref& can point elsewhere.
+  detail::timeline* own_;
 };
 
 namespace detail {

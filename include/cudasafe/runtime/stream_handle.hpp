@@ -38,7 +38,7 @@ struct capture_state {
   cudaGraph_t graph = nullptr;
 };
 
-inline capture_state capture_on(cudaStream_t stream, source_line where) {
+CUDASAFE_OUTLINED inline capture_state capture_on(cudaStream_t stream, source_line where) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   require(cudaStreamIsCapturing(stream, &status), "asking whether a stream is capturing", where);
   if (status == cudaStreamCaptureStatusNone) return {};
@@ -51,8 +51,17 @@ inline capture_state capture_on(cudaStream_t stream, source_line where) {
   return state;
 }
 
+// Under the lock.
+inline capture_state capture_on(const stream_handle& stream, source_line where) {
+  if (stream.owned != nullptr && stream.owned->surely_not_capturing()) return {};
+  const capture_state state = capture_on(stream.native, where);
+  if (stream.owned != nullptr) stream.owned->captured = state.active;
+  return state;
+}
+
 // The stream must not be capturing: asking for its id would destroy the capture.
-inline timeline& timeline_of(ledger& books, const stream_handle& stream, source_line where) {
+CUDASAFE_OUTLINED inline timeline& timeline_of(ledger& books, const stream_handle& stream,
+                                               source_line where) {
   if (stream.owned != nullptr) return *stream.owned;
   unsigned long long id = 0;
   require(cudaStreamGetId(stream.native, &id), "identifying a stream", where);
@@ -70,7 +79,7 @@ inline stream_handle service_stream(ledger& books, int device, source_line where
 }
 
 // Orders what `stream` is given from now on after `point`.
-inline void order_after(stream_in_hand target, mark point, source_line where) {
+CUDASAFE_OUTLINED inline void order_after(stream_in_hand target, mark point, source_line where) {
   if (target.line->follows(point)) return;
   require(point.line->cover(point.tick), "ordering one stream after another", where);
   require(cudaStreamWaitEvent(target.stream, point.line->event_for(point.tick), 0),

@@ -26,14 +26,16 @@ class submission {
       require(scope_.status(), "selecting a device", where, {{"device", stream.device}});
       used.acquire(where);
       if (kind == work_kind::kernel) used.require_reachable(*books, stream.device, where);
-      capture_ = capture_on(stream_, where);
+      capture_ = capture_on(stream, where);
       if (!capture_.active) {
         begin(timeline_of(*books, stream, where), where);
         return;
       }
       resource& contents = contents_of(*books, capture_, where);
+      contents_ = &contents;
+      exceptions_ = std::uncaught_exceptions();
       for (const holds::entry& held : used.entries()) contents.keep(*held.item);
-      if (contents.uses_unseen) unseen_ready = contents.ready;
+      if (contents.uses_unseen) unseen_ready.add(contents.ready);
     }
     // Our own exec waits for first contents when it is launched. A foreign one would not.
     wait_for(unseen_ready, where);
@@ -43,7 +45,13 @@ class submission {
   submission& operator=(const submission&) = delete;
 
   ~submission() {
-    if (line_ == nullptr) return;
+    if (line_ == nullptr) {
+      // The capture's own thread also counts errors; this sees other threads', and the user's own.
+      if (std::uncaught_exceptions() == exceptions_) return;
+      const ledger_lock books;
+      contents_->spoilt = true;
+      return;
+    }
     const mark point = note_uses();
     if (point.line == nullptr) return;
     // A foreign stream that could not be stamped is out of reach later, so wait for it now.
@@ -77,8 +85,8 @@ class submission {
     }
     for (const holds::entry& held : used_.entries()) {
       for (const mark point : held.item->ready) order_after({&line, stream_}, point, where);
-      for (std::atomic<unsigned long long>* listener : held.item->listeners)
-        *listener = line.stream_id;
+      for (atomic<unsigned long long>* listener : held.item->listeners)
+        listener->store(line.stream_id);
     }
     ++line.users;
     line_ = &line;
@@ -112,6 +120,8 @@ class submission {
   cudaStream_t stream_;
   holds& used_;
   capture_state capture_;
+  resource* contents_ = nullptr;  // under capture
+  int exceptions_ = 0;
   timeline* line_ = nullptr;
   resource* prepared_ = nullptr;
   bool stamp_ = false;

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <cudasafe/core/check.hpp>
+#include <cudasafe/core/list.hpp>
 #include <cudasafe/runtime/scopes.hpp>
-#include <vector>
 
 namespace cudasafe::detail {
 
@@ -19,7 +19,7 @@ struct mark {
 // The latest mark of each timeline.
 class mark_set {
  public:
-  void add(mark point) {
+  CUDASAFE_OUTLINED void add(mark point) {
     for (mark& known : marks_) {
       if (known.line != point.line) continue;
       if (known.tick < point.tick) known.tick = point.tick;
@@ -28,16 +28,16 @@ class mark_set {
     marks_.push_back(point);
   }
 
-  void add(const mark_set& other) {
+  CUDASAFE_OUTLINED void add(const mark_set& other) {
     for (const mark point : other) add(point);
   }
 
   void clear() noexcept { marks_.clear(); }
-  [[nodiscard]] const mark* begin() const noexcept { return marks_.data(); }
-  [[nodiscard]] const mark* end() const noexcept { return marks_.data() + marks_.size(); }
+  [[nodiscard]] const mark* begin() const noexcept { return marks_.begin(); }
+  [[nodiscard]] const mark* end() const noexcept { return marks_.end(); }
 
  private:
-  std::vector<mark> marks_;
+  list<mark> marks_;
 };
 
 // True also when CUDA cannot tell, since then the stream is best left alone.
@@ -69,9 +69,10 @@ class timeline {
   unsigned long long stream_id = 0;
   cudaStream_t stream = nullptr;  // only while owned or closing
   bool exposed = false;           // the user has the handle, and could begin a capture unseen
-  int users = 0;                  // calls in progress, which work outside the lock
-  int waiters = 0;                // threads that wait on one of the events
-  std::uint64_t due = 0;          // a tick to stamp before more work goes in behind it
+  bool captured = false;  // one of our calls put it under a capture, which may have ended since
+  int users = 0;          // calls in progress, which work outside the lock
+  int waiters = 0;        // threads that wait on one of the events
+  std::uint64_t due = 0;  // a tick to stamp before more work goes in behind it
   std::uint64_t last_free = 0;
 
   void bind(binding kind, unsigned long long id, cudaStream_t handle) noexcept {
@@ -81,6 +82,9 @@ class timeline {
     exposed = kind == binding::foreign;
     followed_.clear();
   }
+
+  // Saves asking CUDA, on the path of every launch.
+  [[nodiscard]] bool surely_not_capturing() const noexcept { return !exposed && !captured; }
 
   mark advance() noexcept { return {this, ++issued_}; }
   [[nodiscard]] mark now() noexcept { return {this, issued_}; }
@@ -99,7 +103,7 @@ class timeline {
   void note_wait(mark point) { followed_.add(point); }
 
   // Records an event for everything issued so far. `handle` must not be capturing.
-  cudaError_t stamp(cudaStream_t handle) {
+  CUDASAFE_OUTLINED cudaError_t stamp(cudaStream_t handle) {
     if (stamped(issued_)) return cudaSuccess;
     if (stamps_.size() >= next_poll_) poll_some();
     if (spare_.empty()) {
@@ -118,7 +122,7 @@ class timeline {
   }
 
   // Makes sure that an event covers `tick`, which a capture on the stream prevents.
-  cudaError_t cover(std::uint64_t tick) {
+  CUDASAFE_OUTLINED cudaError_t cover(std::uint64_t tick) {
     if (stamped(tick)) return cudaSuccess;
     if (stream == nullptr) return cudaErrorNotReady;
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
@@ -136,7 +140,7 @@ class timeline {
   }
 
   // Asks the GPU how far it has come. A query costs a third of a launch, so this bisects.
-  void poll() {
+  CUDASAFE_OUTLINED void poll() {
     if (stamps_.empty() || reached(stamps_.back().tick)) return;
     const spare_captures relaxed;
     std::size_t done = 0;
@@ -151,12 +155,14 @@ class timeline {
     if (done > 0) finish(stamps_[done - 1].tick);
   }
 
-  void finish(std::uint64_t tick) {
+  CUDASAFE_OUTLINED void finish(std::uint64_t tick) {
     if (tick > finished_) finished_ = tick;
     if (waiters > 0) return;
-    auto end = stamps_.begin();
-    for (; end != stamps_.end() && reached(end->tick); ++end) spare_.push_back(end->event);
-    stamps_.erase(stamps_.begin(), end);
+    if (stamps_.empty() || !reached(stamps_[0].tick)) return;
+    stamps_.erase_if([&](const stamp_record& record) {
+      if (reached(record.tick)) spare_.push_back(record.event);
+      return reached(record.tick);
+    });
   }
 
  private:
@@ -189,8 +195,8 @@ class timeline {
 
   std::uint64_t issued_ = 0;
   std::uint64_t finished_ = 0;
-  std::vector<stamp_record> stamps_;
-  std::vector<cudaEvent_t> spare_;
+  list<stamp_record> stamps_;
+  list<cudaEvent_t> spare_;
   std::size_t next_poll_ = poll_interval;
   mark_set followed_;
 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cudasafe/core/check.hpp>
+#include <cudasafe/core/list.hpp>
 #include <cudasafe/runtime/timeline.hpp>
-#include <vector>
 
 namespace cudasafe::detail {
 
@@ -23,7 +23,7 @@ class timelines {
   }
 
   // Creates a stream. The device must be current.
-  timeline& open(int device, int priority, source_line where) {
+  CUDASAFE_COLD timeline& open(int device, int priority, source_line where) {
     const spare_captures relaxed;
     timeline& line = vacant(device);
     cudaStream_t stream = nullptr;
@@ -53,13 +53,13 @@ class timelines {
     return status;
   }
 
-  [[nodiscard]] const std::vector<timeline*>& all() const noexcept { return lines_; }
+  [[nodiscard]] const list<timeline*>& all() const noexcept { return lines_; }
 
  private:
   // A foreign stream may come back, so its timeline is taken only when there are this many.
   static constexpr std::size_t crowd = 32;
 
-  timeline& vacant(int device) {
+  CUDASAFE_COLD timeline& vacant(int device) {
     for (timeline* line : lines_) {
       const bool unclaimed = line->bound == timeline::binding::none ||
                              (line->bound == timeline::binding::foreign && lines_.size() >= crowd);
@@ -71,7 +71,7 @@ class timelines {
     return *lines_.back();
   }
 
-  std::vector<timeline*> lines_;
+  list<timeline*> lines_;
 };
 
 }  // namespace cudasafe::detail

@@ -6,7 +6,7 @@
 
 namespace cudasafe::detail {
 
-inline cudaError_t try_wait(mark point) {
+CUDASAFE_OUTLINED inline cudaError_t try_wait(mark point) {
   cudaEvent_t event = nullptr;
   {
     const ledger_lock books;
@@ -34,7 +34,16 @@ inline mark_set visible_uses(const resource& item, source_line where) {
   const std::clock_t patience = CLOCKS_PER_SEC / 10;
   for (std::clock_t start = 0;;) {
     mark_set uses;
-    if (const ledger_lock books; item.gather_uses(uses)) return uses;
+    {
+      const ledger_lock books;
+      const resource* obstacle = item.gather_uses(uses);
+      if (obstacle == nullptr) return uses;
+      if (!obstacle->uses_unseen)
+        fail(
+            "an open capture refers to the buffer, and has only recorded its work; read it after "
+            "the launch",
+            {}, where);
+    }
     if (start == 0) start = std::clock();
     if (std::clock() - start > patience) {
       fail(
@@ -48,7 +57,7 @@ inline mark_set visible_uses(const resource& item, source_line where) {
 
 // Waits until the memory of every destroyed buffer can be reused. A stream that someone else is
 // capturing cannot be waited for, and is passed over.
-inline void finish_pending_releases(source_line where) {
+CUDASAFE_COLD inline void finish_pending_releases(source_line where) {
   for (bool waited = true; waited;) {
     collect();
     mark_set pending;

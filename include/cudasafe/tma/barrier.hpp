@@ -40,19 +40,19 @@ class barrier {
     // For all spaces, so that the load also sees what the team wrote to global memory.
     cuda::ptx::fence_proxy_async();
     team_.sync();
-    if (detail::alone_if(team_.rank() == 0)) {
+    team_.in_one_thread([&] {
       cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});  // and what it stored with TMA
       cuda::ptx::mbarrier_expect_tx(cuda::ptx::sem_relaxed, cuda::ptx::scope_cta,
                                     cuda::ptx::space_shared, &word_, source.bytes());
       source.load(address, detail::shared_address(&word_));
-    }
+    });
     loading_ = true;
   }
 
   /// Waits until every load since the last wait has arrived.
   __device__ __forceinline__ void wait() {
     if (!loading_) return;
-    if (team_.rank() == 0) (void)cuda::ptx::mbarrier_arrive(&word_);
+    team_.in_one_thread([&] { (void)cuda::ptx::mbarrier_arrive(&word_); });
     detail::wait_for_phase(word_, phase_, "a barrier's loads never arrived", 0);
     phase_ ^= 1;
     loading_ = false;

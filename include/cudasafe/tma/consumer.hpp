@@ -74,7 +74,7 @@ class [[nodiscard]] stage {
   }
   template <std::size_t Position = 0>
   CUDASAFE_REFUSE("a temporary stage is released at once; give the stage a name")
-  __device__ decltype(std::declval<detail::consumer_state<Stages, Clustered>&>().template view<Position>(0)) tile() const&&;
+  __device__ tile_view<typename Stages::template nth_tile<Position>> tile() const&&;
 
   /// Gives the stage back early. The whole warp calls it.
   __device__ __forceinline__ void release() {

@@ -56,7 +56,16 @@ inline void apply_blackwell_remedy(encoded_map& result, const map_description& m
   if (blackwell && map.small_and_sparse) result.words[1] &= ~(std::uint64_t{1} << (85 - 64));
 }
 
-inline encoded_map encode(const map_description& map, token owner, source_line where) {
+// Even a transfer that lies wholly outside its tensor needs the tensor's address to be mapped.
+inline const void* stand_in_for_empty(int device, source_line where) {
+  const ledger_lock books;
+  void*& address = books->devices[device].stand_in;
+  const spare_captures relaxed;
+  if (address == nullptr) require(cudaMalloc(&address, 256), "allocating device memory", where);
+  return address;
+}
+
+inline encoded_map encode(map_description map, token owner, source_line where) {
   holds held;
   held.add(owner);
   int home = -1;
@@ -70,8 +79,7 @@ inline encoded_map encode(const map_description& map, token owner, source_line w
     fail("TMA needs compute capability 9.0", {{"device", gpu.id()}, {"capability", capability}},
          where);
   const device_guard guard(gpu, where);
-  // A thread that has only used the default device has no context yet.
-  require(cudaSetDevice(gpu.id()), "selecting a device", where);
+  if (map.address == nullptr) map.address = stand_in_for_empty(gpu.id(), where);
   encoded_map result{};
   require(try_encode(result, map, where), "encoding a tensor map", where);
   apply_blackwell_remedy(result, map, capability);

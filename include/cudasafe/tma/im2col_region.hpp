@@ -48,7 +48,9 @@ struct any_region {
   static constexpr bool is_region = true;
   static constexpr bool is_multicast = false;
   template <class Tile>
-  __host__ __device__ static consteval bool require_tile() { return true; }
+  __host__ __device__ static consteval bool require_tile() {
+    return true;
+  }
   __device__ static std::uint32_t bytes() { return 0; }
   __device__ static void load(std::uint32_t /*tile*/, std::uint32_t /*barrier*/) {}
   __device__ static void prefetch() {}

@@ -29,7 +29,7 @@ struct map_description {
   bool im2col = false;
   unsigned data_type = 0;
   unsigned rank = 0;
-  const void* address = nullptr;
+  const void* address = nullptr;  // null for an empty tensor
   std::uint64_t extent[max_map_rank] = {};
   std::uint64_t stride[max_map_rank] = {};  // of the axis after each
   std::uint32_t box[max_map_rank] = {1, 1, 1, 1, 1};
@@ -89,12 +89,8 @@ inline map_description describe_tensor(const tensor_facts& tensor, bool writable
   map_description map;
   map.rank = static_cast<unsigned>(tensor.rank);
   for (std::uint64_t& extent : map.extent) extent = 1;
-  // The driver refuses an empty tensor. Kernels aim outside this stand-in, so it is never touched.
-  if (tensor.empty()) {
-    alignas(16) static const char nothing[16] = {};
-    map.address = nothing;
-    return map;
-  }
+  // The driver refuses an empty tensor, so it gets one element. Kernels aim outside that.
+  if (tensor.empty()) return map;
   if (const auto past = reinterpret_cast<std::uintptr_t>(tensor.address) % 16; past != 0) {
     fail("TMA needs a tensor that starts at a multiple of 16 bytes; move the slice's start",
          {{"bytes past alignment", past}}, where);

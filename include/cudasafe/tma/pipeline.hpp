@@ -35,9 +35,19 @@ class pipeline {
     cuda::ptx::barrier_cluster_wait();
   }
 
-  /// The producer's end. Take it once.
+  /// Makes the calling warp the producer: one of its threads runs `body(producer&)`. The whole warp
+  /// calls it, once.
+  template <class Body>
+  __device__ __forceinline__ void produce(Body&& body) const {
+    if (!detail::ptx::elect()) return;
+    producer<Stages, Clustered> loader(storage_, true);
+    body(loader);
+  }
+
+  /// The producer's end, for a warp that also consumes. Its first thread does the loading, more
+  /// slowly than in `produce`. Take it once.
   [[nodiscard]] __device__ producer<Stages, Clustered> make_producer() const {
-    return producer<Stages, Clustered>(storage_);
+    return {storage_, detail::lane() == 0};
   }
 
   /// A consumer warp's end. Take it once in each.
@@ -69,8 +79,8 @@ class pipeline {
 };
 
 template <stages_type Stages>
-__device__ pipeline(Stages&, int) -> pipeline<Stages, false>;
+pipeline(Stages&, int) -> pipeline<Stages, false>;
 template <stages_type Stages>
-__device__ pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
+pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
 
 }  // namespace cudasafe::tma

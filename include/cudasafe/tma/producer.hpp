@@ -5,8 +5,7 @@
 
 namespace cudasafe::tma {
 
-/// Fills a pipeline's stages in turn. One warp of the block holds it, or that warp's first thread
-/// alone. It cannot read them.
+/// Fills a pipeline's stages in turn. It cannot read them.
 template <stages_type Stages, bool Clustered>
 class producer {
  public:
@@ -29,7 +28,7 @@ class producer {
                   "cudasafe: a multicast needs the whole cluster's consent to overwrite a tile; "
                   "make the pipeline with whole_cluster");
     if constexpr (complete) {
-      if (detail::alone_if(leads_)) issue(std::index_sequence_for<Regions...>{}, sources...);
+      if (leads_) issue(std::index_sequence_for<Regions...>{}, sources...);
     }
     next_.advance();
   }
@@ -38,7 +37,7 @@ class producer {
   template <stages_type, bool>
   friend class pipeline;
 
-  __device__ explicit producer(Stages& storage) : storage_(storage), leads_(detail::lane() == 0) {
+  __device__ producer(Stages& storage, bool leads) : storage_(storage), leads_(leads) {
 #if CUDASAFE_CHECKED
     const std::uint32_t others =
         leads_ ? atomicAdd(&detail::access::inside(storage).producers, 1U) : 0;

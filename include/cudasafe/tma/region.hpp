@@ -111,7 +111,7 @@ class map_region {
   template <std::uint32_t Slices = plan::slices, class Issue>
   __device__ __forceinline__ void each_box(std::uint32_t first_slice, std::uint32_t tile,
                                            Issue issue) const {
-    ptx::box_operands box{.map = map_, .policy = policy_for(hint_)};
+    ptx::box_operands box{.map = map_, .hint = {hint_ != tma::cache::normal, policy_for(hint_)}};
 #pragma unroll
     for (std::uint32_t i = 0; i < Slices; ++i) {
       origin_.aim(box, first_slice + i);

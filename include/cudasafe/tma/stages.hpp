@@ -1,6 +1,7 @@
 // The shared memory of a load pipeline, and a role's place in it.
 #pragma once
 
+#include <cuda/std/tuple>
 #include <cudasafe/tma/tile.hpp>
 #include <utility>
 
@@ -52,6 +53,9 @@ class stages {
   static constexpr std::size_t count = Count;
   /// The number of tiles in each.
   static constexpr std::size_t tiles = sizeof...(Tiles);
+  /// The type of the tile numbered `Position`.
+  template <std::size_t Position>
+  using nth_tile = cuda::std::tuple_element_t<Position, cuda::std::tuple<Tiles...>>;
 
  private:
   friend detail::access;

@@ -31,21 +31,22 @@ __device__ auto reduction_tag() {
     return cuda::ptx::op_xor_op;
 }
 
-// Has the team's first thread call `issue`, once all that the team wrote is visible to TMA.
+// Has one of the team's threads call `issue`, once all that the team wrote is visible to TMA.
 template <class Issue>
 __device__ __forceinline__ void start_store(const tma::team& members, Issue issue) {
   fence_shared_for_async();
   members.sync();
-  if (alone_if(members.rank() == 0)) {
+  members.in_one_thread([&] {
     issue();
     cuda::ptx::cp_async_bulk_commit_group();
-  }
+  });
 }
 
 // Returns once all but the team's newest `Pending` stores have finished reading their tiles.
 template <int Pending>
 __device__ __forceinline__ void finish_reads(const tma::team& members) {
-  if (members.rank() == 0) cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{});
+  members.in_one_thread(
+      [] { cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{}); });
   members.sync();
 }
 

@@ -15,12 +15,6 @@ __device__ inline std::uint32_t thread_in_block() {
 __device__ inline std::uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
 __device__ inline std::uint32_t lane() { return thread_in_block() % warp_threads; }
 
-// The second test changes nothing, but tells ptxas that one thread runs what follows. Without it,
-// ptxas wraps each TMA instruction in a loop over the warp's threads.
-__device__ __forceinline__ bool alone_if(bool chosen) {
-  return chosen && ptx::elect(__activemask());
-}
-
 }  // namespace cudasafe::detail
 
 namespace cudasafe::tma {
@@ -54,6 +48,13 @@ class team {
   /// The calling thread's number in the team.
   [[nodiscard]] __device__ int rank() const {
     return static_cast<int>(detail::thread_in_block() - first_);
+  }
+
+  /// Runs `action` in one of the team's threads, always the same. The whole team calls it.
+  template <class Action>
+  __device__ __forceinline__ void in_one_thread(Action&& action) const {
+    if (detail::thread_in_block() - first_ >= detail::warp_threads) return;
+    if (detail::ptx::elect()) action();
   }
 
   /// Waits for all of the team's threads.

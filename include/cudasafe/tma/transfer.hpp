@@ -13,7 +13,21 @@
 namespace cudasafe::detail {
 
 template <class T>
-using tile_view_of = decltype(std::declval<T&>().view());
+struct view_of_tile {};
+template <tma::tile_type Tile>
+struct view_of_tile<Tile> {
+  using type = tma::tile_view<Tile>;
+};
+template <tma::tile_type Tile, tma::static_extents Extents>
+struct view_of_tile<tma::tile_view<Tile, Extents>> {
+  using type = tma::tile_view<Tile, Extents>;
+};
+template <tma::tile_type Tile, tma::static_extents Extents>
+struct view_of_tile<const tma::tile_view<Tile, Extents>>
+    : view_of_tile<tma::tile_view<Tile, Extents>> {};
+
+template <class T>
+using tile_view_of = view_of_tile<std::remove_reference_t<T>>::type;
 
 // A tile, or a view of all of one.
 template <class T>

@@ -9,19 +9,22 @@ namespace cudasafe::wgmma {
 template <int Rows, int Columns>
 class accumulator {
   static_assert(detail::require_sm90a<Rows>());
-  static_assert(Rows > 0 && Rows % detail::block_rows == 0 && Columns > 0 && Columns % 8 == 0 && Columns <= 256,
-                "cudasafe: an accumulator has a multiple of 64 rows, and a multiple of 8 columns up to 256");
+  static_assert(
+      Rows > 0 && Rows % detail::block_rows == 0 && Columns > 0 && Columns % 8 == 0 &&
+          Columns <= 256,
+      "cudasafe: an accumulator has a multiple of 64 rows, and a multiple of 8 columns up to 256");
   static constexpr int slots = 2 * Rows / detail::block_rows;
 
  public:
   /// All zero.
-  __device__ __forceinline__ explicit accumulator(warpgroup& group) : inside_{{}, &detail::access::inside(group), 0} {}
+  __device__ __forceinline__ explicit accumulator(warpgroup& group)
+      : inside_{{}, &detail::access::inside(group), 0} {}
   accumulator(const accumulator&) = delete;
   accumulator& operator=(const accumulator&) = delete;
 
   /// Adds `a` (M, K) times `b` (K, N), and waits for that. Each is a tile, a view or a
-  /// `transposed` one, and `a` may be a `register_operand`. Tiles that other threads wrote need only
-  /// the usual `sync`.
+  /// `transposed` one, and `a` may be a `register_operand`. Tiles that other threads wrote need
+  /// only the usual `sync`.
   template <detail::operand A, detail::operand B>
   __device__ __forceinline__ void multiply(const A& a, const B& b) {
     start(a, b);
@@ -44,7 +47,8 @@ class accumulator {
     for (int slot = 0; slot < slots; ++slot) {
 #pragma unroll
       for (int i = 0; i < Columns / 4; ++i) {
-        visit(detail::own_row(slot), i / 2 * 8 + 2 * detail::place_in_quad() + i % 2, at(slot, i / 2, i % 2), detail::access::inside(values)[slot]...);
+        visit(detail::own_row(slot), i / 2 * 8 + 2 * detail::place_in_quad() + i % 2,
+              at(slot, i / 2, i % 2), detail::access::inside(values)[slot]...);
       }
     }
   }
@@ -60,7 +64,8 @@ class accumulator {
 #pragma unroll
       for (int i = 1; i < Columns / 4; ++i) value = combine(value, at(slot, i / 2, i % 2));
       value = combine(value, __shfl_xor_sync(detail::all_lanes, value, 1));
-      detail::access::inside(result)[slot] = combine(value, __shfl_xor_sync(detail::all_lanes, value, 2));
+      detail::access::inside(result)[slot] =
+          combine(value, __shfl_xor_sync(detail::all_lanes, value, 2));
     }
     return result;
   }
@@ -80,8 +85,10 @@ class accumulator {
   __device__ __forceinline__ void store(Tile&& target, int part = 0) {
     using view = detail::tile_view_of<Tile>;
     constexpr int width = view::extent(1);
-    static_assert(operand_element<typename view::value_type> && view::extent(0) == Rows && width % 8 == 0 && Columns % width == 0,
-                  "cudasafe: an accumulator goes into a floating-point tile of its height, whose width is a multiple of 8 that divides its own");
+    static_assert(operand_element<typename view::value_type> && view::extent(0) == Rows &&
+                      width % 8 == 0 && Columns % width == 0,
+                  "cudasafe: an accumulator goes into a floating-point tile of its height, whose "
+                  "width is a multiple of 8 that divides its own");
     detail::expect_subscript(part, Columns / width);
     settle();
     // Registers cannot be indexed at run time, so each part has its own code.
@@ -95,10 +102,14 @@ class accumulator {
   friend detail::access;
 
   // The thread holds two neighbouring elements of every 8 columns.
-  __device__ __forceinline__ float& at(int slot, int octet, int side) { return inside_.sum[slot / 2][4 * octet + 2 * (slot % 2) + side]; }
+  __device__ __forceinline__ float& at(int slot, int octet, int side) {
+    return inside_.sum[slot / 2][4 * octet + 2 * (slot % 2) + side];
+  }
 
   template <operand_element T>
-  __device__ __forceinline__ std::uint32_t pair(int slot, int octet) { return detail::pack<T>(at(slot, octet, 0), at(slot, octet, 1)); }
+  __device__ __forceinline__ std::uint32_t pair(int slot, int octet) {
+    return detail::pack<T>(at(slot, octet, 0), at(slot, octet, 1));
+  }
 
   __device__ __forceinline__ void settle() {
     inside_.log->expect_finished(inside_.last_multiply);
@@ -109,7 +120,9 @@ class accumulator {
   template <operand_element T>
   __device__ __forceinline__ std::uint32_t operand_word(int slot, int word) {
     const int place = detail::place_in_quad();
-    const auto from = [](std::uint32_t value, int neighbour) { return __shfl_sync(detail::all_lanes, value, neighbour, 4); };
+    const auto from = [](std::uint32_t value, int neighbour) {
+      return __shfl_sync(detail::all_lanes, value, neighbour, 4);
+    };
     if constexpr (sizeof(T) == 2) {
       return pair<T>(slot, word);
     } else if constexpr (sizeof(T) == 4) {
@@ -119,7 +132,8 @@ class accumulator {
       return place % 2 == 0 ? left : right;
     } else {
       const std::uint32_t both = pair<T>(slot, 2 * word) | pair<T>(slot, 2 * word + 1) << 16;
-      return __byte_perm(from(both, place % 2 * 2), from(both, place % 2 * 2 + 1), place < 2 ? 0x5410 : 0x7632);
+      return __byte_perm(from(both, place % 2 * 2), from(both, place % 2 * 2 + 1),
+                         place < 2 ? 0x5410 : 0x7632);
     }
   }
 
@@ -133,18 +147,23 @@ class accumulator {
 #pragma unroll
       for (int i = 0; i < octets; i += sizeof(value) == 2 ? 2 : 1) {
         if constexpr (sizeof(value) == 4) {
-          target.template as<float2>(detail::own_row(slot), 4 * i + lane % 4) = {at(slot, first + i, 0), at(slot, first + i, 1)};
+          target.template as<float2>(detail::own_row(slot), 4 * i + lane % 4) = {
+              at(slot, first + i, 0), at(slot, first + i, 1)};
         } else if constexpr (sizeof(value) == 1) {
-          target.template as<std::uint16_t>(detail::own_row(slot), 4 * i + lane % 4) = static_cast<std::uint16_t>(pair<value>(slot, first + i));
+          target.template as<std::uint16_t>(detail::own_row(slot), 4 * i + lane % 4) =
+              static_cast<std::uint16_t>(pair<value>(slot, first + i));
         } else {
           const bool last = i + 1 == octets;
           const int row = slot / 2 * detail::block_rows + detail::warp_first_row() + lane % 16;
-          const std::uint32_t address = detail::shared_address(&target.template as<uint4>(row, last ? i : i + lane / 16));
+          const std::uint32_t address =
+              detail::shared_address(&target.template as<uint4>(row, last ? i : i + lane / 16));
           if (last) {
-            detail::ptx::store_matrices(address, pair<value>(slot, first + i), pair<value>(slot + 1, first + i));
+            detail::ptx::store_matrices(address, pair<value>(slot, first + i),
+                                        pair<value>(slot + 1, first + i));
           } else {
-            detail::ptx::store_matrices(address, pair<value>(slot, first + i), pair<value>(slot + 1, first + i),
-                                        pair<value>(slot, first + i + 1), pair<value>(slot + 1, first + i + 1));
+            detail::ptx::store_matrices(
+                address, pair<value>(slot, first + i), pair<value>(slot + 1, first + i),
+                pair<value>(slot, first + i + 1), pair<value>(slot + 1, first + i + 1));
           }
         }
       }

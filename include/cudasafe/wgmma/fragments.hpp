@@ -1,5 +1,5 @@
-// How a warpgroup's registers divide up a matrix. In each block of 64 rows, a thread has two rows, 8
-// apart, which it shares with three neighbours: its quad.
+// How a warpgroup's registers divide up a matrix. In each block of 64 rows, a thread has two rows,
+// 8 apart, which it shares with three neighbours: its quad.
 #pragma once
 
 #include <cudasafe/wgmma/shared_operand.hpp>
@@ -13,16 +13,22 @@ __device__ inline int place_in_quad() { return static_cast<int>(lane() % 4); }
 __device__ inline int warp_first_row() { return 16 * (tma::warp_index() % group_warps); }
 
 // The thread's `slot`th row.
-__device__ inline int own_row(int slot) { return slot / 2 * block_rows + warp_first_row() + slot % 2 * 8 + static_cast<int>(lane() / 4); }
+__device__ inline int own_row(int slot) {
+  return slot / 2 * block_rows + warp_first_row() + slot % 2 * 8 + static_cast<int>(lane() / 4);
+}
 
 // Two neighbours in a row, rounded to T, in the low bits.
 template <wgmma::operand_element T>
   requires(sizeof(T) <= 2)
 __device__ std::uint32_t pack(float left, float right) {
-  if constexpr (std::is_same_v<T, __half>) return ptx::pack_f16(left, right);
-  else if constexpr (std::is_same_v<T, __nv_bfloat16>) return ptx::pack_bf16(left, right);
-  else if constexpr (std::is_same_v<T, __nv_fp8_e4m3>) return ptx::pack_e4m3(left, right);
-  else return ptx::pack_e5m2(left, right);
+  if constexpr (std::is_same_v<T, __half>)
+    return ptx::pack_f16(left, right);
+  else if constexpr (std::is_same_v<T, __nv_bfloat16>)
+    return ptx::pack_bf16(left, right);
+  else if constexpr (std::is_same_v<T, __nv_fp8_e4m3>)
+    return ptx::pack_e4m3(left, right);
+  else
+    return ptx::pack_e5m2(left, right);
 }
 
 }  // namespace cudasafe::detail
@@ -32,7 +38,8 @@ namespace cudasafe::wgmma {
 template <int Rows, int Columns>
 class accumulator;
 
-/// One `float` for each of an accumulator's `Rows`, in the registers of the threads that hold the row.
+/// One `float` for each of an accumulator's `Rows`, in the registers of the threads that hold the
+/// row.
 template <int Rows>
 class row_values {
  public:
@@ -46,7 +53,8 @@ class row_values {
   template <class Visit, std::same_as<row_values>... Others>
   __device__ __forceinline__ void for_each(Visit&& visit, Others&... others) {
 #pragma unroll
-    for (int slot = 0; slot < slots; ++slot) visit(detail::own_row(slot), inside_[slot], others.inside_[slot]...);
+    for (int slot = 0; slot < slots; ++slot)
+      visit(detail::own_row(slot), inside_[slot], others.inside_[slot]...);
   }
 
  private:
@@ -59,8 +67,9 @@ class row_values {
 /// `to_operand`.
 template <operand_element T, int Rows, int Depth>
 class register_operand {
-  static_assert(Rows % detail::block_rows == 0 && Depth * sizeof(T) % detail::k_step_bytes == 0,
-                "cudasafe: a register operand has a multiple of 64 rows, and rows of a multiple of 32 bytes");
+  static_assert(
+      Rows % detail::block_rows == 0 && Depth * sizeof(T) % detail::k_step_bytes == 0,
+      "cudasafe: a register operand has a multiple of 64 rows, and rows of a multiple of 32 bytes");
   static constexpr int steps = Depth * sizeof(T) / detail::k_step_bytes;
 
  public:
@@ -68,9 +77,13 @@ class register_operand {
   template <detail::tile_or_view Tile>
   __device__ __forceinline__ explicit register_operand(const Tile& tile) {
     using view = detail::tile_view_of<const Tile>;
-    static_assert(std::is_same_v<typename view::value_type, T> && view::extent(0) == Rows && view::extent(1) == Depth,
+    static_assert(std::is_same_v<typename view::value_type, T> && view::extent(0) == Rows &&
+                      view::extent(1) == Depth,
                   "cudasafe: the tile's element type or shape is not the operand's");
-    each_word([&](int slot, int word) { return tile.view().template as<std::uint32_t>(detail::own_row(slot), 4 * word + detail::place_in_quad()); });
+    each_word([&](int slot, int word) {
+      return tile.view().template as<std::uint32_t>(detail::own_row(slot),
+                                                    4 * word + detail::place_in_quad());
+    });
   }
 
  private:
@@ -119,7 +132,8 @@ struct held_operand {
 };
 
 template <bool IsA, wgmma::operand_element T, int Rows, int Depth>
-__device__ __forceinline__ held_operand<T, Rows, Depth> as_operand(const wgmma::register_operand<T, Rows, Depth>& operand) {
+__device__ __forceinline__ held_operand<T, Rows, Depth> as_operand(
+    const wgmma::register_operand<T, Rows, Depth>& operand) {
   static_assert(IsA, "cudasafe: only A can be in registers; store B to a tile");
   return {operand};
 }

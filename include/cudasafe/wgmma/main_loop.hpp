@@ -13,14 +13,15 @@ struct product {
 };
 
 template <detail::operand A, detail::operand B>
-__device__ product(A, B) -> product<A, B>;
+product(A, B) -> product<A, B>;
 
 }  // namespace cudasafe::wgmma
 
 namespace cudasafe::detail {
 
 template <class Consumer, class Pick, std::size_t... Position>
-__device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage, Pick& pick, std::index_sequence<Position...> /*tiles*/) {
+__device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage, Pick& pick,
+                                          std::index_sequence<Position...> /*tiles*/) {
   return pick(source.template view<Position>(stage)...);
 }
 
@@ -29,18 +30,24 @@ __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage,
 namespace cudasafe::wgmma {
 
 /// Adds the products of the next `steps` stages to `sum`. `pick(views of a stage's tiles...)` only
-/// chooses the `product`. One multiply stays in flight while the next starts, each stage is released
-/// as soon as it has been read, and nothing is in flight on return.
+/// chooses the `product`. One multiply stays in flight while the next starts, each stage is
+/// released as soon as it has been read, and nothing is in flight on return.
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>
-__device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum, tma::consumer<Stages, Clustered>& consumer, int steps, Pick&& pick) {
-  static_assert(Stages::count >= 2, "cudasafe: keeping a multiply in flight takes at least two stages");
+__device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
+                                          tma::consumer<Stages, Clustered>& consumer, int steps,
+                                          Pick&& pick) {
+  static_assert(Stages::count >= 2,
+                "cudasafe: keeping a multiply in flight takes at least two stages");
   auto& source = detail::access::inside(consumer);
   auto& target = detail::access::inside(sum);
   // Only TMA and the tensor cores touch these stages, so they need no proxy fence.
   const auto start_next = [&] {
     const std::uint32_t stage = source.acquire();
-    const auto [a, b] = detail::pick_from(source, stage, pick, std::make_index_sequence<Stages::tiles>{});
-    static_assert(!decltype(detail::as_operand<true>(a))::in_registers, "cudasafe: the main loop multiplies from shared memory; use start and wait for a register operand");
+    const auto [a, b] =
+        detail::pick_from(source, stage, pick, std::make_index_sequence<Stages::tiles>{});
+    static_assert(!decltype(detail::as_operand<true>(a))::in_registers,
+                  "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
+                  "register operand");
     detail::start_product(target, detail::as_operand<true>(a), detail::as_operand<false>(b));
     return stage;
   };

@@ -35,26 +35,36 @@ template <class A, class B, int Rows, int Columns>
 __host__ __device__ consteval bool require_product() {
   using a = A::value_type;
   using b = B::value_type;
-  constexpr bool types = wgmma::operand_element<a> && wgmma::operand_element<b> && (std::is_same_v<a, b> || sizeof(a) + sizeof(b) == 2);
+  constexpr bool types = wgmma::operand_element<a> && wgmma::operand_element<b> &&
+                         (std::is_same_v<a, b> || sizeof(a) + sizeof(b) == 2);
   constexpr bool shapes = A::breadth == Rows && B::breadth == Columns && A::depth == B::depth;
   constexpr bool whole_steps = A::depth * sizeof(a) % k_step_bytes == 0;
-  static_assert(types, "cudasafe: both operands must be __half, both __nv_bfloat16, both float (tf32), or both fp8");
-  static_assert(shapes, "cudasafe: an (M, N) accumulator takes A as (M, K) and B as (K, N); pass an (N, K) tile as transposed(b)");
+  static_assert(
+      types,
+      "cudasafe: both operands must be __half, both __nv_bfloat16, both float (tf32), or both fp8");
+  static_assert(shapes,
+                "cudasafe: an (M, N) accumulator takes A as (M, K) and B as (K, N); pass an (N, K) "
+                "tile as transposed(b)");
   static_assert(whole_steps, "cudasafe: K must be a multiple of 32 bytes");
   return types && shapes && whole_steps;
 }
 
 template <class Operand>
-inline constexpr int form_of = sizeof(typename Operand::value_type) == 1 ? (std::is_same_v<typename Operand::value_type, __nv_fp8_e4m3> ? 4 : 5)
-                                                                         : (Operand::k_major ? 0 : 1);
+inline constexpr int form_of =
+    sizeof(typename Operand::value_type) == 1
+        ? (std::is_same_v<typename Operand::value_type, __nv_fp8_e4m3> ? 4 : 5)
+        : (Operand::k_major ? 0 : 1);
 
 template <wgmma::operand_element T>
-inline constexpr ptx::mma_kind kind_of = sizeof(T) == 1 ? ptx::mma_kind::fp8 : sizeof(T) == 4 ? ptx::mma_kind::tf32
-                                         : std::is_same_v<T, __half> ? ptx::mma_kind::f16 : ptx::mma_kind::bf16;
+inline constexpr ptx::mma_kind kind_of = sizeof(T) == 1              ? ptx::mma_kind::fp8
+                                         : sizeof(T) == 4            ? ptx::mma_kind::tf32
+                                         : std::is_same_v<T, __half> ? ptx::mma_kind::f16
+                                                                     : ptx::mma_kind::bf16;
 
 // Starts `sum += a * b` as one group.
 template <int Rows, int Columns, class A, class B>
-__device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& target, const A& a, const B& b) {
+__device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& target, const A& a,
+                                              const B& b) {
   if constexpr (require_product<A, B, Rows, Columns>()) {
     target.last_multiply = target.log->start(a.pin, b.pin);
     target.pin_all();
@@ -67,7 +77,8 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
       for (int block = 0; block < Rows / block_rows; ++block) {
         ptx::mma_inputs inputs{.b_descriptor = b.descriptor(0, static_cast<std::uint32_t>(step))};
         a.as_a(inputs, block, step);
-        ptx::mma<Columns>::template add<kind_of<typename A::value_type>, A::in_registers, form_of<A>, form_of<B>>(target.sum[block], inputs);
+        ptx::mma<Columns>::template add<kind_of<typename A::value_type>, A::in_registers,
+                                        form_of<A>, form_of<B>>(target.sum[block], inputs);
       }
     }
 #endif

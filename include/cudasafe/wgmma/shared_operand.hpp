@@ -8,7 +8,8 @@ namespace cudasafe::wgmma {
 
 /// What the tensor cores multiply. A `float` is read as tf32: its low 13 bits are ignored.
 template <class T>
-concept operand_element = detail::one_of<T, __half, __nv_bfloat16, float, __nv_fp8_e4m3, __nv_fp8_e5m2>;
+concept operand_element =
+    detail::one_of<T, __half, __nv_bfloat16, float, __nv_fp8_e4m3, __nv_fp8_e5m2>;
 
 }  // namespace cudasafe::wgmma
 
@@ -39,31 +40,41 @@ class shared_operand {
   static constexpr int breadth = View::extent(KMajor ? 0 : 1);  // M or N
 
   static_assert(View::extents_type::rank() == 2, "cudasafe: an operand is a two-dimensional tile");
-  static_assert(layout::span != 0, "cudasafe: the tensor cores read only swizzled tiles; use swizzled_tile, with rows of a multiple of 32 bytes");
+  static_assert(layout::span != 0,
+                "cudasafe: the tensor cores read only swizzled tiles; use swizzled_tile, with rows "
+                "of a multiple of 32 bytes");
   static_assert(KMajor || sizeof(value_type) == 2,
-                "cudasafe: tf32 and fp8 operands must have K along their rows: A as an (M, K) tile, and B as transposed() of an (N, K) tile");
+                "cudasafe: tf32 and fp8 operands must have K along their rows: A as an (M, K) "
+                "tile, and B as transposed() of an (N, K) tile");
   static_assert(width % layout::panel_columns == 0 || layout::panel_columns % width == 0,
-                "cudasafe: the slice can cross a swizzle panel; make its width a multiple or a divisor of the swizzle span");
+                "cudasafe: the slice can cross a swizzle panel; make its width a multiple or a "
+                "divisor of the swizzle span");
 
   __device__ explicit shared_operand(const View& view) : pin(access::inside(view).pin) {
     const tile_place& place = access::inside(view);
     constexpr std::uint32_t address_bits = 0x3FFFF;
     // Where K runs down the rows, this steps from one panel to the next. Otherwise it is unused.
     constexpr std::uint32_t leading_bytes = KMajor ? 16 : layout::panel_bytes;
-    low_ = ((place.address + layout::unswizzled_offset(place.row, place.column)) & address_bits) / 16 | leading_bytes / 16 << 16;
+    low_ =
+        ((place.address + layout::unswizzled_offset(place.row, place.column)) & address_bits) / 16 |
+        leading_bytes / 16 << 16;
   }
 
   // The instruction's part that starts at `across` along M or N, in its `step`th run along K.
-  [[nodiscard]] __device__ __forceinline__ std::uint64_t descriptor(std::uint32_t across, std::uint32_t step) const {
+  [[nodiscard]] __device__ __forceinline__ std::uint64_t descriptor(std::uint32_t across,
+                                                                    std::uint32_t step) const {
     constexpr std::uint32_t swizzle_code = layout::span == 128 ? 1 : layout::span == 64 ? 2 : 3;
     constexpr std::uint32_t eight_rows_bytes = 8 * layout::span;
     constexpr std::uint64_t high = eight_rows_bytes / 16 | swizzle_code << 30;
     const std::uint32_t k = step * std::uint32_t{k_step_bytes / sizeof(value_type)};
-    return high << 32 | (low_ + (KMajor ? layout::unswizzled_offset(across, k) : layout::unswizzled_offset(k, across)) / 16);
+    return high << 32 | (low_ + (KMajor ? layout::unswizzled_offset(across, k)
+                                        : layout::unswizzled_offset(k, across)) /
+                                    16);
   }
 
   __device__ __forceinline__ void as_a(ptx::mma_inputs& inputs, int block, int step) const {
-    inputs.a_descriptor = descriptor(static_cast<std::uint32_t>(64 * block), static_cast<std::uint32_t>(step));
+    inputs.a_descriptor =
+        descriptor(static_cast<std::uint32_t>(64 * block), static_cast<std::uint32_t>(step));
   }
 
   stage_pin pin;
@@ -90,7 +101,8 @@ namespace cudasafe::wgmma {
 /// A tile or view as an operand, with its axes swapped. It costs nothing. B is (K, N), so the usual
 /// (N, K) tile is passed as `transposed(b)`.
 template <detail::tile_or_view Tile>
-[[nodiscard]] __device__ detail::transposed_view<detail::tile_view_of<const Tile>> transposed(const Tile& tile) {
+[[nodiscard]] __device__ detail::transposed_view<detail::tile_view_of<const Tile>> transposed(
+    const Tile& tile) {
   return {tile.view()};
 }
 

@@ -13,7 +13,9 @@ inline constexpr int group_warps = 4;
 template <auto User>
 __host__ __device__ consteval bool require_sm90a() {
 #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
-  static_assert(sizeof(User) == 0, "cudasafe: wgmma needs sm_90a and no other target; compile with -gencode arch=compute_90a,code=sm_90a, or CUDA_ARCHITECTURES 90a-real");
+  static_assert(sizeof(User) == 0,
+                "cudasafe: wgmma needs sm_90a and no other target; compile with -gencode "
+                "arch=compute_90a,code=sm_90a, or CUDA_ARCHITECTURES 90a-real");
 #endif
   return true;
 }
@@ -22,7 +24,8 @@ __host__ __device__ consteval bool require_sm90a() {
 class flight_log {
  public:
   // Returns the multiply's number, from 1.
-  __device__ __forceinline__ std::uint32_t start([[maybe_unused]] stage_pin a, [[maybe_unused]] stage_pin b) {
+  __device__ __forceinline__ std::uint32_t start([[maybe_unused]] stage_pin a,
+                                                 [[maybe_unused]] stage_pin b) {
 #if CUDASAFE_CHECKED
     retire(depth - 1);
     for (int age = depth - 1; age > 0; --age) reads_[age] = reads_[age - 1];
@@ -45,7 +48,9 @@ class flight_log {
   }
 
   __device__ __forceinline__ void expect_finished(std::uint32_t number) const {
-    expect(number <= finished_, "an accumulator was used while a multiply into it is in flight; wait first", {"multiply", number}, {"finished", finished_});
+    expect(number <= finished_,
+           "an accumulator was used while a multiply into it is in flight; wait first",
+           {"multiply", number}, {"finished", finished_});
   }
 
  private:
@@ -84,7 +89,9 @@ class warpgroup {
   [[nodiscard]] __device__ int index() const { return index_; }
 
   /// Its threads, with a named barrier of their own.
-  [[nodiscard]] __device__ tma::team team() const { return tma::team::warps(detail::group_warps * index_, detail::group_warps); }
+  [[nodiscard]] __device__ tma::team team() const {
+    return tma::team::warps(detail::group_warps * index_, detail::group_warps);
+  }
 
   /// Waits until at most the `Pending` newest of its multiplies are still in flight.
   template <int Pending = 0>
@@ -102,15 +109,17 @@ class warpgroup {
 template <int Consumers>
 inline constexpr int specialised_threads = 128 * (Consumers + 1);
 
-/// Runs `consume(warpgroup&)` in the first `Consumers` warpgroups, and `produce()` in one warp after
-/// them, which gives up registers to the others. Declare the kernel
+/// Runs `consume(warpgroup&)` in the first `Consumers` warpgroups, and `produce()` in one warp of
+/// the next, which gives up registers to the others. Declare the kernel
 /// `__launch_bounds__(specialised_threads<Consumers>, 1)`, and end it with this call.
 template <int Consumers, class Produce, class Consume>
 __device__ __forceinline__ void specialise(Produce&& produce, Consume&& consume) {
   static_assert(detail::require_sm90a<Consumers>());
-  static_assert(Consumers >= 1 && Consumers <= 4, "cudasafe: a block has 1 to 4 consumer warpgroups");
-  detail::expect(detail::threads_in_block() == specialised_threads<Consumers>, "the block must have specialised_threads",
-                 {"threads", detail::threads_in_block()}, {"needed", specialised_threads<Consumers>});
+  static_assert(Consumers >= 1 && Consumers <= 4,
+                "cudasafe: a block has 1 to 4 consumer warpgroups");
+  detail::expect(detail::threads_in_block() == specialised_threads<Consumers>,
+                 "the block must have specialised_threads", {"threads", detail::threads_in_block()},
+                 {"needed", specialised_threads<Consumers>});
   // Registers come in eights. A lone consumer already has all that it can use, and ptxas moves none
   // in a kernel that calls a function, as checks do.
   constexpr bool moves_registers = Consumers > 1 && !CUDASAFE_CHECKED;

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <cudasafe/memory.hpp>
+
+__attribute__((visibility("default"))) cudasafe::device_buffer<int> doubled(
+    cudasafe::stream_ref stream, cudasafe::device_span<const int> values);
