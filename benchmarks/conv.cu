@@ -10,8 +10,6 @@ namespace bench {
 namespace {
 
 using matmul::bf16;
-using matmul::pairing;
-using matmul::tiling;
 constexpr int batch = 256;
 
 class cudnn_layer {
@@ -80,7 +78,7 @@ class cudnn_layer {
 void run_case(cs::stream_ref stream, int side, int channels, int stride) {
   const std::string name = "conv/" + std::to_string(side) + "x" + std::to_string(side) + "x" +
                            std::to_string(channels) + (stride == 1 ? "" : "_stride2");
-  if (!wanted(name) && !wanted("tune")) return;
+  if (!wanted(name)) return;
   const int out_side = side / stride;
   const auto images = random_buffer<bf16>(stream, cs::index64{batch} * side * side * channels, 1);
   const auto filters = random_buffer<bf16>(stream, cs::index64{channels} * 9 * channels, 2);
@@ -89,32 +87,14 @@ void run_case(cs::stream_ref stream, int side, int channels, int stride) {
   cudnn_layer theirs(stream, side, channels, stride, cs::unsafe::raw_pointer(images),
                      cs::unsafe::raw_pointer(filters), cs::unsafe::raw_pointer(expected));
   theirs();
-  const auto add = [&](const std::string& label, auto convolve) {
-    const auto ours = [&] {
-      convolve(stream, cs::as_mdspan(images, {batch, side, side, channels}),
-               cs::as_mdspan(filters, {channels, 3, 3, channels}),
-               cs::as_mdspan(result, {batch, out_side, out_side, channels}),
-               {.padding = {1, 1}, .stride = {stride, stride}}, {});
-    };
-    compare(stream,
-            {label, "cuDNN", "TFLOP/s", 2e-12 * result.size() * 9 * channels, clock::graph, 8, 21,
-             ours, std::ref(theirs), produces(stream, ours, result, expected, 0.02f)});
+  const auto ours = [&] {
+    matmul::conv(stream, cs::as_mdspan(images, {batch, side, side, channels}),
+                 cs::as_mdspan(filters, {channels, 3, 3, channels}),
+                 cs::as_mdspan(result, {batch, out_side, out_side, channels}),
+                 {.padding = {1, 1}, .stride = {stride, stride}});
   };
-  add(name, matmul::conv<>);
-  // TUNE
-  const auto tune = [&]<int R, int C, int W, pairing P>(tiling<R, C, W, P> t) {
-    if (channels >= 128 && (P != pairing::columns || channels >= 2 * C))
-      add("tune/" + name.substr(5) + "_" + std::to_string(R) + "x" + std::to_string(C) + "w" +
-              std::to_string(W) + "p" + std::to_string(int(P)),
-          matmul::conv_with<decltype(t)>);
-  };
-  tune(tiling<128, 128, 2, pairing::rows>{});
-  tune(tiling<128, 128, 2, pairing::none>{});
-  tune(tiling<192, 128, 3, pairing::rows>{});
-  tune(tiling<192, 128, 3, pairing::none>{});
-  tune(tiling<256, 128, 2, pairing::none>{});
-  tune(tiling<256, 128, 2, pairing::columns>{});
-  // END
+  compare(stream, {name, "cuDNN", "TFLOP/s", 2e-12 * result.size() * 9 * channels, clock::graph, 8,
+                   61, ours, std::ref(theirs), produces(stream, ours, result, expected, 0.02f)});
 }
 
 const registered group([](cs::stream_ref stream) {

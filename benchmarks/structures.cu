@@ -26,7 +26,8 @@ void jagged_upload(cs::stream_ref stream) {
     };
     for (const std::vector<unsigned>& row : rows)
       blocks.push_back(upload(row.data(), row.size() * sizeof(unsigned)));
-    blocks.push_back(upload(blocks.data(), blocks.size() * sizeof(void*)));
+    blocks.push_back(
+        upload(static_cast<const void*>(blocks.data()), blocks.size() * sizeof(void*)));
   };
   const auto free_all = [&](bool /*ours*/) {
     uploaded = {};

@@ -24,7 +24,7 @@ __global__ void load_boxes(const __grid_constant__ tiled_map map,
   tma::barrier barrier(state);
   barrier.load(tile, tma::tile_at(map, {blockIdx.z, blockIdx.y, blockIdx.x}));
   barrier.wait();
-  const auto [x, y, z] = threadIdx;
+  const auto [x, y, z] = static_cast<uint3>(threadIdx);
   out(blockIdx.z * 2 + z, blockIdx.y * 4 + y, blockIdx.x * 4 + x) = tile(z, y, x);
 }
 

@@ -42,7 +42,7 @@ struct convolution {
 
 using conv_tilings =
     choices<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
-            tiling<256, 128, 2, pairing::rows>, tiling<256, 64, 2, pairing::none>>;
+            tiling<192, 128, 3, pairing::none>, tiling<256, 64, 2, pairing::none>>;
 
 /// `conv` with a tiling of the caller's choice.
 template <class Tiling, std::copy_constructible Epilogue = unchanged>

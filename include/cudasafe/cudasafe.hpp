@@ -1,4 +1,4 @@
-// All of cudasafe but interop. The narrower headers compile faster.
+// All of cudasafe. The narrower headers compile faster.
 #pragma once
 
 #include <cudasafe/core.hpp>

@@ -10,6 +10,14 @@ __global__ void mistakes(cs::pool_ref pool) {
   pool.allocate<int>(4).match([](cs::device_span<int> /*block*/) {}, [] {});
 #endif
 
+#ifdef MISTAKE_escapes  // expect: would outlive the temporary allocation
+  pool.allocate<int>(4).match([](auto block) { return block; },
+                              [] { return cs::device_span<int>{}; });
+#else
+  pool.allocate<int>(4).match([](auto block) { return block.size(); },
+                              [] { return cs::index64{}; });
+#endif
+
 #ifdef MISTAKE_no_heap  // expect: a heap that the host sized
   const cs::pool_ref heap;
 #else

@@ -8,39 +8,39 @@ template <class T, std::size_t... Sizes>
 using tile = tma::tile<T, cs::extents<Sizes...>>;
 
 #ifdef MISTAKE_too_large  // expect: larger than a block's 227 KiB
-static_assert(sizeof(tile<float, 256, 256>) > 0);
+static_assert(alignof(tile<float, 256, 256>) >= 8);
 #else
-static_assert(sizeof(tile<float, 128, 256>) > 0);
+static_assert(alignof(tile<float, 128, 256>) >= 8);
 #endif
 
 #ifdef MISTAKE_odd_rows  // expect: a multiple of 16 bytes
-static_assert(sizeof(tile<float, 8, 3>) > 0);
+static_assert(alignof(tile<float, 8, 3>) >= 8);
 #else
-static_assert(sizeof(tile<float, 3, 8>) > 0);
+static_assert(alignof(tile<float, 3, 8>) >= 8);
 #endif
 
 #ifdef MISTAKE_narrower_than_swizzle  // expect: a multiple of the swizzle span
-static_assert(sizeof(tma::tile<float, cs::extents<8, 8>, tma::swizzle::bytes128>) > 0);
+static_assert(alignof(tma::tile<float, cs::extents<8, 8>, tma::swizzle::bytes128>) >= 8);
 #else
-static_assert(sizeof(tma::swizzled_tile<float, 8, 8>) > 0);
+static_assert(alignof(tma::swizzled_tile<float, 8, 8>) >= 8);
 #endif
 
 #ifdef MISTAKE_box_over_256  // expect: span at most 256 elements
-static_assert(sizeof(tma::tensor_map<tma::tiled, tile<float, 2, 300, 4>>) > 0);
+static_assert(alignof(tma::tensor_map<tma::tiled, tile<float, 2, 300, 4>>) >= 8);
 #else
-static_assert(sizeof(tma::tensor_map<tma::tiled, tile<float, 304, 2, 4>>) > 0);
+static_assert(alignof(tma::tensor_map<tma::tiled, tile<float, 304, 2, 4>>) >= 8);
 #endif
 
 #ifdef MISTAKE_nan_integers  // expect: NaN fill needs floating-point
-static_assert(sizeof(tma::tensor_map<tma::tiled, tile<int, 8, 8>, 2, tma::nan_fill>) > 0);
+static_assert(alignof(tma::tensor_map<tma::tiled, tile<int, 8, 8>, 2, tma::nan_fill>) >= 8);
 #else
-static_assert(sizeof(tma::tensor_map<tma::tiled, tile<float, 8, 8>, 2, tma::nan_fill>) > 0);
+static_assert(alignof(tma::tensor_map<tma::tiled, tile<float, 8, 8>, 2, tma::nan_fill>) >= 8);
 #endif
 
 #ifdef MISTAKE_tiled_option  // expect: are options of tiled maps
-static_assert(sizeof(tma::tensor_map<tma::im2col, tile<int, 8, 8>, 3, tma::steps<2, 1>>) > 0);
+static_assert(alignof(tma::tensor_map<tma::im2col, tile<int, 8, 8>, 3, tma::steps<2, 1>>) >= 8);
 #else
-static_assert(sizeof(tma::tensor_map<tma::tiled, tile<int, 8, 8>, 3, tma::steps<2, 1>>) > 0);
+static_assert(alignof(tma::tensor_map<tma::tiled, tile<int, 8, 8>, 3, tma::steps<2, 1>>) >= 8);
 #endif
 
 void build(cs::device_mdspan<float, cs::dims<3>> tensor) {

@@ -17,9 +17,9 @@ struct tiles {
 __global__ void mistakes(cs::shared_ref<tiles> t) {
   wgmma::warpgroup group;
 #ifdef MISTAKE_illegal_n  // expect: a multiple of 8 columns up to 256
-  static_assert(sizeof(wgmma::accumulator<64, 36>) > 0);
+  static_assert(alignof(wgmma::accumulator<64, 36>) >= 8);
 #else
-  static_assert(sizeof(wgmma::accumulator<64, 40>) > 0);
+  static_assert(alignof(wgmma::accumulator<64, 40>) >= 8);
 #endif
 
   wgmma::accumulator<64, 32> sum(group);

@@ -14,10 +14,10 @@ constexpr bool yields_index = std::is_same_v<decltype(index64{} + T{}), index64>
                               std::is_same_v<decltype(T{} % index64{}), index64> &&
                               std::is_same_v<decltype(index64{} >> T{}), index64>;
 
-enum { block_size = 256 };  // NOLINT(performance-enum-size,cppcoreguidelines-use-enum-class)
+enum constant : short { none, block_size = 256 };
 static_assert(yields_index<char> && yields_index<int> && yields_index<unsigned> &&
               yields_index<std::size_t> && yields_index<long long> && yields_index<index64> &&
-              yields_index<decltype(block_size)>);
+              yields_index<constant>);
 static_assert(std::is_same_v<decltype(index64{} * 0.5f), float> &&
               std::is_same_v<decltype(0.5 / index64{}), double>);
 static_assert(std::is_trivially_copyable_v<index64> && sizeof(index64) == 8);

@@ -48,7 +48,8 @@ void unsafe_call() {
 call::call(const char* name) : lock(state().mutex) {
   if (state().logging) state().calls.emplace_back(name);
   if (state().unloaded) status = cudaErrorCudartUnloading;
-  if (state().countdown >= 0 && state().countdown-- == 0) status = cudaErrorUnknown;
+  if (state().countdown == 0) status = cudaErrorUnknown;
+  if (state().countdown >= 0) --state().countdown;
   if (status != cudaSuccess) set_last_error(status);
 }
 

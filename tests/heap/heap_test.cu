@@ -75,6 +75,15 @@ __global__ void ask(Heap heap, index64 count, cs::device_ptr<long> size) {
       [](cs::device_span<double> block) { return block.size(); }, [] { return index64{-1}; });
 }
 
+__global__ void insist(cs::pool_ref pool, cs::device_ptr<tally> total) {
+  const auto use = [&](cs::device_span<unsigned> block) {
+    write_pattern(block, cs::thread_index());
+    verify_pattern(block, cs::thread_index(), *total);
+    return true;
+  };
+  while (!pool.allocate<unsigned>(4).match(use, [] { return false; })) __nanosleep(20'000);
+}
+
 // Room for `count` blocks of 64 bytes.
 template <class Heap>
 Heap heap_for(cs::stream_ref stream, index64 count) {
@@ -171,6 +180,14 @@ TEST_CASE_TEMPLATE("a shelf frees what it overwrites, and what is left when it d
   }
   CHECK(heap.usage(stream).blocks_in_use == 0);
   CHECK(heap.usage(stream).failures == 0);
+}
+
+TEST_CASE("threads that retry on a full pool all get their turn" * UNSANITIZED) {
+  const cs::stream stream;
+  cs::pool_heap pool(stream, 1000, 16);
+  cs::device_object<tally> total(stream, {});
+  cs::launch(stream, cs::cover(1 << 16), insist, pool, total);
+  CHECK(cs::to_host(stream, total).served == 1 << 16);
 }
 
 TEST_CASE("a reset empties an arena, and its shelves") {

@@ -212,8 +212,9 @@ TEST_CASE("bad sizes are refused, and leave the library usable") {
         asked);
 
     const cs::device_buffer<int> moved = std::move(four);
-    CHECK_REFUSED("moved from", cs::launch(stream, cs::cover(4), add<>, four,
-                                           1));  // NOLINT(bugprone-use-after-move)
+    // NOLINTBEGIN(bugprone-use-after-move)
+    CHECK_REFUSED("moved from", cs::launch(stream, cs::cover(4), add<>, four, 1));
+    // NOLINTEND(bugprone-use-after-move)
     CHECK(all_equal(cs::to_host(stream, moved), 1));
   }
   stream.sync();

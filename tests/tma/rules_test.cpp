@@ -61,6 +61,7 @@ TEST_CASE("each hardware rule is reported with its axis and value") {
   CHECK_REFUSED("below 2^40", load_map(tensor({2, 4}, {index64{1} << 38, 1})));
   CHECK_REFUSED("overwrite what follows each row", tma::store_map<tile>(tensor({8, 5}, {16, 1})));
   CHECK_REFUSED("overlap", tma::store_map<tile>(tensor({8, 8}, {4, 1})));
+  CHECK_REFUSED("overlap", tma::store_map<tile, 3>(tensor({4, 4, 16}, {16, 16, 1})));
 }
 
 TEST_CASE("a convolution's geometry is checked") {

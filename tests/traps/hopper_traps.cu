@@ -38,6 +38,17 @@ __global__ void faulty_pipeline(const __grid_constant__ map m, int loads, int ta
   }
 }
 
+__global__ void faulty_team(const __grid_constant__ map m) {
+  __shared__ tile staging;
+  if (tma::warp_index() != 0) tma::store(staging, tma::tile_at(m, {0, 0}));
+}
+
+__global__ void faulty_consumer() {
+  __shared__ tma::stages<2, tile> stages;
+  const tma::pipeline pipeline(stages, 2);
+  for (int i = 0; i < 2; ++i) (void)pipeline.make_consumer();
+}
+
 struct fixture {
   cs::stream stream;
   cs::device_mdarray<float, cs::dims<2>> matrix{stream, {8, 8}};
@@ -69,6 +80,15 @@ TEST_CASE("pixel: negative .pixel -1") {
 TEST_CASE("bulk: multiples of 16 bytes .bytes past alignment 4") {
   fixture f;
   check_traps(f.stream, one_thread, faulty_bulk, f.matrix.view().flat());
+}
+
+TEST_CASE("team: part of the block has left.*threads 32, block 64") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_team, map(f.matrix));
+}
+
+TEST_CASE("second_consumer: takes its end once") {
+  check_traps(cs::stream(), two_warps, faulty_consumer);
 }
 
 TEST_CASE("starved: a consumer waits for a stage that the producer never fills .stage 1") {

@@ -88,13 +88,12 @@ struct members_of_count;
                    CUDASAFE_EACH(rows, rest, CUDASAFE_NAME));                   \
     }                                                                           \
   };
+// clang-format off
 #define CUDASAFE_MEMBERS_ROW(rows)                                              \
-  CUDASAFE_MEMBERS(rows, 1)                                                     \
-  CUDASAFE_MEMBERS(rows, 2)                                                     \
-  CUDASAFE_MEMBERS(rows, 3)                                                     \
-  CUDASAFE_MEMBERS(rows, 4)                                                     \
-  CUDASAFE_MEMBERS(rows, 5) CUDASAFE_MEMBERS(rows, 6) CUDASAFE_MEMBERS(rows, 7) \
-      CUDASAFE_MEMBERS(rows, 8)
+  CUDASAFE_MEMBERS(rows, 1) CUDASAFE_MEMBERS(rows, 2) CUDASAFE_MEMBERS(rows, 3) \
+  CUDASAFE_MEMBERS(rows, 4) CUDASAFE_MEMBERS(rows, 5) CUDASAFE_MEMBERS(rows, 6) \
+  CUDASAFE_MEMBERS(rows, 7) CUDASAFE_MEMBERS(rows, 8)
+// clang-format on
 CUDASAFE_MEMBERS_ROW(0)
 CUDASAFE_MEMBERS_ROW(1)
 CUDASAFE_MEMBERS_ROW(2)

@@ -11,7 +11,7 @@ namespace detail {
 
 // Variables, because device code cannot call the functions of numeric_limits.
 template <integer T>
-inline constexpr __int128_t least = std::numeric_limits<T>::min();
+inline constexpr __int128_t least = index64{std::numeric_limits<T>::min()}.value();
 template <integer T>
 inline constexpr __int128_t greatest = std::numeric_limits<T>::max();
 

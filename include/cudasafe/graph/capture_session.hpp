@@ -71,7 +71,7 @@ class capture_session {
     require(join_forks(), "joining a capture's forks", where_);
     cudaGraph_t graph = nullptr;
     const cudaError_t status = forget(cudaStreamEndCapture(stream_, &graph));
-    open_ = status != cudaSuccess && may_be_capturing(stream_);
+    open_ = status != cudaSuccess;
     require(status, "ending a capture", where_);
     return graph;
   }

@@ -38,9 +38,19 @@ allocation {
   /// Calls `on_block(device_span<T>)` with the uninitialised elements, or `on_failure()`, and
   /// returns the result. The span is good for as long as the allocation lives.
   template <class OnBlock, class OnFailure>
-  __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const {
+  __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const& {
     if (inside_.count == failed) return on_failure();
     return on_block(span());
+  }
+
+  /// The same on a temporary, whose block is freed at the end of the statement.
+  template <class OnBlock, class OnFailure>
+  __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const&& {
+    using result = decltype(on_block(span()));
+    static_assert(
+        !std::is_reference_v<result> && !std::is_pointer_v<result> && !detail::span_type<result>,
+        "cudasafe: the result would outlive the temporary allocation; give the allocation a name");
+    return match(on_block, on_failure);
   }
 
   /// The elements. If the allocation failed, reports that and stops the kernel, in every build.

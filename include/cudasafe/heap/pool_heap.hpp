@@ -23,6 +23,8 @@ struct pool_source {
   [[nodiscard]] __device__ std::int64_t largest_block() const { return block_bytes; }
 
   [[nodiscard]] __device__ void* take(std::int64_t /*bytes*/) const {
+    // Without this, the reservations of threads that keep retrying could hide free blocks for good.
+    if (static_cast<std::uint32_t>(read_now(counters->blocks)) >= count) return nullptr;
     // One atomic reserves a block and draws a ticket. Tickets spread the searches over the bits.
     constexpr counter ticket_and_block = counter{1} << 32 | 1;
     const counter before = atomicAdd(&counters->blocks, ticket_and_block);

@@ -130,6 +130,7 @@ template <detail::gpu_array Source>
   if constexpr (std::is_same_v<typename decltype(view)::layout_type, row_major>) {
     return to_host(stream, view.flat(), where);
   } else {
+    if (stream.capturing(where)) detail::fail(CUDASAFE_PAGEABLE_RULE, {}, where);
     device_buffer<item> dense(stream, view.size(), where);
     copy(stream, view, dense, where);
     return to_host(stream, dense, where);

@@ -42,6 +42,7 @@ class device_ptr_array : public detail::row_table<T> {
   template <detail::iterable Rows>
   void build(stream_ref stream, Rows& rows, source_line where) {
     std::vector<device_span<T>> spans;
+    spans.reserve(static_cast<std::size_t>(std::ranges::distance(rows)));
     for (const device_span<T> row : rows) spans.push_back(row);
     const index64 count = spans.size();
     std::vector<std::int64_t> image(2 * spans.size());

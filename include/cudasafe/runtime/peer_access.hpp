@@ -15,7 +15,7 @@ namespace cudasafe {
   return possible != 0;
 }
 
-/// Lets kernels on `from` use present and future buffers on `to`. Copies never need this.
+/// Lets kernels on `from` use present and future buffers on `to`. Flat copies do not need it.
 inline void enable_peer_access(device from, device to, source_line where = {}) {
   if (from == to) return;
   const detail::facts pair = {{"from device", from.id()}, {"to device", to.id()}};

@@ -77,7 +77,14 @@ inline void check_writable(const tensor_facts& tensor, source_line where) {
         {{"axis", last}, {"extent", tensor.extent[last]}, {"bytes", row_bytes}}, where);
   }
   for (std::size_t axis = 0; axis < last; ++axis) {
-    if (tensor.extent[axis] > 1 && tensor.stride[axis] < tensor.extent[last]) {
+    // A step along this axis must clear everything that the finer axes span.
+    __int128_t span = tensor.extent[last];
+    for (std::size_t other = 0; other < last; ++other) {
+      const bool finer = tensor.stride[other] < tensor.stride[axis] ||
+                         (tensor.stride[other] == tensor.stride[axis] && other > axis);
+      if (finer) span += static_cast<__int128_t>(tensor.stride[other]) * (tensor.extent[other] - 1);
+    }
+    if (tensor.extent[axis] > 1 && tensor.stride[axis] < span) {
       fail("a TMA store would overwrite other rows, since they overlap",
            {{"axis", axis}, {"stride", tensor.stride[axis]}, {"row", tensor.extent[last]}}, where);
     }

@@ -32,7 +32,7 @@ template <map_type Map>
 class map_ref {
  public:
   /// Refers to a `const __grid_constant__` parameter. Any other map is on the stack, out of TMA's
-  /// reach: that fails the build, or with `-G` or `-rdc`, traps in checked builds.
+  /// reach: that fails the build, or with `-G`, `-rdc` or clang, traps in checked builds.
   __device__ __forceinline__ map_ref(const Map& map) : map_(&map) {
     static_assert(detail::require_hopper<Map>());
 #ifdef __CUDA_ARCH__

@@ -52,30 +52,43 @@ class pipeline {
 
   /// A consumer warp's end. Take it once in each.
   [[nodiscard]] __device__ consumer<Stages, Clustered> make_consumer() const {
+#if CUDASAFE_CHECKED
+    if (detail::lane() == 0) {
+      const std::uint32_t own = 1U << warp_index();
+      const std::uint32_t others = atomicOr(&detail::access::inside(storage_).consumer_bits, own);
+      detail::expect((others & own) == 0 && __popc(others) < consumer_warps_,
+                     "each of a pipeline's consumer warps takes its end once",
+                     {"warp", warp_index()}, {"consumer warps", consumer_warps_});
+    }
+#endif
     return {storage_, cluster_blocks_};
   }
 
  private:
-  __device__ void set_up(int consumer_warps) const {
+  __device__ void set_up(int consumer_warps) {
+    consumer_warps_ = consumer_warps;
     static_assert(detail::require_hopper<Stages>());
     detail::expect(consumer_warps >= 1 &&
                        index64{consumer_warps} * detail::warp_threads <= detail::threads_in_block(),
                    "a pipeline's consumers are whole warps of the block",
                    {"consumer warps", consumer_warps}, {"threads", detail::threads_in_block()});
     auto& shared = detail::access::inside(storage_);
+    __syncthreads();  // an earlier pipeline may have used the same stages
     if (detail::thread_in_block() == 0) {
       for (std::size_t i = 0; i < Stages::count; ++i) {
         cuda::ptx::mbarrier_init(&shared.full[i], 1);
         cuda::ptx::mbarrier_init(&shared.empty[i],
                                  static_cast<std::uint32_t>(consumer_warps) * cluster_blocks_);
       }
-      shared.producers = 0;
+      shared.producers = shared.consumer_bits = 0;
     }
-    detail::fence_shared_for_async();
+    // For all spaces, so that the loads also see what the block has written to global memory.
+    cuda::ptx::fence_proxy_async();
   }
 
   Stages& storage_;
   std::uint32_t cluster_blocks_ = 1;
+  int consumer_warps_ = 0;
 };
 
 template <stages_type Stages>

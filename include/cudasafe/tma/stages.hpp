@@ -64,7 +64,9 @@ class stages {
     detail::tile_rings<std::index_sequence_for<Tiles...>, Count, Tiles...> rings;
     std::uint64_t full[Count];
     std::uint64_t empty[Count];
+    // Who has taken an end so far. Only checked builds count.
     std::uint32_t producers;
+    std::uint32_t consumer_bits;
   } inside_;
 };
 

@@ -50,17 +50,28 @@ __device__ __forceinline__ void finish_reads(const tma::team& members) {
   members.sync();
 }
 
+// Comes after all that the team has written, by any means, and frees the tile before it returns.
+template <class Issue>
+__device__ __forceinline__ void store_in_order(const tma::team& members, Issue issue) {
+  cuda::ptx::fence_proxy_async(cuda::ptx::space_global);
+  start_store(members, [&] {
+    cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+    issue();
+  });
+  finish_reads<0>(members);
+}
+
 }  // namespace cudasafe::detail
 
 namespace cudasafe::tma {
 
-/// Stores `source` to `target`. The whole team calls it, and may reuse the tile when it returns.
+/// Stores `source` to `target`, after the team's earlier writes. The whole team calls it, and may
+/// reuse the tile when it returns.
 template <detail::whole_tile Tile, region Region>
 __device__ __forceinline__ void store(Tile&& source, const Region& target,
                                       const team& members = {}) {
   const std::uint32_t address = detail::matching_address(source, target);
-  detail::start_store(members, [&] { target.store(address); });
-  detail::finish_reads<0>(members);
+  detail::store_in_order(members, [&] { target.store(address); });
 }
 
 /// Like `store`, but combines each element with the tensor's, atomically. It takes no cache hint.
@@ -69,9 +80,8 @@ __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
                                        const team& members = {}) {
   const std::uint32_t address = detail::matching_address(source, target);
   using value = detail::tile_view_of<Tile>::value_type;
-  detail::start_store(members,
-                      [&] { target.reduce(address, detail::reduction_tag<Reduction, value>()); });
-  detail::finish_reads<0>(members);
+  detail::store_in_order(
+      members, [&] { target.reduce(address, detail::reduction_tag<Reduction, value>()); });
 }
 
 /// The shared memory behind a `store_pipeline`: `Stages` tiles.
@@ -82,7 +92,8 @@ class store_stages {
   Tile inside_[Stages];
 };
 
-/// Fills one tile while earlier ones are being stored. Every thread of the team makes every call.
+/// Fills one tile while earlier ones are being stored, in no particular order. Every thread of the
+/// team makes every call.
 template <std::size_t Stages, tile_type Tile>
 class store_pipeline {
  public:

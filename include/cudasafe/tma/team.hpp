@@ -25,7 +25,7 @@ namespace cudasafe::tma {
 }
 
 /// Threads of one block that work on a tile together, with a named barrier of their own. Teams that
-/// are in use at the same time must be the same or share no warp.
+/// are in use at the same time must be the same, share no warp, or be given different barriers.
 class team {
  public:
   /// The whole block.
@@ -41,6 +41,16 @@ class team {
                    {"first", first}, {"count", count});
     // Barrier 0 is the block's. Disjoint teams of two or more warps differ in start / 2.
     return {start * detail::warp_threads, size, 1 + start / 2};
+  }
+
+  /// The same with named barrier `barrier`, from 1 to 15, for a team that overlaps another. The
+  /// form above takes number `1 + first / 2`.
+  [[nodiscard]] __device__ static team warps(int first, int count, int barrier) {
+    detail::expect(barrier >= 1 && barrier <= 15, "a named barrier's number is from 1 to 15",
+                   {"barrier", barrier}, {"first", first});
+    team numbered = warps(first, count);
+    numbered.barrier_ = static_cast<std::uint32_t>(barrier);
+    return numbered;
   }
 
   /// The number of threads.
@@ -62,7 +72,10 @@ class team {
     detail::expect(0 <= rank() && rank() < size(), "the thread is not in the team",
                    {"rank", rank()}, {"size", size()});
     if (barrier_ == 0) {
-      __syncthreads();
+      // Warps that have exited count as arrived, and one of them may be the one that should act.
+      const int present = CUDASAFE_CHECKED ? __syncthreads_count(1) : (__syncthreads(), size());
+      detail::expect(present == size(), "part of the block has left; name the team that remains",
+                     {"threads", present}, {"block", size()});
     } else if (size_ == detail::warp_threads) {
       __syncwarp();
     } else {

@@ -83,7 +83,8 @@ class tile_view {
     static_assert(
         sizeof...(Coordinates) == axes,
         "cudasafe: the number of coordinates is not the tile's rank; give one for each axis");
-    constexpr std::uint32_t width = sizeof(Vector) / sizeof(value_type);
+    constexpr std::uint32_t vector_bytes = sizeof(Vector);
+    constexpr std::uint32_t width = vector_bytes / sizeof(value_type);
     static_assert(detail::chunk_bytes % sizeof(Vector) == 0 &&
                       sizeof(Vector) % sizeof(value_type) == 0 &&
                       Extents::static_extent(axes - 1) * sizeof(value_type) % sizeof(Vector) == 0,

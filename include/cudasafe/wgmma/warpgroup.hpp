@@ -81,7 +81,11 @@ class warpgroup {
   /// The calling thread's warpgroup.
   __device__ warpgroup()
       // The shuffle tells the compiler that the number is the same across the warp.
-      : index_(__shfl_sync(detail::all_lanes, tma::warp_index() / detail::group_warps, 0)) {}
+      : index_(__shfl_sync(detail::all_lanes, tma::warp_index() / detail::group_warps, 0)) {
+    detail::expect(index64{128} * (index_ + 1) <= detail::threads_in_block(),
+                   "a warpgroup needs all of its 128 threads", {"warpgroup", index_},
+                   {"threads", detail::threads_in_block()});
+  }
   warpgroup(const warpgroup&) = delete;
   warpgroup& operator=(const warpgroup&) = delete;
 
