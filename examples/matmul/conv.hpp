@@ -70,7 +70,7 @@ void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tens
           const tma::window<2>& window, const Epilogue& epilogue = {}) {
   with_best_tiling(conv_tilings{}, stream.device(),
                    result.extent(0) * result.extent(1) * result.extent(2), result.extent(3),
-                   filters.size() / cs::max(filters.extent(0), 1),
+                   filters.size() / cs::max(filters.extent(0), 1), images.extent(3) % 64 == 0,
                    [&]<class Tiling>(Tiling /*best*/) {
                      conv_with<Tiling>(stream, images, filters, result, window, epilogue);
                    });

@@ -28,7 +28,7 @@ struct matrices {
 };
 
 using gemm_tilings =
-    choices<tiling<128, 256, 2, pairing::rows>, tiling<128, 208, 2, pairing::columns>,
+    choices<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
             tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
             tiling<64, 128, 1, pairing::none>>;
 
@@ -57,6 +57,7 @@ void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {
   with_best_tiling(
       gemm_tilings{}, stream.device(), a.extent(0), b.extent(0), a.extent(1),
+      a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
       [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
 }
 

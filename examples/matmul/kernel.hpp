@@ -33,8 +33,8 @@ struct tiling {
   using b_sharing = tma::multicast<cluster_rows>;
 
   // The result leaves in strips, so that most of shared memory can go to the stages.
-  static constexpr int strip = Columns % 64 == 0 ? 64 : Columns / 2;
-  static constexpr std::size_t strips_in_flight = strip == 64 && Rows <= 128 ? 2 : 1;
+  static constexpr int strip = 64;
+  static constexpr std::size_t strips_in_flight = Rows <= 128 ? 2 : 1;
   using c_tile = tma::swizzled_tile<bf16, consumer_rows, strip>;
   using c_map = tma::store_map<c_tile>;
 
@@ -130,11 +130,13 @@ void run(cs::stream_ref stream, const Source& source, const typename Tiling::c_m
 template <class... Tilings>
 struct choices {};
 
-/// Calls `use(tiling)` with the one that should finish a result of that size first.
+/// Calls `use(tiling)` with the one that should finish a result of that size first. `aligned` says
+/// that the operands' rows start on 128-byte lines; if not, each fetch straddles two, and L2 sets
+/// the pace.
 template <class... Tilings, class Use>
   requires(std::invocable<Use, Tilings> && ...)
 void with_best_tiling(choices<Tilings...> /*all*/, cs::device gpu, cs::index64 rows,
-                      cs::index64 columns, cs::index64 depth, Use use) {
+                      cs::index64 columns, cs::index64 depth, bool aligned, Use use) {
   const auto cost = [&]<class Tiling>(Tiling /*tiling*/) {
     const cs::index64 clusters = cs::ceil_div(rows, Tiling::rows * Tiling::cluster_rows) *
                                  cs::ceil_div(columns, Tiling::columns * Tiling::cluster_columns);
@@ -146,7 +148,7 @@ void with_best_tiling(choices<Tilings...> /*all*/, cs::device gpu, cs::index64 r
         Tiling::rows / Tiling::cluster_columns + Tiling::columns / Tiling::cluster_rows;
     const int start = Tiling::cluster_rows * Tiling::cluster_columns > 1 ? 32768 : 0;
     return start + waves * cs::ceil_div(depth, Tiling::depth) *
-                       (Tiling::rows * Tiling::columns + 16 * fetched);
+                       (Tiling::rows * Tiling::columns + (aligned ? 16 : 64) * fetched);
   };
   const cs::index64 least = std::min({cost(Tilings{})...});
   ((cost(Tilings{}) == least && (use(Tilings{}), true)) || ...);

@@ -37,11 +37,10 @@ class barrier {
     static_assert(!std::is_const_v<typename detail::tile_view_of<Tile>::tile_type>,
                   "cudasafe: cannot load into a const tile");
     const std::uint32_t address = detail::matching_address(target, source);
-    // For all spaces, so that the load also sees what the team wrote to global memory.
-    cuda::ptx::fence_proxy_async();
+    detail::fence_shared_for_async();
     team_.sync();
     team_.in_one_thread([&] {
-      cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});  // and what it stored with TMA
+      detail::follow_global_writes();
       cuda::ptx::mbarrier_expect_tx(cuda::ptx::sem_relaxed, cuda::ptx::scope_cta,
                                     cuda::ptx::space_shared, &word_, source.bytes());
       source.load(address, detail::shared_address(&word_));

@@ -11,7 +11,8 @@ struct whole_cluster_t {};
 [[maybe_unused]] __device__ constexpr whole_cluster_t whole_cluster;
 
 /// A ring of stages between one producer and some consumer warps. Byte counts, phases and fences
-/// are its own business. Each consumer warp must take every stage that the producer loads.
+/// are its own business. Each consumer warp must take every stage that the producer loads. The
+/// loads may not see what this same kernel wrote to global memory; a `barrier`'s do.
 template <stages_type Stages, bool Clustered>
 class pipeline {
  public:
@@ -82,8 +83,7 @@ class pipeline {
       }
       shared.producers = shared.consumer_bits = 0;
     }
-    // For all spaces, so that the loads also see what the block has written to global memory.
-    cuda::ptx::fence_proxy_async();
+    detail::fence_shared_for_async();
   }
 
   Stages& storage_;

@@ -53,9 +53,8 @@ __device__ __forceinline__ void finish_reads(const tma::team& members) {
 // Comes after all that the team has written, by any means, and frees the tile before it returns.
 template <class Issue>
 __device__ __forceinline__ void store_in_order(const tma::team& members, Issue issue) {
-  cuda::ptx::fence_proxy_async(cuda::ptx::space_global);
   start_store(members, [&] {
-    cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+    follow_global_writes();
     issue();
   });
   finish_reads<0>(members);

@@ -50,6 +50,13 @@ __device__ inline void fence_shared_for_async() {
   cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
 }
 
+// In the issuing thread, after a sync: orders its next transfer after all that the team has written
+// to global memory, with ordinary stores or with TMA.
+__device__ inline void follow_global_writes() {
+  cuda::ptx::fence_proxy_async(cuda::ptx::space_global);
+  cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+}
+
 __device__ __forceinline__ void wait_for_phase(std::uint64_t& barrier, std::uint32_t phase,
                                                [[maybe_unused]] const char* complaint,
                                                [[maybe_unused]] std::uint32_t stage) {
