@@ -33,14 +33,17 @@ inline cudaError_t forget(cudaError_t status) noexcept {
   return status;
 }
 
-CUDASAFE_COLD inline std::string describe(cudaError_t status, const char* operation, facts values,
-                                          source_line where) {
-  std::string what = operation;
-  what.append(" failed with ").append(cudaGetErrorName(status));
-  what.append(": ").append(cudaGetErrorString(status));
-  std::string text = describe(what.c_str(), values, where);
+CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation, facts values,
+                                      source_line where) {
+  message what;
+  what.add(operation)
+      .add(" failed with ")
+      .add(cudaGetErrorName(status))
+      .add(": ")
+      .add(cudaGetErrorString(status));
+  message text(what.text(), values, where);
   if (loses_context(status)) {
-    text += ". Earlier work faulted on the GPU, and the context is lost until the process ends.";
+    text.add(". Earlier work faulted on the GPU, and the context is lost until the process ends.");
     process_state<diagnostics>().append_recent_launches(text);
   }
   return text;
@@ -48,9 +51,9 @@ CUDASAFE_COLD inline std::string describe(cudaError_t status, const char* operat
 
 [[noreturn]] CUDASAFE_COLD inline void fail(cudaError_t status, const char* operation, facts values,
                                             source_line where) {
-  const std::string text = describe(forget(status), operation, values, where);
-  if (status == cudaErrorMemoryAllocation) raise(out_of_memory(text));
-  raise(cuda_error(status, text));
+  const message said = describe(forget(status), operation, values, where);
+  if (status == cudaErrorMemoryAllocation) raise(out_of_memory(said.text()));
+  raise(cuda_error(status, said.text()));
 }
 
 inline void require(cudaError_t status, const char* operation, source_line where,
@@ -74,8 +77,8 @@ template <detail::status_code Status>
 void check(Status status, source_line where = {}) {
   const int code = static_cast<int>(status);
   if (code == 0) return;
-  detail::raise(
-      library_error(code, detail::describe("a library call failed", {{"status", code}}, where)));
+  detail::raise(library_error(
+      code, detail::message("a library call failed", {{"status", code}}, where).text()));
 }
 
 }  // namespace cudasafe

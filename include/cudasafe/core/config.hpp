@@ -59,7 +59,7 @@
 // One copy for the whole process, also among shared libraries built with hidden visibility.
 #define CUDASAFE_PROCESS_WIDE __attribute__((visibility("default")))
 
-// Keeps a failure's message building out of the path that succeeds.
+// Keeps failures and rare cases out of the usual path, and has them compiled for size.
 #define CUDASAFE_COLD __attribute__((cold, __noinline__))
 
 // Bookkeeping that is called from many places. Inlining it doubles the host compiler's time.

@@ -26,18 +26,18 @@ class diagnostics {
     slot.line.store(where.line());
   }
 
-  CUDASAFE_COLD void append_recent_launches(std::string& text) const {
+  CUDASAFE_COLD void append_recent_launches(message& text) const {
     const unsigned count = count_.load();
-    if (count > 0) text += " Recent launches, newest first:";
+    if (count > 0) text.add(" Recent launches, newest first:");
     for (unsigned age = 1; age <= kept && age <= count; ++age) {
       const entry& slot = recent_[(count - age) % kept];
       const char* name = slot.name.load();
       const char* file = slot.file.load();
       if (name == nullptr || file == nullptr) continue;
       char* plain = name[0] == '_' ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr;
-      text.append("\n  ").append(plain != nullptr ? plain : name);
+      text.add("\n  ").add(plain != nullptr ? plain : name);
       std::free(plain);
-      append_line(text, {{}, file, slot.line.load()});
+      text.add(source_line{{}, file, slot.line.load()});
     }
   }
 

@@ -4,12 +4,12 @@
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <cudasafe/core/config.hpp>
 #include <cudasafe/core/process_state.hpp>
 #include <cudasafe/core/source_line.hpp>
 #include <initializer_list>
 #include <stdexcept>
-#include <string>
 
 namespace cudasafe {
 
@@ -22,7 +22,7 @@ class CUDASAFE_PROCESS_WIDE error : public std::runtime_error {
 /// A CUDA call failed.
 class CUDASAFE_PROCESS_WIDE cuda_error : public error {
  public:
-  cuda_error(cudaError_t code, const std::string& message) : error(message), code_(code) {}
+  cuda_error(cudaError_t code, const char* text) : error(text), code_(code) {}
   /// The status that CUDA returned.
   [[nodiscard]] cudaError_t code() const noexcept { return code_; }
 
@@ -33,7 +33,7 @@ class CUDASAFE_PROCESS_WIDE cuda_error : public error {
 /// A call to another library, such as cuBLAS, returned a status other than 0.
 class CUDASAFE_PROCESS_WIDE library_error : public error {
  public:
-  library_error(int status, const std::string& message) : error(message), status_(status) {}
+  library_error(int status, const char* text) : error(text), status_(status) {}
   /// The status that the library returned.
   [[nodiscard]] int status() const noexcept { return status_; }
 
@@ -71,36 +71,51 @@ struct fact {
 
 using facts = std::initializer_list<fact>;
 
-CUDASAFE_COLD inline void append_number(std::string& text, std::int64_t number) {
-  char digits[24];
-  std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(number));
-  text += digits;
-}
+// Text of bounded length. Building it in a std::string would be slower to compile.
+class message {
+ public:
+  message() noexcept { text_[0] = '\0'; }
 
-CUDASAFE_COLD inline void append_line(std::string& text, source_line where) {
-  text.append(" at ").append(where.file()).append(":");
-  append_number(text, where.line());
-}
-
-// "cudasafe: <what> (<name> <value>, ...) at <file>:<line>"
-CUDASAFE_COLD inline std::string describe(const char* what, facts values, source_line where) {
-  std::string text = "cudasafe: ";
-  text += what;
-  bool open = false;
-  for (const fact& value : values) {
-    if (value.name == nullptr) continue;
-    text.append(open ? ", " : " (").append(value.name).append(" ");
-    open = true;
-    if (value.text != nullptr) {
-      text += value.text;
-    } else {
-      append_number(text, value.number);
+  // "cudasafe: <what> (<name> <value>, ...) at <file>:<line>"
+  CUDASAFE_COLD message(const char* what, facts values, source_line where) noexcept : message() {
+    add("cudasafe: ").add(what);
+    bool open = false;
+    for (const fact& value : values) {
+      if (value.name == nullptr) continue;
+      add(open ? ", " : " (").add(value.name).add(" ");
+      open = true;
+      if (value.text != nullptr) {
+        add(value.text);
+      } else {
+        add(value.number);
+      }
     }
+    if (open) add(")");
+    if (where.file() != nullptr) add(where);
   }
-  if (open) text += ')';
-  if (where.file() != nullptr) append_line(text, where);
-  return text;
-}
+
+  // No one part, such as a templated kernel's name, may crowd out the rest.
+  CUDASAFE_COLD message& add(const char* part) noexcept {
+    const std::size_t length = std::strlen(text_);
+    std::snprintf(text_ + length, sizeof text_ - length, "%.700s", part);
+    return *this;
+  }
+
+  CUDASAFE_COLD message& add(std::int64_t number) noexcept {
+    char digits[24];
+    std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(number));
+    return add(digits);
+  }
+
+  message& add(source_line where) noexcept {
+    return add(" at ").add(where.file()).add(":").add(std::int64_t{where.line()});
+  }
+
+  [[nodiscard]] const char* text() const noexcept { return text_; }
+
+ private:
+  char text_[8192];
+};
 
 template <std::derived_from<error> Error>
 [[noreturn]] void raise(const Error& failure) {
@@ -109,7 +124,7 @@ template <std::derived_from<error> Error>
 }
 
 [[noreturn]] CUDASAFE_COLD inline void fail(const char* rule, facts values, source_line where) {
-  raise(usage_error(describe(rule, values, where)));
+  raise(usage_error(message(rule, values, where).text()));
 }
 
 }  // namespace detail

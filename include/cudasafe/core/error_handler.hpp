@@ -19,7 +19,7 @@ namespace detail {
 CUDASAFE_COLD inline void report(cudaError_t status, const char* operation) noexcept {
   // At exit the runtime has already released everything.
   if (status == cudaErrorCudartUnloading) return;
-  const cuda_error failure(status, describe(status, operation, {}, nowhere()));
+  const cuda_error failure(status, describe(status, operation, {}, nowhere()).text());
   if (const error_handler handler = process_state<diagnostics>().handler.load()) {
     handler(failure);
   } else {

@@ -11,6 +11,10 @@
 
 namespace cudasafe::detail {
 
+// `T`, but dependent, so that a container of it is compiled only where its template is used.
+template <class T, class Parameter>
+using deferred = std::conditional_t<std::is_void_v<Parameter*>, void, T>;
+
 // All that does not depend on the element type.
 class list_storage {
  public:

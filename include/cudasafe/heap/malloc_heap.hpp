@@ -47,8 +47,9 @@ inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line w
           where);
   if (needed <= limit) return bytes;
   if (const index64 free = gpu.free_memory(where); needed > free + limit) {
-    raise(out_of_memory(describe("out of device memory for the built-in heap",
-                                 {{"bytes asked", needed}, {"bytes free", free}}, where)));
+    raise(out_of_memory(message("out of device memory for the built-in heap",
+                                {{"bytes asked", needed}, {"bytes free", free}}, where)
+                            .text()));
   }
   const cudaError_t status = forget(cudaDeviceSetLimit(cudaLimitMallocHeapSize, needed));
   if (status == cudaErrorInvalidValue) {

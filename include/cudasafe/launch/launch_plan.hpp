@@ -81,7 +81,8 @@ class launch_plan {
     return attribute.val;
   }
 
-  void add_options(launch_shape shape, const kernel_limits& limits, source_line where) {
+  CUDASAFE_COLD void add_options(launch_shape shape, const kernel_limits& limits,
+                                 source_line where) {
     if ((shape.clustered || shape.dependent) && limits.compute_capability < 90) {
       fail("clusters and dependent launches need compute capability 9.0",
            {{"capability", limits.compute_capability}}, where);

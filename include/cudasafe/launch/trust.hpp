@@ -2,7 +2,6 @@
 
 #include <cudasafe/memory/inspect.hpp>
 #include <utility>
-#include <vector>
 
 namespace cudasafe {
 namespace detail {
@@ -10,7 +9,7 @@ namespace detail {
 template <std::copy_constructible T>
 struct trusted {
   T value;
-  std::vector<token> owners;
+  list<token> owners;
 };
 
 template <class T>

@@ -45,7 +45,7 @@ inline void check_copy(const endpoint& from, const endpoint& to, source_line whe
 }
 
 // The driver stages pageable memory before it returns, unless the GPU can read it in place.
-inline bool upload_is_staged(const void* source, int device, source_line where) {
+CUDASAFE_OUTLINED inline bool upload_is_staged(const void* source, int device, source_line where) {
   cudaPointerAttributes attributes{};
   require(cudaPointerGetAttributes(&attributes, source), "examining a pointer", where);
   return attributes.type == cudaMemoryTypeUnregistered &&

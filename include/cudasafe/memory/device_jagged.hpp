@@ -4,7 +4,6 @@
 #include <cudasafe/memory/copy.hpp>
 #include <cudasafe/memory/host_buffers.hpp>
 #include <cudasafe/memory/row_table.hpp>
-#include <vector>
 
 namespace cudasafe {
 namespace detail {
@@ -105,7 +104,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
   template <detail::range_of_ranges Rows>
   void build(stream_ref stream, Rows& rows, source_line where) {
     if (stream.capturing(where)) detail::fail(CUDASAFE_PAGEABLE_RULE, {}, where);
-    starts_.emplace_back(0);
+    starts_.push_back(0);
     for (auto&& source : rows) starts_.push_back(starts_.back() + std::ranges::distance(source));
     const index64 count = starts_.size() - 1;
     if (count == 0) return;
@@ -134,7 +133,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
     this->inside_ = std::move(block);
   }
 
-  std::vector<index64> starts_;
+  detail::list<index64> starts_;
 };
 
 template <detail::range_of_ranges Rows>

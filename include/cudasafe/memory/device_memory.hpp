@@ -39,9 +39,10 @@ inline cudaMemPool_t pool_of(int device, source_line where) {
   const index64 free = device_numbered(device).free_memory(where) +
                        pool_bytes(pool, cudaMemPoolAttrReservedMemCurrent, where) -
                        pool_bytes(pool, cudaMemPoolAttrUsedMemCurrent, where);
-  raise(out_of_memory(describe("out of device memory",
-                               {{"bytes asked", bytes}, {"bytes free", free}, {"device", device}},
-                               where)));
+  raise(out_of_memory(message("out of device memory",
+                              {{"bytes asked", bytes}, {"bytes free", free}, {"device", device}},
+                              where)
+                          .text()));
 }
 
 // False if memory is short for now.

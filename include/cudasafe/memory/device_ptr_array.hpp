@@ -45,7 +45,7 @@ class device_ptr_array : public detail::row_table<T> {
     spans.reserve(static_cast<std::size_t>(std::ranges::distance(rows)));
     for (const device_span<T> row : rows) spans.push_back(row);
     const index64 count = spans.size();
-    std::vector<std::int64_t> image(2 * spans.size());
+    std::vector<detail::deferred<std::int64_t, T>> image(2 * spans.size());
     for (index64 row = 0; const device_span<T> span : spans) {
       detail::write_table_row(image.data(), count, row++, detail::access::inside(span).data,
                               span.size());

@@ -171,7 +171,8 @@ inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, sourc
   if (memory->block.address == nullptr) {
     const index64 free = index64{sysconf(_SC_AVPHYS_PAGES)} * sysconf(_SC_PAGESIZE);
     raise(out_of_memory(
-        describe("out of host memory", {{"bytes asked", bytes}, {"bytes free", free}}, where)));
+        message("out of host memory", {{"bytes asked", bytes}, {"bytes free", free}}, where)
+            .text()));
   }
   memory->address = memory->block.address;
   return memory;

@@ -56,7 +56,7 @@ template <class Source>
   // Here, where the error is one step from the user's line.
   static_assert(detail::require_gpu_safe<typename result::value_type>());
   if constexpr (detail::packed_bools<Source>) {
-    const std::vector<unsigned char> bytes(source.begin(), source.end());
+    const std::vector<detail::deferred<unsigned char, Source>> bytes(source.begin(), source.end());
     return detail::access::make_on_host<result>(detail::upload(stream, bytes, where));
   } else if constexpr (detail::flat_range<const Source> && !detail::jagged_source<const Source>) {
     return detail::access::make_on_host<result>(detail::upload(stream, source, where));

@@ -31,7 +31,7 @@ class device {
   }
 
   /// How many devices there are: 0 where there is no GPU or no driver.
-  [[nodiscard]] static int count(source_line where = {}) {
+  [[nodiscard]] CUDASAFE_OUTLINED static int count(source_line where = {}) {
     int devices = 0;
     const cudaError_t status = detail::forget(cudaGetDeviceCount(&devices));
     if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver ||
@@ -62,7 +62,8 @@ class device {
   [[nodiscard]] int id() const noexcept { return id_; }
 
   /// Any of CUDA's integer attributes.
-  [[nodiscard]] int attribute(cudaDeviceAttr which, source_line where = {}) const {
+  [[nodiscard]] CUDASAFE_OUTLINED int attribute(cudaDeviceAttr which,
+                                                source_line where = {}) const {
     int value = 0;
     detail::require(cudaDeviceGetAttribute(&value, which, id_), "reading a device attribute", where,
                     {{"device", id_}, {"attribute", which}});
@@ -77,7 +78,10 @@ class device {
   }
 
   /// The product name, such as "NVIDIA H100 80GB HBM3".
-  [[nodiscard]] std::string name(source_line where = {}) const { return properties(where).name; }
+  template <std::same_as<std::string> String = std::string>
+  [[nodiscard]] String name(source_line where = {}) const {
+    return String(properties(where).name);
+  }
 
   /// Major times ten plus minor: 90 on Hopper.
   [[nodiscard]] int compute_capability(source_line where = {}) const {

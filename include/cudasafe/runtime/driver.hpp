@@ -12,7 +12,7 @@ concept function_type = std::is_function_v<T>;
 // Signatures are spelt with plain types, to keep <cuda.h> out. A driver status has the number of
 // the runtime status that means the same.
 template <function_type Function>
-Function* driver_function(const char* name, source_line where) {
+CUDASAFE_COLD Function* driver_function(const char* name, source_line where) {
   constexpr unsigned version = 12000;
   void* address = nullptr;
   require(

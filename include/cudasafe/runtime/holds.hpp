@@ -20,7 +20,7 @@ class holds {
   holds(const holds&) = delete;
   holds& operator=(const holds&) = delete;
 
-  ~holds() {
+  CUDASAFE_OUTLINED ~holds() {
     if (count_ == 0 || entries().front().item == nullptr) return;
     const ledger_lock books;
     release(*books);
@@ -31,7 +31,7 @@ class holds {
     if (count_ < usual_count) {
       few_[count_] = {key, nullptr};
     } else {
-      for (std::size_t i = many_.size(); i < usual_count; ++i) many_.push_back(few_[i]);
+      while (many_.size() < usual_count) many_.push_back(few_[many_.size()]);
       many_.push_back({key, nullptr});
     }
     ++count_;

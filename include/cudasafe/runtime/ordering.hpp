@@ -49,8 +49,9 @@ inline void wait_for_stream(const stream_handle& stream, const stream_handle& ot
 }
 
 // Asks CUDA with `probe` whether the stream's work is done, and draws the consequences if so.
-inline bool observe_stream(const stream_handle& stream, cudaError_t (*probe)(cudaStream_t),
-                           source_line where) {
+CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream,
+                                             cudaError_t (*probe)(cudaStream_t),
+                                             source_line where) {
   const device_guard guard(device_numbered(stream.device < 0 ? 0 : stream.device), where);
   mark point;
   unsigned long long stream_id = 0;

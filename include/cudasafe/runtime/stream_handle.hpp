@@ -69,7 +69,8 @@ CUDASAFE_OUTLINED inline timeline& timeline_of(ledger& books, const stream_handl
 }
 
 // The library's own stream on a device.
-inline stream_handle service_stream(ledger& books, int device, source_line where) {
+CUDASAFE_OUTLINED inline stream_handle service_stream(ledger& books, int device,
+                                                      source_line where) {
   timeline*& service = books.devices[device].service;
   if (service == nullptr) {
     const device_guard guard(device_numbered(device), where);

@@ -24,7 +24,7 @@ CUDASAFE_OUTLINED inline cudaError_t try_wait(mark point) {
   return forget(status);
 }
 
-inline void wait_for(const mark_set& points, source_line where) {
+CUDASAFE_OUTLINED inline void wait_for(const mark_set& points, source_line where) {
   for (const mark point : points) require(try_wait(point), "waiting for the GPU", where);
 }
 
