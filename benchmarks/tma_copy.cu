@@ -45,7 +45,7 @@ __global__ void plain_transpose(cs::device_span<const T> in, cs::device_span<T> 
   for (const cs::index64 i : cs::grid_stride(out.size())) out[i] = in[i % side * side + i / side];
 }
 
-template <tma::tma_element T>
+template <tma::tile_element T>
 void transpose_case(cs::stream_ref stream, const std::string& name) {
   if (!wanted(name)) return;
   constexpr cs::index64 side = 16384;

@@ -9,6 +9,7 @@ if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
 endif()
 enable_language(CUDA)
+include("${CMAKE_CURRENT_LIST_DIR}/optional_libraries.cmake")
 
 add_library(cudasafe_warnings INTERFACE)
 set(warnings -Wall -Wextra -Wshadow -Wconversion)
@@ -31,6 +32,6 @@ function(cudasafe_add_program target)
 endfunction()
 
 # The start of a command that runs cmake/refusal.cmake.
-set(CUDASAFE_REFUSAL_COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"
+set(CUDASAFE_REFUSAL_COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CUDA_COMPILER}"
   "-DHOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}" "-DROOT=${PROJECT_SOURCE_DIR}"
   "-DSCRATCH=${PROJECT_BINARY_DIR}/refusals")

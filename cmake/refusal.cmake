@@ -10,8 +10,9 @@
 # "// no line: <why>" waives the user's line, and "// not our words: <why>" the word cudasafe.
 # "// twin flags: ..." anywhere adds flags to the twins.
 #
-# Inputs: NVCC, HOST_COMPILER, ROOT, SCRATCH, SOURCE (relative to ROOT), CASE (none for the twins),
-# and SHOW to print the refusal.
+# Inputs: COMPILER (nvcc or clang), FLAGS, HOST_COMPILER, ROOT, SCRATCH, SOURCE (relative to ROOT),
+# CASE (none for the twins), and SHOW to print the refusal. The output is left in SCRATCH, for the
+# manual.
 cmake_minimum_required(VERSION 3.25)
 
 set(max_lines 25)
@@ -45,19 +46,27 @@ if(CASE)
 elseif(text MATCHES "// twin flags: ([^\n]+)")
   separate_arguments(flags UNIX_COMMAND "${CMAKE_MATCH_1}")
 endif()
-if(NOT flags MATCHES "-arch")
-  list(APPEND flags -gencode=arch=compute_90a,code=sm_90a)
+if(COMPILER MATCHES "clang[^/]*$")
+  list(APPEND flags -xcuda --cuda-gpu-arch=sm_90a)
+else()
+  if(NOT flags MATCHES "-arch")
+    list(APPEND flags -gencode=arch=compute_90a,code=sm_90a)
+  endif()
+  if(HOST_COMPILER)
+    list(APPEND flags -ccbin "${HOST_COMPILER}")
+  endif()
+  list(APPEND flags --extended-lambda)
 endif()
-if(HOST_COMPILER)
-  list(APPEND flags -ccbin "${HOST_COMPILER}")
-endif()
+separate_arguments(FLAGS UNIX_COMMAND "${FLAGS}")
 
 # Host access to device memory is refused at code generation, so this must be a full compilation.
 string(MAKE_C_IDENTIFIER "${SOURCE}.${CASE}" object)
 file(MAKE_DIRECTORY "${SCRATCH}")
 execute_process(
-  COMMAND "${NVCC}" -std=c++20 --extended-lambda -Iinclude ${flags} -c "${SOURCE}" -o "${SCRATCH}/${object}.o"
+  COMMAND "${COMPILER}" -std=c++20 -Iinclude ${FLAGS} ${flags} -c "${SOURCE}" -o "${SCRATCH}/${object}.o"
   WORKING_DIRECTORY "${ROOT}" RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+
+file(WRITE "${SCRATCH}/${object}.txt" "${output}")
 
 function(reject why)
   message("${output}")

@@ -80,7 +80,7 @@ int main() {
   cs::device_object<int> next_size(stream, 0);
 
   // The host cannot assign to an element, so it fills a span of one.
-  cs::fill(stream, levels.subspan(source, 1), 0);
+  cs::fill(stream, levels.subspan(cs::index64{source}, 1), 0);
   cs::fill(stream, frontier.subspan(0, 1), source);
 
   cs::index64 frontier_size = 1;

@@ -113,7 +113,7 @@ int main() {
   const cs::graph solve = cs::capture(stream, [&](cs::recorder& rec) {
     cs::device_buffer<double> ap(rec, x.size());  // the graph keeps it
     const cs::condition more = rec.make_condition(true);
-    rec.repeat_while(more, [&](cs::recorder& loop) {
+    rec.run_while(more, [&](cs::recorder& loop) {
       const cs::config grid = cs::cover(x.size());
       cs::launch(loop, grid, multiply, csr_matrix{row_starts, columns, entries}, p, ap, s);
       cs::launch(loop, grid, step, p, ap, x, r, s);

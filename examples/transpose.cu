@@ -8,7 +8,7 @@
 namespace cs = cudasafe;
 
 template <class T>
-  requires cs::tma::tma_element<T>
+  requires cs::tma::tile_element<T>
 bool transposes(cs::stream_ref stream, int rows, int columns) {
   std::vector<T> values(cs::index64{rows} * columns);
   std::iota(values.begin(), values.end(), T{1});

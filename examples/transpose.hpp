@@ -11,20 +11,20 @@ namespace tma = cudasafe::tma;
 
 inline constexpr int side = 64;
 
-template <tma::tma_element T>
+template <tma::tile_element T>
 using tile = tma::swizzled_tile<T, side, side>;
 
 // What one 16-byte access moves.
-template <tma::tma_element T>
+template <tma::tile_element T>
 struct alignas(16) run {
   static constexpr int length = 16 / sizeof(T);
   T at[length];
 };
 
-template <tma::tma_element T>
+template <tma::tile_element T>
 inline constexpr int runs_per_row = side / run<T>::length;
 
-template <tma::tma_element T>
+template <tma::tile_element T>
 __global__ void kernel(const __grid_constant__ tma::tensor_map<tma::tiled, tile<T>> in,
                        const __grid_constant__ tma::store_map<tile<T>> out) {
   __shared__ tile<T> staging;
@@ -51,7 +51,7 @@ __global__ void kernel(const __grid_constant__ tma::tensor_map<tma::tiled, tile<
 }
 
 /// Writes the transpose of `in` to `out`.
-template <tma::tma_element T>
+template <tma::tile_element T>
 void transpose(cs::stream_ref stream, cs::device_mdspan<const T, cs::dims<2>, cs::pitched> in,
                cs::device_mdspan<T, cs::dims<2>, cs::pitched> out) {
   const tma::tensor_map<tma::tiled, tile<T>> source(in);

@@ -42,15 +42,13 @@ find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}"
 add_custom_target(sanitize USES_TERMINAL VERBATIM
   COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --output-on-failure)
 
-add_gpu_suite(runtime runtime/stream_test.cu)
+add_gpu_suite(runtime runtime/stream_test.cu runtime/per_thread_test.cpp)
+set_source_files_properties(runtime/per_thread_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS CUDA_API_PER_THREAD_DEFAULT_STREAM)
 add_gpu_suite(memory memory/buffer_test.cu memory/structure_test.cu)
 add_gpu_suite(lifetime memory/lifetime_test.cu memory/random_sequence_test.cu)
 add_gpu_suite(plain_cpp memory/plain_cpp_test.cpp)
 add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu)
-if(TARGET CUDA::cublas)
-  target_sources(launch_test PRIVATE launch/cublas_test.cpp)
-  target_link_libraries(launch_test PRIVATE CUDA::cublas)
-endif()
 add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu)
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck)
@@ -86,6 +84,9 @@ target_link_libraries(host_test PRIVATE test_main)
 add_test(NAME host.logic COMMAND host_test)
 set_tests_properties(host.logic PROPERTIES LABELS host)
 
+find_package(Python3 3.9 QUIET COMPONENTS Interpreter)
+
+add_subdirectory(interop)
 add_subdirectory(fake_runtime)
 add_subdirectory(compile_fail)
 add_subdirectory(headers)

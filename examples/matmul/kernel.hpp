@@ -5,6 +5,7 @@
 #include <cuda_bf16.h>
 
 #include <cudasafe/wgmma.hpp>
+#include <tuple>
 
 namespace matmul {
 
@@ -151,7 +152,7 @@ void with_best_tiling(choices<Tilings...> /*all*/, cs::device gpu, cs::index64 r
                        (Tiling::rows * Tiling::columns + (aligned ? 16 : 64) * fetched);
   };
   const cs::index64 least = std::min({cost(Tilings{})...});
-  ((cost(Tilings{}) == least && (use(Tilings{}), true)) || ...);
+  std::ignore = ((cost(Tilings{}) == least && (use(Tilings{}), true)) || ...);
 }
 
 }  // namespace matmul

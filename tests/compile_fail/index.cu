@@ -1,5 +1,5 @@
 // Offsets that could wrap.
-#include <cudasafe/memory/device_span.hpp>
+#include <cudasafe/memory/index_span.hpp>
 
 namespace cs = cudasafe;
 
@@ -33,6 +33,20 @@ __global__ void narrowing(cs::device_span<float> s, int b, int stride) {
   *(s.begin() + b * stride) = 0;
 #else
   *(s.begin() + offset + 1) = 0;
+#endif
+}
+
+__global__ void renumber(cs::index_span<int> old_numbers, cs::device_span<int> numbers) {
+#ifdef MISTAKE_assign_to_table  // expect: an index_span is read-only
+  old_numbers[0] = 1;
+#else
+  numbers[0] = cs::narrow<int>(old_numbers[0] + 1);
+#endif
+
+#ifdef MISTAKE_add_to_table  // expect: an index_span is read-only
+  old_numbers[0] += 1;
+#else
+  numbers[0] += 1;
 #endif
 }
 

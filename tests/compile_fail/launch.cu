@@ -37,6 +37,12 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
   cs::launch(stream, grid, scale, x, 2.0f, 1);
 #endif
 
+#ifdef MISTAKE_bare_dim3  // expect: name the grid and the block
+  cs::launch(stream, {dim3(1), dim3(32)}, legacy, x);
+#else
+  cs::launch(stream, {cs::blocks{dim3(1)}, cs::threads{dim3(32)}}, legacy, x);
+#endif
+
 #ifdef MISTAKE_type  // expect: does not convert to the parameter's
   cs::launch(stream, grid, scale, x.view().as<int>(), 2.0f, 1);
 #else

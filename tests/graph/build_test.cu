@@ -91,7 +91,7 @@ TEST_CASE("updating a node changes its work and what is kept") {
   buffer fresh(stream, 2);
   cs::event fresh_event;
   exec.update_fill(fill, fresh, 100);
-  exec.update_kernel(kernel, cs::cover(2), fresh, 20);
+  exec.update_kernel(kernel, {cs::blocks{1}, cs::threads{2}, cs::shared_bytes{16}}, fresh, 20);
   exec.update_child(child, adding(fresh, 3));
   exec.update_host(host, [](std::span<int> values) { values[0] = -values[0]; }, result);
   exec.update_event(record, fresh_event);

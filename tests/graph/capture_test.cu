@@ -97,7 +97,7 @@ TEST_CASE("if and while nodes nest") {
   buffer odd_ones(stream, 1, 0);
   const cs::graph graph = cs::capture(stream, [&](cs::recorder& rec) {
     const cs::condition more = rec.make_condition(true);
-    rec.repeat_while(more, [&](cs::recorder& loop) {
+    rec.run_while(more, [&](cs::recorder& loop) {
       add_to(loop, counter, 1);
       const cs::condition odd = loop.make_condition(false);
       cs::launch(loop, one_thread, set_if_odd, counter, odd);

@@ -1,10 +1,15 @@
 # Each public header compiles alone: with nvcc, and unless it is all device code, with g++.
 file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/cudasafe/*.hpp")
+# .ci/lint compiles interop/torch.hpp, since it needs PyTorch.
+list(APPEND headers cudasafe/interop/cccl.hpp cudasafe/interop/cub.hpp cudasafe/interop/thrust.hpp)
+if(TARGET dlpack::dlpack)
+  list(APPEND headers cudasafe/interop/dlpack.hpp)
+endif()
 set(sources "")
 foreach(header IN LISTS headers)
   get_filename_component(name "${header}" NAME_WE)
   set(extensions cu cpp)
-  if(name MATCHES "^(heap|wgmma)$")
+  if(name MATCHES "^(heap|wgmma|cub|thrust)$")
     set(extensions cu)
   endif()
   foreach(extension IN LISTS extensions)
@@ -13,7 +18,7 @@ foreach(header IN LISTS headers)
   endforeach()
 endforeach()
 add_library(headers_alone OBJECT ${sources})
-target_link_libraries(headers_alone PRIVATE cudasafe::cudasafe cudasafe_warnings)
+target_link_libraries(headers_alone PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
 set_target_properties(headers_alone PROPERTIES CUDA_ARCHITECTURES 75-real)
 
 add_test(NAME host.layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/cudasafe"

@@ -54,7 +54,7 @@ __global__ void churn(Heap heap, cs::device_ptr<tally> total) {
 template <class Heap>
 __global__ void stock(Heap heap, cs::shelf_ref<unsigned, Heap> shelf) {
   for (const index64 place : cs::grid_stride(shelf.size())) {
-    auto block = heap.template allocate<unsigned>(16);
+    cs::allocation<unsigned, Heap> block = heap.template allocate<unsigned>(16);
     block.match([&](cs::device_span<unsigned> words) { write_pattern(words, place); }, [] {});
     shelf.put(place, std::move(block));
   }

@@ -142,3 +142,15 @@ TEST_CASE("bad shapes and slices are refused in words") {
   CHECK_REFUSED("tile 2, tiles 2", cs::tile(view, {1, 2, 2}, {0, 2, 0}));
   CHECK_THROWS_AS((void)view.extent(3), cs::usage_error);
 }
+
+TEST_CASE("a view's shape and strides can make another view") {
+  const auto matrix = cs::as_mdspan(nothing(12), {3, 4});
+  const auto turned = cs::permute<1, 0>(matrix);
+  CHECK(cs::as_mdspan(nothing(12), turned.shape()).strides() == cs::coords{3, 1});
+  CHECK(cs::as_mdspan(nothing(12), turned.shape(), turned.strides()).strides() == cs::coords{1, 4});
+  CHECK(cs::reshape(matrix, turned.shape()).shape() == cs::coords{4, 3});
+  CHECK(cs::broadcast(cs::slice(matrix, 0, full_extent), matrix.shape()).strides() ==
+        cs::coords{0, 1});
+  CHECK(decltype(matrix){}.empty());
+  static_assert(!std::is_default_constructible_v<cs::device_mdspan<char, cs::extents<3, 4>>>);
+}

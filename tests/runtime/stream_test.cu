@@ -101,3 +101,10 @@ TEST_CASE("moved-from streams and events are refused") {
   CHECK(point_now.done());
 }
 // NOLINTEND(bugprone-use-after-move)
+
+// per_thread_test.cpp is linked in, and expects the other meaning.
+TEST_CASE("a null handle is the legacy stream in this file") {
+  const auto seen = [](cudaStream_t on) { CHECK(on == cudaStreamLegacy); };
+  seen(cs::stream_ref(cudaStream_t{}).native());
+  cs::enqueue(cudaStream_t{}, seen);
+}

@@ -82,11 +82,12 @@ __global__ void store_many(const __grid_constant__ tma::store_map<wide_tile> map
   for (int trip = 0; trip < trips; ++trip) {
     out.store(tma::tile_at(map, {2 * trip + side, 0}), [&](tma::tile_view<wide_tile> tile) {
       for (int part = 0; part < 4; ++part) {
-        const int row = part / 2 * 8 + team.rank() / 8;
-        const int column = part % 2 * 32 + team.rank() % 8 * 4;
+        const int row = part / 2 * 8 + team.thread_rank() / 8;
+        const int column = part % 2 * 32 + team.thread_rank() % 8 * 4;
         const auto first = static_cast<float>(((2 * trip + side) * 16 + row) * 64 + column);
-        tile.sub<8, 32>(part / 2, part % 2).as<float4>(team.rank() / 8, team.rank() % 8) = {
-            first, first + 1, first + 2, first + 3};
+        tile.sub<8, 32>(part / 2, part % 2)
+            .as<float4>(team.thread_rank() / 8, team.thread_rank() % 8) = {first, first + 1,
+                                                                           first + 2, first + 3};
       }
     });
   }
@@ -132,8 +133,7 @@ TEST_CASE("an array of maps keeps its tensors, and works where other maps lay be
     const tma::map_array<int_map> array(stream, std::span(maps).first(3));
     tensors.erase(tensors.begin(), tensors.begin() + 3);
     cs::device_buffer<int> out(stream, 4 * 256, -1);
-    cs::launch(stream, {cs::blocks{4}, cs::threads{64}}, last_tiles, group{maps[3], array.view()},
-               out);
+    cs::launch(stream, {cs::blocks{4}, cs::threads{64}}, last_tiles, group{maps[3], array}, out);
     CHECK(cs::to_host(stream, out) == expected);
   }
 }

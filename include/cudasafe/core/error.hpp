@@ -22,6 +22,7 @@ class CUDASAFE_PROCESS_WIDE error : public std::runtime_error {
 /// A CUDA call failed.
 class CUDASAFE_PROCESS_WIDE cuda_error : public error {
  public:
+  /// A failure with that status, whose `what()` is `text`.
   cuda_error(cudaError_t code, const char* text) : error(text), code_(code) {}
   /// The status that CUDA returned.
   [[nodiscard]] cudaError_t code() const noexcept { return code_; }
@@ -33,12 +34,13 @@ class CUDASAFE_PROCESS_WIDE cuda_error : public error {
 /// A call to another library, such as cuBLAS, returned a status other than 0.
 class CUDASAFE_PROCESS_WIDE library_error : public error {
  public:
-  library_error(int status, const char* text) : error(text), status_(status) {}
+  /// A failure with that status, whose `what()` is `text`.
+  library_error(int code, const char* text) : error(text), code_(code) {}
   /// The status that the library returned.
-  [[nodiscard]] int status() const noexcept { return status_; }
+  [[nodiscard]] int code() const noexcept { return code_; }
 
  private:
-  int status_;
+  int code_;
 };
 
 /// An allocation failed, even after pending releases had finished.

@@ -28,9 +28,14 @@ __device__ unsigned along(axis which, const Vector& vector) {
   return detail::along(which, gridDim);
 }
 
+/// The thread's number in its block: `threadIdx`, as a subscript takes it.
+[[nodiscard]] __device__ inline index64 thread_index_in_block(axis which = axis::x) {
+  return detail::along(which, threadIdx);
+}
+
 /// The thread's number in the grid. Unlike `blockIdx.x * blockDim.x + threadIdx.x`, it cannot wrap.
 [[nodiscard]] __device__ inline index64 thread_index(axis which = axis::x) {
-  return block_index(which) * detail::along(which, blockDim) + detail::along(which, threadIdx);
+  return block_index(which) * detail::along(which, blockDim) + thread_index_in_block(which);
 }
 
 /// The number of threads in the grid.

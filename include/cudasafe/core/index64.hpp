@@ -28,6 +28,12 @@ concept short_integer = std::integral<T> && !std::same_as<T, bool> && sizeof(T) 
 
 }  // namespace detail
 
+#define CUDASAFE_TEMPORARY_INDEX                                                             \
+  CUDASAFE_REFUSE(                                                                           \
+      "this changes only a temporary index; an index_span is read-only, so write through a " \
+      "device_span")                                                                         \
+  CUDASAFE_HOST_DEVICE
+
 /// `index64` or any built-in integer.
 template <class T>
 concept integer = detail::builtin_integer<T> || std::same_as<T, index64>;
@@ -36,7 +42,10 @@ concept integer = detail::builtin_integer<T> || std::same_as<T, index64>;
 /// yields `index64`, and it never converts to a shorter integer: see `narrow`.
 class index64 {
  public:
+  /// Zero.
   constexpr index64() noexcept = default;
+  constexpr index64(const index64&) noexcept = default;
+  constexpr index64& operator=(const index64&) & noexcept = default;
 
   /// Widens any integer.
   template <detail::builtin_integer T>
@@ -58,10 +67,17 @@ class index64 {
   CUDASAFE_HOST_DEVICE constexpr index64 operator+() const noexcept { return value_; }
   CUDASAFE_HOST_DEVICE constexpr index64 operator-() const noexcept { return -value_; }
   CUDASAFE_HOST_DEVICE constexpr index64 operator~() const noexcept { return ~value_; }
-  CUDASAFE_HOST_DEVICE constexpr index64& operator++() noexcept { return *this += 1; }
-  CUDASAFE_HOST_DEVICE constexpr index64& operator--() noexcept { return *this -= 1; }
-  CUDASAFE_HOST_DEVICE constexpr index64 operator++(int) noexcept { return value_++; }
-  CUDASAFE_HOST_DEVICE constexpr index64 operator--(int) noexcept { return value_--; }
+  CUDASAFE_HOST_DEVICE constexpr index64& operator++() & noexcept { return *this += 1; }
+  CUDASAFE_HOST_DEVICE constexpr index64& operator--() & noexcept { return *this -= 1; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator++(int) & noexcept { return value_++; }
+  CUDASAFE_HOST_DEVICE constexpr index64 operator--(int) & noexcept { return value_--; }
+
+  template <integer T>
+  CUDASAFE_TEMPORARY_INDEX index64& operator=(T) &&;
+  CUDASAFE_TEMPORARY_INDEX index64& operator++() &&;
+  CUDASAFE_TEMPORARY_INDEX index64& operator--() &&;
+  CUDASAFE_TEMPORARY_INDEX index64 operator++(int) &&;
+  CUDASAFE_TEMPORARY_INDEX index64 operator--(int) &&;
 
 // Both operands are deduced, so that these are exact matches and beat the built-in operators.
 #define CUDASAFE_INDEX_OPERATOR(op)                                              \
@@ -71,9 +87,11 @@ class index64 {
     return index64{a}.value_ op index64{b}.value_;                               \
   }                                                                              \
   template <integer T>                                                           \
-  CUDASAFE_HOST_DEVICE constexpr index64& operator op## = (T other) noexcept {   \
+  CUDASAFE_HOST_DEVICE constexpr index64& operator op## = (T other) & noexcept { \
     return *this = *this op other;                                               \
-  }
+  }                                                                              \
+  template <integer T>                                                           \
+  CUDASAFE_TEMPORARY_INDEX index64& operator op## = (T) &&;
   CUDASAFE_INDEX_OPERATOR(+)
   CUDASAFE_INDEX_OPERATOR(-)
   CUDASAFE_INDEX_OPERATOR(*)

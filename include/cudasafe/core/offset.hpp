@@ -17,9 +17,10 @@ class offset_is_32_bit_and_may_have_wrapped_use_index64 {
       : value(number) {}
 
   // Not `__device__`: with it, nvcc crashes on a run-time argument instead of refusing it.
+  // A reference, or g++ would not print this name.
   template <integer T>
     requires(sizeof(T) == 4)
-  consteval offset_is_32_bit_and_may_have_wrapped_use_index64(T constant) noexcept
+  consteval offset_is_32_bit_and_may_have_wrapped_use_index64(const T& constant) noexcept
       : value(constant) {}
 
   index64 value;

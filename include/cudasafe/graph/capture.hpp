@@ -21,7 +21,7 @@ class recorder : public stream_ref {
     return branch;
   }
 
-  /// A flag for one `run_if` or `repeat_while` of this capture or body. It is `initial` at the
+  /// A flag for one `run_if` or `run_while` of this capture or body. It is `initial` at the
   /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
     return detail::make_condition(position(where).graph, inside_.device, initial, where);
@@ -35,7 +35,7 @@ class recorder : public stream_ref {
 
   /// Records `body` as work that runs for as long as `flag` is set.
   template <std::invocable<recorder&> Body>
-  void repeat_while(const condition& flag, Body&& body, source_line where = {}) const {
+  void run_while(const condition& flag, Body&& body, source_line where = {}) const {
     record_body(add_conditional(flag, cudaGraphCondTypeWhile, where), body, where);
   }
 

@@ -7,10 +7,17 @@ namespace cudasafe {
 namespace detail {
 
 // These note the caller's line before a variadic tail, as stream_at does.
+struct blocks_at {
+  blocks_at(blocks given, source_line line = {}) noexcept : grid(given), where(line) {}
+  blocks grid;
+  source_line where;
+};
+
 struct config_at {
   config_at(const config& given, source_line line = {}) noexcept : shape(given), where(line) {}
-  config_at(blocks grid, threads block, source_line line = {}) noexcept
-      : shape(grid, block), where(line) {}
+  template <launch_option... Options>
+  config_at(blocks_at at, threads block, Options... options) noexcept
+      : shape(at.grid, block, options...), where(at.where) {}
   config shape;
   source_line where;
 };

@@ -143,26 +143,28 @@ class graph_ref {
 /// A node that runs an embedded graph.
 class child_node : public node {
  public:
-  /// Made by `add_child`.
-  child_node(const detail::node_place& place, graph_ref embedded) noexcept
-      : node(place), embedded_(embedded) {}
   /// The embedded graph, which its parent owns. An empty child has one node that does nothing.
   [[nodiscard]] graph_ref child() const noexcept { return embedded_; }
 
  private:
+  friend class graph_ref;
+  child_node(const detail::node_place& place, graph_ref embedded) noexcept
+      : node(place), embedded_(embedded) {}
+
   graph_ref embedded_;
 };
 
 /// An if or while node.
 class conditional_node : public node {
  public:
-  /// Made by `add_if` and `add_while`.
-  conditional_node(const detail::node_place& place, graph_ref body) noexcept
-      : node(place), body_(body) {}
   /// The body, to add nodes to. It starts with one that does nothing.
   [[nodiscard]] graph_ref body() const noexcept { return body_; }
 
  private:
+  friend class graph_ref;
+  conditional_node(const detail::node_place& place, graph_ref body) noexcept
+      : node(place), body_(body) {}
+
   graph_ref body_;
 };
 

@@ -21,8 +21,8 @@ struct node_place {
 
 /// Names a node of any kind. A plain value, which owns nothing.
 class node {
- public:
-  /// Made by a graph's `add_` functions.
+ protected:
+  friend class graph_ref;
   explicit node(const detail::node_place& place) noexcept : inside_(place) {}
 
  private:
@@ -33,54 +33,55 @@ class node {
 /// A node that launches a kernel with these parameters.
 template <class... Parameters>
 class kernel_node : public node {
- public:
-  /// Made by `add_kernel`.
+  friend class graph_ref;
+  friend class graph_exec;
   kernel_node(const detail::node_place& place, void (*kernel)(Parameters...),
               const detail::launch_shape& shape) noexcept
       : node(place), kernel_(kernel), shape_(shape) {}
 
- private:
-  friend class graph_exec;
   void (*kernel_)(Parameters...);
   detail::launch_shape shape_;
 };
 
 /// A node that copies.
 class copy_node : public node {
- public:
-  using node::node;
+  friend class graph_ref;
+  explicit copy_node(const detail::node_place& place) noexcept : node(place) {}
 };
 
 /// A node that fills elements of type `T`.
 template <element T>
 class fill_node : public node {
- public:
-  using node::node;
+  friend class graph_ref;
+  explicit fill_node(const detail::node_place& place) noexcept : node(place) {}
 };
 
 /// A node that calls a host function.
 class host_node : public node {
- public:
-  using node::node;
+  friend class graph_ref;
+  explicit host_node(const detail::node_place& place) noexcept : node(place) {}
 };
 
 /// A node that records an event.
 class record_node : public node {
- public:
-  using node::node;
+  friend class graph_ref;
+  explicit record_node(const detail::node_place& place) noexcept : node(place) {}
 };
 
 /// A node that waits for an event.
 class wait_node : public node {
- public:
-  using node::node;
+  friend class graph_ref;
+  explicit wait_node(const detail::node_place& place) noexcept : node(place) {}
 };
 
 /// The nodes that a new node runs after: `{}`, `{a, b}` or a vector.
 class after {
  public:
+  /// None.
   after(source_line where = {}) noexcept : inside_{{}, where} {}
+  /// Those listed.
   after(std::initializer_list<node> nodes, source_line where = {}) : inside_{nodes, where} {}
+  /// Those in a vector.
   after(std::vector<node> nodes, source_line where = {}) : inside_{std::move(nodes), where} {}
 
  private:

@@ -16,8 +16,26 @@
 
 namespace cudasafe {
 
+template <detail::heap_source Source>
+class heap_ref;
+
+namespace detail {
+
+template <class T>
+struct source_of;
+template <heap_source Source>
+struct source_of<heap_ref<Source>> {
+  using type = Source;
+};
+
+}  // namespace detail
+
+/// `malloc_ref`, `arena_ref` or `pool_ref`.
+template <class T>
+concept heap_handle = requires { typename detail::source_of<T>::type; };
+
 /// A block that a kernel asked for, or the failure to get it. It frees the block when it dies.
-template <element T, detail::heap_source Source>
+template <element T, heap_handle Heap>
 class [[nodiscard(
     "cudasafe: the allocation is ignored; handle it with match(on_block, on_failure)")]]
 allocation {
@@ -74,10 +92,11 @@ allocation {
 
  private:
   friend detail::access;
+  using source_type = detail::source_of<Heap>::type;
   static constexpr std::int64_t failed = -1;
 
   // A count of 0 is a success that holds no block.
-  CUDASAFE_HOST_DEVICE allocation(const Source& source, T* data, std::int64_t count) noexcept
+  CUDASAFE_HOST_DEVICE allocation(const source_type& source, T* data, std::int64_t count) noexcept
       : inside_{source, data, count} {}
 
   [[nodiscard]] __device__ device_span<T> span() const {
@@ -90,7 +109,7 @@ allocation {
   }
 
   struct {
-    Source source;
+    source_type source;
     T* data;
     std::int64_t count;
   } inside_;
@@ -127,8 +146,8 @@ joint_allocation {
 
 /// Handles several allocations at once: `all_of(a, b).match(on_blocks, on_failure)` calls
 /// `on_blocks` with a span for each, unless any failed.
-template <element... T, detail::heap_source... Source>
-__device__ auto all_of(const allocation<T, Source>&... results) {
+template <element... T, heap_handle... Heap>
+__device__ auto all_of(const allocation<T, Heap>&... results) {
   const auto match = [&](auto&& on_blocks, auto&& on_failure) -> decltype(auto) {
     return detail::match_each(on_blocks, on_failure, results...);
   };

@@ -14,18 +14,7 @@ struct shelf_place {
   counter generation;
 };
 
-template <class T>
-struct source_of;
-template <heap_source Source>
-struct source_of<heap_ref<Source>> {
-  using type = Source;
-};
-
 }  // namespace detail
-
-/// `malloc_ref`, `arena_ref` or `pool_ref`.
-template <class T>
-concept heap_handle = requires { typename detail::source_of<T>::type; };
 
 /// A kernel's handle to a `block_shelf`. In one kernel, each place is for one thread at a time.
 template <element T, heap_handle Heap>
@@ -40,8 +29,8 @@ class shelf_ref {
   [[nodiscard]] CUDASAFE_HOST_DEVICE index64 size() const noexcept { return inside_.size; }
 
   /// Moves `block` to `place`, and frees what was there. A failed allocation leaves it empty.
-  __device__ void put(index64 place, allocation<T, source_type>&& block) const {
-    const allocation<T, source_type> former = take(place);
+  __device__ void put(index64 place, allocation<T, Heap>&& block) const {
+    const allocation<T, Heap> former = take(place);
     auto& moved = detail::access::inside(block);
     detail::expect(moved.source.counters == inside_.source.counters,
                    "the block is from another heap than the shelf's", {"place", place},
@@ -53,15 +42,15 @@ class shelf_ref {
 
   /// Empties `place`, and returns its block: a failure if there was none, or if the arena has been
   /// reset since.
-  __device__ allocation<T, source_type> take(index64 place) const {
+  __device__ allocation<T, Heap> take(index64 place) const {
     detail::expect_subscript(place, size());
     detail::shelf_place& stored = inside_.places[place.value()];
     // An exchange, so that even racing threads cannot both get the block.
     const auto count =
         static_cast<std::int64_t>(atomicExch(&stored.count_plus_one, detail::counter{0})) - 1;
     const bool current = stored.generation == inside_.source.counters->generation;
-    return detail::access::make<allocation<T, source_type>>(
-        inside_.source, static_cast<T*>(stored.block), current ? count : -1);
+    return detail::access::make<allocation<T, Heap>>(inside_.source, static_cast<T*>(stored.block),
+                                                     current ? count : -1);
   }
 
  private:

@@ -26,7 +26,7 @@ class heap_ref {
 
   /// Asks for `count` uninitialised elements. A count that is negative or too large just fails.
   template <element T>
-  __device__ allocation<T, Source> allocate(index64 count) const {
+  __device__ allocation<T, heap_ref> allocate(index64 count) const {
     static_assert(alignof(T) <= detail::block_alignment,
                   "cudasafe: heap blocks are aligned to 16 bytes");
     static_assert(std::is_trivially_destructible_v<T>,
@@ -37,8 +37,8 @@ class heap_ref {
       block = source.take(count * sizeof(T));
     const bool failed = block == nullptr && count != 0;
     if (failed) atomicAdd(&source.counters->failures, detail::counter{1});
-    return detail::access::make<allocation<T, Source>>(source, static_cast<T*>(block),
-                                                       failed ? -1 : count.value());
+    return detail::access::make<allocation<T, heap_ref>>(source, static_cast<T*>(block),
+                                                         failed ? -1 : count.value());
   }
 
  private:

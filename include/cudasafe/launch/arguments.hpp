@@ -54,6 +54,14 @@ concept drops_const =
     (std::is_same_v<const typename Parameter::element_type, typename View::element_type> &&
      !std::is_const_v<typename Parameter::element_type>);
 
+// Specialised for another library's view, with the `view` of ours that it is made `from`. Like a
+// raw pointer, it can be a parameter but never an argument.
+template <class Parameter>
+struct foreign_view_traits {};
+
+template <class Parameter>
+concept foreign_view = requires { typename foreign_view_traits<Parameter>::view; };
+
 template <class Parameter, class View>
 consteval mismatch judge_pointer() {
   if constexpr (std::is_null_pointer_v<View>) {
@@ -80,6 +88,8 @@ consteval mismatch judge() {
     return std::is_same_v<View, shared<typename shared_traits<Parameter>::element_type>>
                ? mismatch::none
                : mismatch::shared;
+  } else if constexpr (foreign_view<Parameter>) {
+    return judge<typename foreign_view_traits<Parameter>::view, View>();
   } else if constexpr (std::is_pointer_v<Parameter>) {
     return judge_pointer<Parameter, View>();
   } else if constexpr (number<Parameter> && number<View>) {
@@ -154,6 +164,9 @@ Parameter convert(const View& value, conversion_context& context) {
     return value.value;
   } else if constexpr (shared_parameter<Parameter>) {
     return place_shared<Parameter>(value, context);
+  } else if constexpr (foreign_view<Parameter>) {
+    using traits = foreign_view_traits<Parameter>;
+    return traits::from(convert<typename traits::view>(value, context), context.where);
   } else if constexpr (std::is_pointer_v<Parameter> && has_pointer<View>) {
     view_collector{context.used}(value);
     if constexpr (std::is_convertible_v<pointer_of<View>, Parameter>) {

@@ -8,11 +8,14 @@ namespace cudasafe {
 namespace detail {
 
 struct size3 {
+  /// Two or three sizes.
   constexpr explicit size3(index64 along_x, index64 along_y, index64 along_z = 1) noexcept
       : x(along_x), y(along_y), z(along_z) {}
 
+  /// CUDA's own triple.
   constexpr explicit size3(dim3 size) noexcept : size3(size.x, size.y, size.z) {}
-  // Or an integer would be as good a dim3 as an index64.
+  /// One size.
+  // A template, or an integer would be as good a dim3 as an index64.
   template <integer Integer>
   constexpr explicit size3(Integer along_x) noexcept : size3(along_x, 1) {}
 
@@ -88,6 +91,7 @@ inline constexpr std::int64_t default_threads = 256;
 /// A grid, a block and any options. The launch checks it against the device and the kernel.
 class config {
  public:
+  /// A grid of blocks, then any options.
   template <detail::launch_option... Options>
   constexpr config(blocks grid, threads block, Options... options) noexcept
       : inside_{.grid = grid, .block = block} {
@@ -100,6 +104,8 @@ class config {
 
   CUDASAFE_REFUSE("name the grid and the block; write config{blocks{...}, threads{...}}")
   config(index64, index64);
+  CUDASAFE_REFUSE("name the grid and the block; write config{blocks{...}, threads{...}}")
+  config(std::same_as<dim3> auto, std::same_as<dim3> auto);
 
   /// A copy with more options.
   template <detail::launch_option... Options>
@@ -152,8 +158,8 @@ config cover(index64, index64);
       block};
 }
 
-/// As many blocks as the device can run at once with this kernel, but no more than `limit`: for
-/// grid-stride, persistent and cooperative kernels.
+/// As many blocks as the device can run at once with this kernel, but no more than `limit`, rounded
+/// up to whole clusters: for grid-stride, persistent and cooperative kernels.
 [[nodiscard]] inline config occupy(threads block = threads{detail::default_threads},
                                    blocks limit = blocks{detail::max_blocks_x}) {
   config shape(limit, block);

@@ -46,16 +46,29 @@ auto parameters_of() {
   }
 }
 
+// The bracket round code that is not ours, and gives the stream work.
+class library_call : public submission {
+ public:
+  library_call(const stream_at& at, holds& used)
+      : submission(exposed(at), used, work_kind::kernel, at.where) {
+    process_state<diagnostics>().note_launch("an enqueued function", at.where);
+  }
+
+ private:
+  // The code may keep the handle.
+  static const stream_handle& exposed(const stream_at& at) {
+    (void)at.stream.native(at.where);
+    return handle_of(at.stream);
+  }
+};
+
 template <class Function, class... Parameters>
 void call_library(const stream_at& at, holds& used, Function& function, Parameters... parameters) {
   using result = decltype(function(cudaStream_t{}, parameters...));
   static_assert(
       std::is_void_v<result> || status_code<result>,
       "cudasafe: an enqueued function returns nothing, or a status that is 0 for success");
-  // The function may keep the handle.
-  (void)at.stream.native(at.where);
-  const submission work(handle_of(at.stream), used, work_kind::kernel, at.where);
-  process_state<diagnostics>().note_launch("an enqueued function", at.where);
+  const library_call work(at, used);
   if constexpr (status_code<result>) {
     check(function(work.stream(), parameters...), at.where);
   } else {

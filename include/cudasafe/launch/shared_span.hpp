@@ -136,6 +136,7 @@ class shared_ref {
 /// launch lays out all such requests, and opts the kernel in to more than 48 KiB.
 template <element T>
 struct shared {
+  /// Asks for `size` elements.
   constexpr explicit shared(index64 size = 1) noexcept : count(size) {}
   index64 count;
 };

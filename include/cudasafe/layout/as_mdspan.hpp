@@ -34,31 +34,47 @@ device_mdspan<T, dims<Rank>, Layout> shaped(device_span<T> elements, const coord
 
 /// Views all of a buffer or span as a dense array of the given shape.
 template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std::size_t Rank>
-[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
-                             source_line where = {}) {
+[[nodiscard]] auto as_mdspan(Source&& source, const coords<Rank>& shape, source_line where = {}) {
   static_assert(detail::require_not_temporary_owner<Source>());
   const auto elements = detail::flat_span(source, where);
-  const index64 size = detail::checked_volume(detail::to_coords(shape), where);
+  const index64 size = detail::checked_volume(shape, where);
   if (size != elements.size()) {
     detail::fail("the shape has another size than the elements; take a subspan",
                  {{"shape's size", size}, {"elements", elements.size()}}, where);
   }
-  return detail::shaped<Layout>(elements, detail::to_coords(shape), {});
+  return detail::shaped<Layout>(elements, shape, {});
+}
+
+/// The same, for a shape in braces.
+template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std::size_t Rank>
+[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
+                             source_line where = {}) {
+  static_assert(detail::require_not_temporary_owner<Source>());
+  return as_mdspan<Layout>(source, detail::to_coords(shape), where);
 }
 
 /// Views a buffer or span with any strides, in elements, that stay inside it.
 template <detail::gpu_range Source, std::size_t Rank>
-[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
-                             const index64 (&strides)[Rank], source_line where = {}) {
+[[nodiscard]] auto as_mdspan(Source&& source, const coords<Rank>& shape,
+                             const std::type_identity_t<coords<Rank>>& strides,
+                             source_line where = {}) {
   static_assert(detail::require_not_temporary_owner<Source>());
   const auto elements = detail::flat_span(source, where);
-  const index64 reach =
-      detail::checked_reach(detail::to_coords(shape), detail::to_coords(strides), where);
+  const index64 reach = detail::checked_reach(shape, strides, where);
   if (reach > elements.size()) {
     detail::fail("the strides reach past the elements",
                  {{"largest offset", reach - 1}, {"elements", elements.size()}}, where);
   }
-  return detail::shaped<strided>(elements, detail::to_coords(shape), detail::to_coords(strides));
+  return detail::shaped<strided>(elements, shape, strides);
+}
+
+/// The same, for a shape in braces.
+template <detail::gpu_range Source, std::size_t Rank>
+[[nodiscard]] auto as_mdspan(Source&& source, const index64 (&shape)[Rank],
+                             const std::type_identity_t<coords<Rank>>& strides,
+                             source_line where = {}) {
+  static_assert(detail::require_not_temporary_owner<Source>());
+  return as_mdspan(source, detail::to_coords(shape), strides, where);
 }
 
 }  // namespace cudasafe

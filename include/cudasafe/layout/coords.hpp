@@ -15,6 +15,7 @@ class coords {
   /// All zero.
   coords() = default;
 
+  /// One value for each axis.
   template <integer... Values>
     requires(sizeof...(Values) == Rank && Rank > 0)
   CUDASAFE_HOST_DEVICE constexpr coords(Values... values) noexcept : values_{index64{values}...} {}

@@ -46,8 +46,10 @@ class device_mdspan {
   /// The mdspan mapping from coordinates to offsets.
   using mapping_type = Layout::template mapping<std::conditional_t<size_fits, Extents, dims<axes>>>;
 
-  /// A view of nothing.
-  device_mdspan() = default;
+  /// A view of nothing, which static extents cannot describe.
+  device_mdspan()
+    requires(Extents::rank_dynamic() > 0)
+  = default;
 
   /// Adds const, forgets static extents, widens offsets, or moves to a more general layout.
   template <detail::viewable_as<T> U, detail::extents_relax<Extents> OtherExtents,

@@ -33,11 +33,12 @@ concept axis_selector = integer<T> || whole_axis<T> || one_of<T, range, stepped_
 template <axis_selector T>
 using mdspan_selector = std::conditional_t<
     integer<T>, std::int64_t,
-    std::conditional_t<whole_axis<T>, T, cuda::std::pair<std::int64_t, std::int64_t>>>;
+    std::conditional_t<whole_axis<T>, T, cuda::std::tuple<std::size_t, std::size_t>>>;
 
 template <extents_type Extents, axis_selector... Selectors>
 using sliced_extents =
-    decltype(cuda::std::submdspan_extents(Extents{}, mdspan_selector<Selectors>{}...));
+    decltype(cuda::std::submdspan(std::declval<cuda::std::mdspan<char, Extents>>(),
+                                  mdspan_selector<Selectors>{}...))::extents_type;
 
 // Single coordinates, then at most one range, then whole axes.
 template <axis_selector... Selectors>

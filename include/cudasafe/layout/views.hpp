@@ -1,4 +1,4 @@
-// Views of views. Each keeps the memory space, the owner and the index type, and works in kernels.
+// Views of views. Each keeps the memory space and the owner, and works in kernels.
 #pragma once
 
 #include <cudasafe/layout/as_mdspan.hpp>
@@ -44,25 +44,32 @@ template <std::size_t... Axes, mdspan_view View>
 /// The same elements with another shape of the same size. They must lie densely in row-major order.
 template <mdspan_view View, std::size_t Rank>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto reshape(const View& view,
-                                                          const index64 (&shape)[Rank],
+                                                          const coords<Rank>& shape,
                                                           source_line where = {}) {
-  const index64 size = detail::checked_volume(detail::to_coords(shape), where);
+  const index64 size = detail::checked_volume(shape, where);
   detail::expect(size == view.size(), "a reshape must keep the size", {"new size", size},
                  {"old size", view.size()}, where);
   detail::expect(detail::in_row_major_order(view.shape(), view.strides()),
                  "only a view that is dense in row-major order can be reshaped; copy it first",
                  {"size", size}, {"span", view.mapping().required_span_size()}, where);
-  return detail::derive<typename View::element_type, dims<Rank>, row_major>(
-      view, 0, detail::to_coords(shape), {});
+  return detail::derive<typename View::element_type, dims<Rank>, row_major>(view, 0, shape, {});
+}
+
+/// The same, for a shape in braces.
+template <mdspan_view View, std::size_t Rank>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto reshape(const View& view,
+                                                          const index64 (&shape)[Rank],
+                                                          source_line where = {}) {
+  return reshape(view, detail::to_coords(shape), where);
 }
 
 /// A read-only view that repeats the source along new leading axes, and along those of extent 1.
 template <mdspan_view View, std::size_t Rank>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto broadcast(const View& view,
-                                                            const index64 (&shape)[Rank],
+                                                            const coords<Rank>& shape,
                                                             source_line where = {}) {
   static_assert(Rank >= View::rank(), "cudasafe: a broadcast cannot drop axes; slice instead");
-  detail::checked_volume(detail::to_coords(shape), where);
+  detail::checked_volume(shape, where);
   coords<Rank> strides;
   for (std::size_t axis = 0; axis != View::rank(); ++axis) {
     const std::size_t target = Rank - View::rank() + axis;
@@ -71,8 +78,16 @@ template <mdspan_view View, std::size_t Rank>
                    {"new extent", shape[target]}, where);
     if (view.extent(axis) != 1) strides[target] = view.stride(axis);
   }
-  return detail::derive<const typename View::element_type, dims<Rank>, strided>(
-      view, 0, detail::to_coords(shape), strides);
+  return detail::derive<const typename View::element_type, dims<Rank>, strided>(view, 0, shape,
+                                                                                strides);
+}
+
+/// The same, for a shape in braces.
+template <mdspan_view View, std::size_t Rank>
+[[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto broadcast(const View& view,
+                                                            const index64 (&shape)[Rank],
+                                                            source_line where = {}) {
+  return broadcast(view, detail::to_coords(shape), where);
 }
 
 /// How many tiles of `tile_shape` cover the view along each axis.

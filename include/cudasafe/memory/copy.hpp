@@ -24,9 +24,10 @@ consteval bool require_copyable() {
 template <class From, class To>
 consteval bool require_copy_ends() {
   constexpr bool ranges = flat_range<From> && flat_range<To>;
-  static_assert(ranges,
-                "cudasafe: a copy takes buffers, views and contiguous host ranges; wrap a host "
-                "pointer in std::span, and borrow a device pointer");
+  static_assert(
+      ranges,
+      "cudasafe: a copy takes buffers, views and contiguous host ranges; wrap a host "
+      "pointer in std::span, borrow a device pointer, and use fill or to_host for one value");
   if constexpr (ranges) {
     static_assert(gpu_range<From> || gpu_range<To>,
                   "cudasafe: both ends of the copy are host ranges; use std::copy");

@@ -14,7 +14,9 @@ inline constexpr host_t host;
 /// The host or a device.
 class processor {
  public:
+  /// The host.
   processor(host_t /*host*/) noexcept : inside_{cudaMemLocationTypeHost, 0} {}
+  /// A device.
   processor(device gpu) noexcept : inside_{cudaMemLocationTypeDevice, gpu.id()} {}
 
  private:

@@ -130,6 +130,16 @@ class buffer_base {
   }
   CUDASAFE_TEMPORARY_VIEW device_span<element_type> subspan(flat_offset, index64) const&&;
 
+  /// A view of the elements from `offset` to the end.
+  [[nodiscard]] device_span<element_type> subspan(flat_offset offset, source_line where = {}) & {
+    return view(where).subspan(offset, where);
+  }
+  /// A read-only view of the elements from `offset` to the end.
+  [[nodiscard]] device_span<const T> subspan(flat_offset offset, source_line where = {}) const& {
+    return view(where).subspan(offset, where);
+  }
+  CUDASAFE_TEMPORARY_VIEW device_span<element_type> subspan(flat_offset) const&&;
+
   CUDASAFE_CONVERTS_TO_VIEW(device_span, element_type);
 
   CUDASAFE_HOST_ACCESS T& operator[](index64) const;

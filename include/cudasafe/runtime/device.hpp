@@ -126,6 +126,7 @@ class device {
 /// Makes a device current for a scope. cudasafe itself never needs one; raw CUDA calls do.
 class device_guard {
  public:
+  /// Makes `which` current until the guard dies.
   explicit device_guard(device which, source_line where = {}) : scope_(which.id()) {
     detail::require(scope_.status(), "selecting a device", where, {{"device", which.id()}});
   }

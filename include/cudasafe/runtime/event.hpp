@@ -62,12 +62,12 @@ class event {
     return state.handle;
   }
 
- protected:
-  event(device home, unsigned flags, source_line where)
-      : inside_(detail::owner<detail::event_state>::make(home, flags, where)) {}
-
  private:
   friend detail::access;
+  friend class timed_event;
+
+  event(device home, unsigned flags, source_line where)
+      : inside_(detail::owner<detail::event_state>::make(home, flags, where)) {}
 
   [[nodiscard]] cudaEvent_t waitable(source_line where) const {
     const detail::event_state& state = inside_.checked("event", where);

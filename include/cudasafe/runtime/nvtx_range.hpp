@@ -9,6 +9,7 @@ namespace cudasafe {
 /// Names a scope of host code on a profiler's timeline.
 class nvtx_range {
  public:
+  /// Opens a range that ends when this object dies.
   explicit nvtx_range([[maybe_unused]] const char* name) noexcept { nvtxRangePushA(name); }
   nvtx_range(const nvtx_range&) = delete;
   nvtx_range& operator=(const nvtx_range&) = delete;

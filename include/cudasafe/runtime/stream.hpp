@@ -8,13 +8,44 @@ namespace cudasafe {
 
 class recorder;
 
+// What a null handle means under this file's compiler options. It is only ever a default argument,
+// because the linker would keep one inline function's answer for all files.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define CUDASAFE_NULL_STREAM ::cudasafe::detail::null_stream::per_thread
+#else
+#define CUDASAFE_NULL_STREAM ::cudasafe::detail::null_stream::legacy
+#endif
+
+namespace detail {
+
+enum class null_stream : std::uint8_t { legacy, per_thread };
+
+inline cudaStream_t spelt_out(cudaStream_t stream, null_stream meaning) noexcept {
+  if (stream != nullptr) return stream;
+  return meaning == null_stream::legacy ? cudaStreamLegacy : cudaStreamPerThread;
+}
+
+template <class T>
+concept stream_wrapper = requires(const T& wrapper) {
+  { wrapper.get() } -> std::same_as<cudaStream_t>;
+};
+
+}  // namespace detail
+
 /// Names a stream without owning it: one of ours, or any foreign one, the default stream too.
 /// A foreign stream is touched only during the calls that are given it.
 class stream_ref {
  public:
   /// Names a foreign stream. A default stream is that of the device that is current now.
-  stream_ref(cudaStream_t native, source_line where = {})
-      : inside_(detail::foreign_handle(native != nullptr ? native : default_stream(), where)) {}
+  stream_ref(cudaStream_t native, source_line where = {},
+             detail::null_stream meaning = CUDASAFE_NULL_STREAM)
+      : inside_(detail::foreign_handle(detail::spelt_out(native, meaning), where)) {}
+
+  /// Names the foreign stream that `wrapper.get()` gives, as `cuda::stream_ref` does.
+  template <detail::stream_wrapper Wrapper>
+  stream_ref(const Wrapper& wrapper, source_line where = {},
+             detail::null_stream meaning = CUDASAFE_NULL_STREAM)
+      : stream_ref(wrapper.get(), where, meaning) {}
 
   /// Blocks until the stream's work is done. Rethrows what one of its callbacks threw.
   void sync(source_line where = {}) const {
@@ -80,15 +111,6 @@ class stream_ref {
 
   explicit stream_ref(const detail::stream_handle& handle) noexcept : inside_(handle) {}
 
-  // A null handle means what this file's compiler options say, wherever it is used later.
-  static cudaStream_t default_stream() noexcept {
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-    return cudaStreamPerThread;
-#else
-    return cudaStreamLegacy;
-#endif
-  }
-
   detail::stream_handle inside_;
 };
 
@@ -148,8 +170,14 @@ namespace detail {
 // room for a default argument.
 struct stream_at {
   template <std::convertible_to<stream_ref> Stream>
+    requires(!std::constructible_from<stream_ref, Stream, source_line, null_stream>)
   stream_at(Stream&& given, source_line line = {})
       : stream(std::forward<Stream>(given)), where(line) {}
+
+  template <std::convertible_to<stream_ref> Stream>
+    requires std::constructible_from<stream_ref, Stream, source_line, null_stream>
+  stream_at(Stream&& foreign, source_line line = {}, null_stream meaning = CUDASAFE_NULL_STREAM)
+      : stream(std::forward<Stream>(foreign), line, meaning), where(line) {}
 
   stream_ref stream;
   source_line where;

@@ -20,7 +20,7 @@ class barrier {
     detail::expect(detail::ptx::is_shared(&state), "a barrier_state must lie in shared memory",
                    {"in shared memory", 0}, {"threads", team_.size()});
     team_.sync();
-    if (team_.rank() == 0) cuda::ptx::mbarrier_init(&word_, 1);
+    if (team_.thread_rank() == 0) cuda::ptx::mbarrier_init(&word_, 1);
   }
   barrier(const barrier&) = delete;
   barrier& operator=(const barrier&) = delete;
@@ -42,8 +42,9 @@ class barrier {
     team_.in_one_thread([&] {
       detail::follow_global_writes();
       cuda::ptx::mbarrier_expect_tx(cuda::ptx::sem_relaxed, cuda::ptx::scope_cta,
-                                    cuda::ptx::space_shared, &word_, source.bytes());
-      source.load(address, detail::shared_address(&word_));
+                                    cuda::ptx::space_shared, &word_,
+                                    detail::transfers::bytes(source));
+      detail::transfers::load(source, address, detail::shared_address(&word_));
     });
     loading_ = true;
   }

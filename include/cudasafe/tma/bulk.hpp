@@ -6,9 +6,8 @@
 namespace cudasafe::detail {
 
 template <element T>
-class bulk_region {
+class bulk_region : public region_base {
  public:
-  static constexpr bool is_region = true;
   static constexpr bool is_multicast = false;
 
   __device__ bulk_region(device_span<T> elements, tma::cache hint)
@@ -33,6 +32,9 @@ class bulk_region {
     return true;
   }
 
+ private:
+  friend transfers;
+
   [[nodiscard]] __device__ std::uint32_t bytes() const {
     return narrow<std::uint32_t>(elements_.size() * sizeof(T), nowhere());
   }
@@ -51,7 +53,12 @@ class bulk_region {
     if (!elements_.empty()) ptx::store_bytes(elements_.data(), tile, bytes(), policy_for(hint_));
   }
 
- private:
+  template <class Operation>
+  __device__ void reduce(std::uint32_t /*tile*/, Operation /*operation*/) const {
+    static_assert(sizeof(Operation) == 0,
+                  "cudasafe: a bulk region cannot be reduced into; use a store_map of rank 1");
+  }
+
   device_span<T> elements_;
   tma::cache hint_;
 };

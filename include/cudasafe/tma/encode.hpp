@@ -13,7 +13,7 @@ struct alignas(64) encoded_map {
 };
 
 // The numbers of CUtensorMapDataType. Only NaN fill and reductions look at more than the size.
-template <tma::tma_element T>
+template <tma::tile_element T>
 inline constexpr unsigned map_data_type =
     sizeof(T) == 1                     ? 0
     : std::is_same_v<T, __half>        ? 6

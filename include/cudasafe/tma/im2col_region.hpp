@@ -44,8 +44,7 @@ template <map_or_ref Map>
 using im2col_region = map_region<map_of<Map>, im2col_origin<map_of<Map>>>;
 
 // What a refused call returns, so that its error stays the only one.
-struct any_region {
-  static constexpr bool is_region = true;
+struct any_region : region_base {
   static constexpr bool is_multicast = false;
   template <class Tile>
   __host__ __device__ static consteval bool require_tile() {

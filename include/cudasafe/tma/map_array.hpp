@@ -53,6 +53,10 @@ class map_array {
   }
   CUDASAFE_TEMPORARY_VIEW map_span<Map> view() const&&;
 
+  /// Converts to its view.
+  operator map_span<Map>() const& { return view(detail::nowhere()); }
+  CUDASAFE_TEMPORARY_VIEW operator map_span<Map>() const&&;
+
  private:
   device_buffer<Map> maps_;
 };

@@ -61,8 +61,9 @@ class producer {
     std::uint64_t& full = shared.full[next_.stage];
     wait_until_empty();
     (void)ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full,
-                                         (sources.bytes() + ...));
-    (sources.load(
+                                         (detail::transfers::bytes(sources) + ...));
+    (detail::transfers::load(
+         sources,
          detail::matching_address(detail::tile_in<Position>(shared.rings, next_.stage), sources),
          detail::shared_address(&full)),
      ...);

@@ -12,13 +12,37 @@ enum class cache : std::uint8_t { normal, evict_first, evict_last };
 /// How `reduce` combines a tile with the tensor.
 enum class reduction : std::uint8_t { add, min, max, bit_and, bit_or, bit_xor };
 
-/// What `tile_at`, `tile_from`, `pixels_from` and `bulk` return.
-template <class T>
-concept region = requires { T::is_region; };
-
 }  // namespace cudasafe::tma
 
 namespace cudasafe::detail {
+
+struct region_base {};
+
+// The regions' one friend: these take bare addresses, and do not synchronise.
+struct transfers {
+  template <std::derived_from<region_base> Region>
+  __device__ __forceinline__ static std::uint32_t bytes(const Region& region) {
+    return region.bytes();
+  }
+  template <std::derived_from<region_base> Region>
+  __device__ __forceinline__ static void load(const Region& source, std::uint32_t tile,
+                                              std::uint32_t barrier) {
+    source.load(tile, barrier);
+  }
+  template <std::derived_from<region_base> Region>
+  __device__ __forceinline__ static void prefetch(const Region& source) {
+    source.prefetch();
+  }
+  template <std::derived_from<region_base> Region>
+  __device__ __forceinline__ static void store(const Region& target, std::uint32_t tile) {
+    target.store(tile);
+  }
+  template <std::derived_from<region_base> Region, class Operation>
+  __device__ __forceinline__ static void reduce(const Region& target, std::uint32_t tile,
+                                                Operation operation) {
+    target.reduce(tile, operation);
+  }
+};
 
 __device__ __forceinline__ ptx::cache_policy policy_for(tma::cache hint) {
   return hint == tma::cache::evict_first  ? ptx::evict_first()
@@ -50,12 +74,11 @@ __device__ multicast_share share_in_cluster() {
 
 // A tile's worth of a map's tensor. `Origin::aim(box, slice)` sets a slice's coordinates.
 template <tma::map_type Map, class Origin>
-class map_region {
+class map_region : public region_base {
   using plan = plan_of<Map>;
   using reads = ptx::box_reads<Map::rank(), plan::is_im2col>;
 
  public:
-  static constexpr bool is_region = true;
   static constexpr bool is_multicast = plan::multicast > 1;
 
   __device__ map_region(const Map& map, const Origin& origin, tma::cache hint)
@@ -68,6 +91,9 @@ class map_region {
                   "it as typename Map::tile_type");
     return true;
   }
+
+ private:
+  friend transfers;
 
   [[nodiscard]] __device__ static std::uint32_t bytes() { return plan::layout::payload_bytes; }
 
@@ -107,7 +133,6 @@ class map_region {
     });
   }
 
- private:
   template <std::uint32_t Slices = plan::slices, class Issue>
   __device__ __forceinline__ void each_box(std::uint32_t first_slice, std::uint32_t tile,
                                            Issue issue) const {
@@ -148,10 +173,14 @@ class map_region {
 
 namespace cudasafe::tma {
 
+/// What `tile_at`, `tile_from`, `pixels_from` and `bulk` return.
+template <class T>
+concept region = std::derived_from<T, detail::region_base>;
+
 /// Starts fetching a region into L2. One thread should call it.
 template <region Region>
 __device__ void prefetch(const Region& source) {
-  source.prefetch();
+  detail::transfers::prefetch(source);
 }
 
 }  // namespace cudasafe::tma

@@ -5,7 +5,7 @@
 
 namespace cudasafe::detail {
 
-template <tma::reduction Reduction, tma::tma_element T>
+template <tma::reduction Reduction, tma::tile_element T>
 __device__ auto reduction_tag() {
   using enum tma::reduction;
   constexpr bool word = std::is_integral_v<T> && sizeof(T) >= 4;
@@ -70,7 +70,7 @@ template <detail::whole_tile Tile, region Region>
 __device__ __forceinline__ void store(Tile&& source, const Region& target,
                                       const team& members = {}) {
   const std::uint32_t address = detail::matching_address(source, target);
-  detail::store_in_order(members, [&] { target.store(address); });
+  detail::store_in_order(members, [&] { detail::transfers::store(target, address); });
 }
 
 /// Like `store`, but combines each element with the tensor's, atomically. It takes no cache hint.
@@ -79,8 +79,9 @@ __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
                                        const team& members = {}) {
   const std::uint32_t address = detail::matching_address(source, target);
   using value = detail::tile_view_of<Tile>::value_type;
-  detail::store_in_order(
-      members, [&] { target.reduce(address, detail::reduction_tag<Reduction, value>()); });
+  detail::store_in_order(members, [&] {
+    detail::transfers::reduce(target, address, detail::reduction_tag<Reduction, value>());
+  });
 }
 
 /// The shared memory behind a `store_pipeline`: `Stages` tiles.
@@ -109,7 +110,7 @@ class store_pipeline {
   template <region Region, class Write>
   __device__ __forceinline__ void store(const Region& target, Write&& write) {
     const std::uint32_t address = fill(target, write);
-    detail::start_store(team_, [&] { target.store(address); });
+    detail::start_store(team_, [&] { detail::transfers::store(target, address); });
   }
 
   /// Like `store`, but combines each element with the tensor's.
@@ -117,7 +118,8 @@ class store_pipeline {
   __device__ __forceinline__ void reduce(const Region& target, Write&& write) {
     const std::uint32_t address = fill(target, write);
     detail::start_store(team_, [&] {
-      target.reduce(address, detail::reduction_tag<Reduction, typename Tile::value_type>());
+      detail::transfers::reduce(target, address,
+                                detail::reduction_tag<Reduction, typename Tile::value_type>());
     });
   }
 

@@ -56,7 +56,7 @@ class team {
   /// The number of threads.
   [[nodiscard]] __device__ int size() const { return static_cast<int>(size_); }
   /// The calling thread's number in the team.
-  [[nodiscard]] __device__ int rank() const {
+  [[nodiscard]] __device__ int thread_rank() const {
     return static_cast<int>(detail::thread_in_block() - first_);
   }
 
@@ -69,8 +69,8 @@ class team {
 
   /// Waits for all of the team's threads.
   __device__ void sync() const {
-    detail::expect(0 <= rank() && rank() < size(), "the thread is not in the team",
-                   {"rank", rank()}, {"size", size()});
+    detail::expect(0 <= thread_rank() && thread_rank() < size(), "the thread is not in the team",
+                   {"rank", thread_rank()}, {"size", size()});
     if (barrier_ == 0) {
       // Warps that have exited count as arrived, and one of them may be the one that should act.
       const int present = CUDASAFE_CHECKED ? __syncthreads_count(1) : (__syncthreads(), size());

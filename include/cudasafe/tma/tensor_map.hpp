@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cudasafe/layout/as_mdspan.hpp>
 #include <cudasafe/layout/device_mdarray.hpp>
 #include <cudasafe/layout/divisor.hpp>
 #include <cudasafe/tma/box_plan.hpp>
@@ -116,9 +117,7 @@ class tensor_map {
   template <class Tensor>
   detail::tensor_facts examine(Tensor& tensor, source_line where) {
     using view = detail::view_type<Tensor>;
-    static_assert(
-        std::is_lvalue_reference_v<Tensor> || !detail::owner_type<Tensor>,
-        "cudasafe: a view of a temporary owner would be stale at once; give the owner a name");
+    static_assert(detail::require_not_temporary_owner<Tensor>());
     static_assert(std::is_same_v<typename view::value_type, value_type>,
                   "cudasafe: the tensor's element type is not the tile's");
     static_assert(

@@ -7,7 +7,7 @@
 
 namespace cudasafe::tma {
 
-template <tma_element T, static_extents Extents, swizzle Swizzle = swizzle::none>
+template <tile_element T, static_extents Extents, swizzle Swizzle = swizzle::none>
 class tile;
 
 }  // namespace cudasafe::tma
@@ -16,7 +16,7 @@ namespace cudasafe::detail {
 
 template <class T>
 inline constexpr bool is_tile = false;
-template <tma::tma_element T, tma::static_extents Extents, tma::swizzle Swizzle>
+template <tma::tile_element T, tma::static_extents Extents, tma::swizzle Swizzle>
 inline constexpr bool is_tile<tma::tile<T, Extents, Swizzle>> = true;
 
 }  // namespace cudasafe::detail
@@ -150,7 +150,7 @@ class tile_view {
 /// A block of elements in shared memory. Its type fixes a tensor map's box, its own size and
 /// alignment, its addressing and the bytes that a barrier waits for. Declare it `__shared__`, or
 /// put it in a struct that a `shared_ref` names.
-template <tma_element T, static_extents Extents, swizzle Swizzle>
+template <tile_element T, static_extents Extents, swizzle Swizzle>
 class tile {
   using layout = detail::tile_layout<T, Extents, Swizzle>;
 
@@ -211,7 +211,7 @@ class tile {
 };
 
 /// A two-dimensional tile with the widest swizzle that suits its rows.
-template <tma_element T, std::size_t Rows, std::size_t Columns>
+template <tile_element T, std::size_t Rows, std::size_t Columns>
 using swizzled_tile = tile<T, extents<Rows, Columns>, widest_swizzle<T>(Columns)>;
 
 }  // namespace cudasafe::tma

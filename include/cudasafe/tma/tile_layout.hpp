@@ -13,7 +13,7 @@ enum class swizzle : std::uint8_t { none = 0, bytes32 = 32, bytes64 = 64, bytes1
 
 /// An element type that TMA can move.
 template <class T>
-concept tma_element =
+concept tile_element =
     (std::is_integral_v<T> && sizeof(T) <= 8 && !std::is_const_v<T>) ||
     detail::one_of<T, float, double, __half, __nv_bfloat16, __nv_fp8_e4m3, __nv_fp8_e5m2>;
 
@@ -22,7 +22,7 @@ template <class T>
 concept static_extents = extents_type<T> && T::rank_dynamic() == 0;
 
 /// The widest swizzle whose span divides a row of `columns` elements.
-template <tma_element T>
+template <tile_element T>
 CUDASAFE_HOST_DEVICE consteval swizzle widest_swizzle(std::size_t columns) {
   const std::size_t bytes = columns * sizeof(T);
   return bytes % 128 == 0  ? swizzle::bytes128
@@ -69,7 +69,7 @@ consteval std::uint32_t panel_width(std::size_t columns, std::size_t element_byt
 
 // All axes but the last count as rows. A box cannot be wider than the swizzle span or 256 elements,
 // so the columns are cut into panels, which lie one after another.
-template <tma::tma_element T, tma::static_extents Extents, tma::swizzle Swizzle>
+template <tma::tile_element T, tma::static_extents Extents, tma::swizzle Swizzle>
 struct tile_layout {
   static_assert(Extents::rank() >= 1 && Extents::rank() <= 5, "cudasafe: a tile has 1 to 5 axes");
   static constexpr std::uint32_t span = static_cast<std::uint32_t>(Swizzle);

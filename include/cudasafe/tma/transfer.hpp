@@ -38,8 +38,9 @@ template <whole_tile Tile, tma::region Region>
 __device__ __forceinline__ std::uint32_t matching_address(Tile& tile, const Region& region) {
   using type = tile_view_of<Tile>::tile_type;
   static_assert(Region::template require_tile<type>());
-  expect(region.bytes() <= layout_of<type>::payload_bytes, "the span is longer than the tile",
-         {"bytes", region.bytes()}, {"tile bytes", layout_of<type>::payload_bytes});
+  expect(transfers::bytes(region) <= layout_of<type>::payload_bytes,
+         "the span is longer than the tile", {"bytes", transfers::bytes(region)},
+         {"tile bytes", layout_of<type>::payload_bytes});
   const auto view = tile.view();
   return access::inside(view).address;
 }

@@ -16,6 +16,7 @@ int main() {
   values = {};
   graph.instantiate().launch(stream);
   if (cs::to_host(stream, result) != std::vector{2, 4, 6}) return 1;
+  if (cs::to_host(stream, sevens(stream, 2)) != std::vector{7, 7}) return 1;
   try {
     (void)doubled(stream, view);
   } catch (const cs::usage_error&) {

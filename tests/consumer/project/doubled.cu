@@ -1,4 +1,4 @@
-#include <cudasafe/launch.hpp>
+#include <cudasafe/cudasafe.hpp>
 
 #include "kernels.hpp"
 

@@ -1,0 +1,5 @@
+cudasafe_add_example(cub)
+cudasafe_add_example(cccl)
+cudasafe_add_example(cublas NEEDS CUDA::cublas)
+cudasafe_add_example(nccl NEEDS nccl::nccl)
+cudasafe_add_example(dlpack NEEDS dlpack::dlpack)

@@ -1,0 +1,9 @@
+# A complete project. Copy this folder, then:
+#   cmake -B build -DCMAKE_PREFIX_PATH=<where cudasafe is installed>
+#   cmake --build build && build/starter
+cmake_minimum_required(VERSION 3.25)
+project(starter LANGUAGES CXX CUDA)
+
+find_package(cudasafe 0.1 REQUIRED)
+add_executable(starter main.cu)
+target_link_libraries(starter PRIVATE cudasafe::cudasafe)

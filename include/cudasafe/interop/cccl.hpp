@@ -1,0 +1,128 @@
+// libcu++'s vocabulary: its spans and mdspans, its stream_ref, and its value types as arguments.
+#pragma once
+
+#include <cuda/std/chrono>
+#include <cuda/std/optional>
+#include <cuda/std/span>
+#include <cuda/std/tuple>
+#include <cuda/std/utility>
+#include <cudasafe/launch/arguments.hpp>
+#include <cudasafe/layout/foreign_array.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+template <class T>
+concept cccl_layout = dense_layout<T> || std::same_as<T, cuda::std::layout_stride>;
+
+template <cccl_layout Layout>
+using layout_from_cccl = std::conditional_t<dense_layout<Layout>, Layout, strided>;
+
+template <layout_type Layout>
+using layout_to_cccl = std::conditional_t<dense_layout<Layout>, Layout, cuda::std::layout_stride>;
+
+template <element T>
+struct foreign_view_traits<cuda::std::span<T>> {
+  using view = device_span<T>;
+
+  CUDASAFE_HOST_DEVICE static cuda::std::span<T> from(view elements, source_line /*where*/) {
+    return {access::inside(elements).data, static_cast<std::size_t>(elements.size().value())};
+  }
+};
+
+template <element T, extents_type Extents, cccl_layout Layout>
+struct foreign_view_traits<cuda::std::mdspan<T, Extents, Layout>> {
+  using view = device_mdspan<T, Extents, layout_from_cccl<Layout>>;
+  using result = cuda::std::mdspan<T, Extents, Layout>;
+
+  CUDASAFE_HOST_DEVICE static result from(const view& array, [[maybe_unused]] source_line where) {
+    if constexpr (dense_layout<Layout>) {
+      return {access::inside(array).data, array.mapping()};
+    } else {
+      cuda::std::array<typename Extents::index_type, Extents::rank()> strides{};
+      for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
+        expect(array.stride(axis) > 0 || array.extent(axis) == 1 || array.empty(),
+               "layout_stride cannot describe a broadcast; take a device_mdspan", {"axis", axis},
+               {"stride", array.stride(axis)}, where);
+        strides[axis] = static_cast<Extents::index_type>(max(array.stride(axis), 1).value());
+      }
+      return {access::inside(array).data,
+              typename result::mapping_type(array.mapping().extents(), strides)};
+    }
+  }
+};
+
+template <class... Members>
+concept gpu_safe = ((inspect<Members>().problem == flaw::none) && ...);
+
+// Traits of a type that is as safe as its members, which `cuda::std::get` reaches.
+template <class... Members>
+struct tuple_traits {
+  template <class Tuple, class Visit>
+    requires(holds_views<Members> || ...)
+  static void views(const Tuple& value, Visit& visit) {
+    cuda::std::apply(visit, value);
+  }
+};
+
+}  // namespace detail
+
+template <class... Members>
+  requires detail::gpu_safe<Members...>
+struct argument_traits<cuda::std::tuple<Members...>> : detail::tuple_traits<Members...> {};
+
+template <detail::gpu_safe First, detail::gpu_safe Second>
+struct argument_traits<cuda::std::pair<First, Second>> : detail::tuple_traits<First, Second> {};
+
+template <detail::gpu_safe T>
+struct argument_traits<cuda::std::optional<T>> {
+  template <class Visit>
+    requires detail::holds_views<T>
+  static void views(const cuda::std::optional<T>& value, Visit& visit) {
+    if (value) visit(*value);
+  }
+};
+
+template <detail::number Count, class Period>
+struct argument_traits<cuda::std::chrono::duration<Count, Period>> {};
+
+/// A view of a libcu++ span, which must be in device or managed memory that the caller keeps alive.
+template <element T, std::size_t Extent>
+[[nodiscard]] device_span<detail::viewed_element<T>> borrow(cuda::std::span<T, Extent> elements,
+                                                            source_line where = {}) {
+  return borrow(elements.data(), elements.size(), where);
+}
+
+/// The same for an mdspan. The view has 64-bit offsets, whatever the mdspan has.
+template <element T, extents_type Extents, detail::cccl_layout Layout>
+[[nodiscard]] auto borrow(const cuda::std::mdspan<T, Extents, Layout>& array,
+                          source_line where = {}) {
+  using view = device_mdspan<T, typename detail::with_index<std::int64_t, Extents>::type,
+                             detail::layout_from_cccl<Layout>>;
+  const coords<Extents::rank()> shape = detail::shape_of(array.extents());
+  coords<Extents::rank()> strides;
+  if constexpr (detail::dense_layout<Layout>) {
+    // The mdspan's own strides may have wrapped.
+    detail::checked_volume(shape, where);
+    strides = detail::dense_strides<Layout>(shape);
+  } else {
+    strides = detail::strides_of(array.mapping());
+  }
+  return detail::foreign_array<view>(array.data_handle(), shape, strides, where).borrowed(where);
+}
+
+/// The view as a libcu++ span. Kernels only: on the host, a launch converts for such a parameter.
+template <element T>
+[[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::span<T> to_cccl(device_span<T> elements) {
+  return detail::foreign_view_traits<cuda::std::span<T>>::from(elements, detail::nowhere());
+}
+
+/// The view as a libcu++ mdspan, with `layout_stride` unless it is dense. Kernels only.
+template <element T, extents_type Extents, layout_type Layout>
+[[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::mdspan<T, Extents, detail::layout_to_cccl<Layout>>
+to_cccl(const device_mdspan<T, Extents, Layout>& array) {
+  using result = cuda::std::mdspan<T, Extents, detail::layout_to_cccl<Layout>>;
+  return detail::foreign_view_traits<result>::from(array, detail::nowhere());
+}
+
+}  // namespace cudasafe

@@ -1,0 +1,80 @@
+// Checks the ranges and functors that an algorithm is given.
+#pragma once
+
+#include <cuda/std/functional>
+#include <cudasafe/interop/cub/scratch.hpp>
+
+namespace cudasafe::detail {
+
+template <class Function>
+concept extended_lambda =
+#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
+    __nv_is_extended_device_lambda_closure_type(Function) ||
+    __nv_is_extended_host_device_lambda_closure_type(Function);
+#else
+    false;
+#endif
+
+// A functor as an argument of `enqueue`, which checks it and keeps its views.
+template <std::copy_constructible Function>
+auto functor_argument(const Function& function) {
+  if constexpr (extended_lambda<Function>) {
+#ifdef __CUDA_ARCH__
+    // Only here is a lambda its real type: the host sees nvcc's stand-in for it.
+    static_assert(std::is_empty_v<Function>,
+                  "cudasafe: captures cannot be checked or kept alive; use a struct with members");
+#endif
+    return trusted<Function>{function, {}};
+  } else {
+    return function;
+  }
+}
+
+// States the types, since the host cannot see what a device lambda returns, and CUB would otherwise
+// accumulate in the input's type.
+template <element Result, element Operand, std::copy_constructible Function>
+struct typed_functor {
+  Function function;
+
+  template <std::convertible_to<Operand>... Values>
+  __host__ __device__ Result operator()([[maybe_unused]] const Values&... values) const {
+#ifdef __CUDA_ARCH__
+    return static_cast<Result>(function(static_cast<Operand>(values)...));
+#else
+    __builtin_unreachable();
+#endif
+  }
+};
+
+// CUB has faster code for a plain sum, if it can see one.
+template <element In, element Out, std::copy_constructible Function>
+auto combiner(const Function& function) {
+  if constexpr (std::is_same_v<Function, cuda::std::plus<>> && std::is_same_v<In, Out> &&
+                std::is_arithmetic_v<Out> && sizeof(Out) >= sizeof(int)) {
+    return function;
+  } else {
+    return typed_functor<Out, Out, Function>{function};
+  }
+}
+
+template <gpu_range Range>
+using value_of = std::remove_const_t<flat_element<Range>>;
+
+template <gpu_range Range>
+auto output_span(Range& range, source_line where) {
+  static_assert(!std::is_const_v<flat_element<Range>>,
+                "cudasafe: the algorithm writes to a const buffer or view; pass a writable one");
+  return flat_span(range, where);
+}
+
+inline void require_length(index64 length, index64 needed, source_line where) {
+  expect(length == needed, "a range has the wrong length for the algorithm; take a subspan",
+         {"length", length}, {"needed", needed}, where);
+}
+
+inline void require_apart(const endpoint& a, const endpoint& b, source_line where) {
+  expect(!overlap(a, b), "the algorithm's ranges overlap", {"first length", a.count},
+         {"second length", b.count}, where);
+}
+
+}  // namespace cudasafe::detail

@@ -1,0 +1,58 @@
+// CUB's scan.
+#pragma once
+
+#include <cub/device/device_scan.cuh>
+#include <cudasafe/interop/cub/operands.hpp>
+
+namespace cudasafe {
+
+namespace detail {
+
+// `run` is the CUB call.
+template <gpu_range In, gpu_range Out, std::copy_constructible Combine, std::copy_constructible Run>
+void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run) {
+  using from = value_of<In>;
+  using to = value_of<Out>;
+  const device_span<const from> values = flat_span(in, at.where);
+  const auto results = output_span(out, at.where);
+  require_length(results.size(), values.size(), at.where);
+  const bool in_place =
+      sizeof(from) == sizeof(to) && endpoint_of(values).address == endpoint_of(results).address;
+  if (!in_place) require_apart(endpoint_of(values), endpoint_of(results), at.where);
+  enqueue_with_scratch(
+      at,
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* target,
+          const Combine& function) {
+        return run(scratch, bytes, first, target, combiner<from, to>(function),
+                   values.size().value(), on);
+      },
+      values, results, functor_argument(combine));
+}
+
+}  // namespace detail
+
+/// Sets `out[i]` to the fold of `in[0]` to `in[i]`, in `out`'s type. `out` may be `in`.
+template <detail::gpu_range In, detail::gpu_range Out,
+          std::copy_constructible Combine = cuda::std::plus<>>
+void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
+                    source_line where = {}) {
+  detail::scan({stream, where}, in, out, combine,
+               [](auto&&... arguments) { return cub::DeviceScan::InclusiveScan(arguments...); });
+}
+
+/// Sets `out[i]` to the fold of `initial` and the elements before `in[i]`, in `out`'s type. `out`
+/// may be `in`.
+template <detail::gpu_range In, detail::gpu_range Out,
+          std::copy_constructible Combine = cuda::std::plus<>>
+void exclusive_scan(stream_ref stream, In&& in, Out&& out,
+                    const detail::value_of<Out>& initial = {}, Combine combine = {},
+                    source_line where = {}) {
+  detail::scan({stream, where}, in, out, combine,
+               [&](void* scratch, std::size_t& bytes, auto first, auto target, auto function,
+                   std::int64_t count, cudaStream_t on) {
+                 return cub::DeviceScan::ExclusiveScan(scratch, bytes, first, target, function,
+                                                       initial, count, on);
+               });
+}
+
+}  // namespace cudasafe

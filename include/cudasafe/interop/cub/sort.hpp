@@ -1,0 +1,117 @@
+// CUB's sorts, in place and stable.
+#pragma once
+
+#include <cub/device/device_merge_sort.cuh>
+#include <cub/device/device_radix_sort.cuh>
+#include <cudasafe/interop/cub/operands.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+template <element T>
+consteval bool require_radix_key() {
+  static_assert(std::is_arithmetic_v<T> || one_of<T, __half, __nv_bfloat16>,
+                "cudasafe: only built-in numbers have a default order; pass a comparison");
+  return true;
+}
+
+// A radix sort goes back and forth between two buffers, and may end in the spare one.
+template <element T>
+cudaError_t move_back(cub::DoubleBuffer<T>& buffers, index64 count, cudaStream_t on) {
+  if (buffers.selector == 0) return cudaSuccess;
+  return cudaMemcpyAsync(buffers.Alternate(), buffers.Current(), count * sizeof(T),
+                         cudaMemcpyDefault, on);
+}
+
+template <element Key, element Value>
+void require_pairs(device_span<Key> keys, device_span<Value> values, source_line where) {
+  require_length(values.size(), keys.size(), where);
+  require_apart(endpoint_of(keys), endpoint_of(values), where);
+}
+
+template <class T>
+concept comparison = std::copy_constructible<T> && !std::same_as<T, source_line>;
+
+}  // namespace detail
+
+/// Sorts numbers into rising order, with a radix sort.
+template <detail::gpu_range Keys>
+void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
+  using key = detail::value_of<Keys>;
+  static_assert(detail::require_radix_key<key>());
+  const auto all = detail::output_span(keys, where);
+  device_buffer<key> spare(stream, all.size(), where);
+  enqueue_with_scratch(
+      {stream, where},
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first, key* other) {
+        cub::DoubleBuffer<key> both(first, other);
+        check(cub::DeviceRadixSort::SortKeys(scratch, bytes, both, all.size().value(), 0,
+                                             8 * sizeof(key), on),
+              where);
+        return detail::move_back(both, all.size(), on);
+      },
+      all, spare);
+}
+
+/// Sorts any elements by `before`, with a stable merge sort.
+template <detail::gpu_range Keys, detail::comparison Before>
+void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {}) {
+  using key = detail::value_of<Keys>;
+  const auto all = detail::output_span(keys, where);
+  enqueue_with_scratch(
+      {stream, where},
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first, const Before& function) {
+        return cub::DeviceMergeSort::StableSortKeys(
+            scratch, bytes, first, all.size().value(),
+            detail::typed_functor<bool, key, Before>{function}, on);
+      },
+      all, detail::functor_argument(before));
+}
+
+/// Sorts numbers into rising order, and moves `values` with them. Equal keys keep their order.
+template <detail::gpu_range Keys, detail::gpu_range Values>
+void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, source_line where = {}) {
+  using key = detail::value_of<Keys>;
+  using value = detail::value_of<Values>;
+  static_assert(detail::require_radix_key<key>());
+  const auto all_keys = detail::output_span(keys, where);
+  const auto all_values = detail::output_span(values, where);
+  detail::require_pairs(all_keys, all_values, where);
+  const index64 count = all_keys.size();
+  device_buffer<key> spare_keys(stream, count, where);
+  device_buffer<value> spare_values(stream, count, where);
+  enqueue_with_scratch(
+      {stream, where},
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first_key, key* other_keys,
+          value* first_value, value* other_values) {
+        cub::DoubleBuffer<key> both_keys(first_key, other_keys);
+        cub::DoubleBuffer<value> both_values(first_value, other_values);
+        check(cub::DeviceRadixSort::SortPairs(scratch, bytes, both_keys, both_values, count.value(),
+                                              0, 8 * sizeof(key), on),
+              where);
+        check(detail::move_back(both_keys, count, on), where);
+        return detail::move_back(both_values, count, on);
+      },
+      all_keys, spare_keys, all_values, spare_values);
+}
+
+/// Sorts any keys by `before`, and moves `values` with them. Equal keys keep their order.
+template <detail::gpu_range Keys, detail::gpu_range Values, detail::comparison Before>
+void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
+                 source_line where = {}) {
+  using key = detail::value_of<Keys>;
+  const auto all_keys = detail::output_span(keys, where);
+  const auto all_values = detail::output_span(values, where);
+  detail::require_pairs(all_keys, all_values, where);
+  enqueue_with_scratch(
+      {stream, where},
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first_key,
+          detail::value_of<Values>* first_value, const Before& function) {
+        return cub::DeviceMergeSort::StableSortPairs(
+            scratch, bytes, first_key, first_value, all_keys.size().value(),
+            detail::typed_functor<bool, key, Before>{function}, on);
+      },
+      all_keys, all_values, detail::functor_argument(before));
+}
+
+}  // namespace cudasafe

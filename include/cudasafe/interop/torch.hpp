@@ -1,0 +1,50 @@
+// PyTorch's tensors and streams, for custom operators.
+#pragma once
+
+#include <ATen/DLConvertor.h>
+#include <ATen/core/Tensor.h>
+#include <c10/cuda/CUDAStream.h>
+
+// After PyTorch, which brings DLPack's header.
+#include <cudasafe/interop/dlpack.hpp>
+
+namespace cudasafe {
+namespace detail {
+
+inline void require_on_gpu(const at::Tensor& tensor, source_line where) {
+  if (!tensor.defined()) fail("the tensor is undefined", {}, where);
+  if (!tensor.is_cuda()) fail_not_on_gpu({"device", tensor.device().str().c_str()}, where);
+}
+
+}  // namespace detail
+
+/// PyTorch's current stream on the tensor's device, which may be capturing.
+[[nodiscard]] inline stream_ref torch_stream(const at::Tensor& tensor, source_line where = {}) {
+  detail::require_on_gpu(tensor, where);
+  // The default stream has the same handle on every device.
+  const device_guard guard(device(tensor.get_device(), where), where);
+  return {c10::cuda::getCurrentCUDAStream(tensor.device().index()).stream(), where};
+}
+
+/// A view of `tensor`, after checking its device, dtype, rank and strides. As in PyTorch's own
+/// operators, its memory is safe to use on `torch_stream(tensor)`.
+template <element T, extents_type Extents, layout_type Layout = row_major>
+[[nodiscard]] device_mdspan<T, Extents, Layout> borrow(const at::Tensor& tensor,
+                                                       source_line where = {}) {
+  detail::require_on_gpu(tensor, where);
+  if (tensor.layout() != c10::kStrided || tensor.is_nested() || tensor.is_conj() || tensor.is_neg())
+    detail::fail("the tensor is sparse, nested, or lazily conjugated or negated; make it plain", {},
+                 where);
+  // Asking for a writable address would end the sharing of a copy-on-write tensor.
+  const void* const data = std::is_const_v<T> ? tensor.const_data_ptr() : tensor.mutable_data_ptr();
+  const DLTensor described{.data = const_cast<void*>(data),
+                           .device = {kDLCUDA, tensor.get_device()},
+                           .ndim = narrow<std::int32_t>(tensor.dim(), where),
+                           .dtype = at::getDLDataType(tensor),
+                           .shape = const_cast<std::int64_t*>(tensor.sizes().data()),
+                           .strides = const_cast<std::int64_t*>(tensor.strides().data()),
+                           .byte_offset = 0};
+  return borrow<T, Extents, Layout>(described, where);
+}
+
+}  // namespace cudasafe
