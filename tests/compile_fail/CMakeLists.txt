@@ -10,6 +10,6 @@ foreach(source IN LISTS sources)
     string(REGEX REPLACE "^twins$" "" mistake "${case}")
     add_test(NAME compile-fail.${group}.${case} COMMAND ${CUDASAFE_REFUSAL_COMMAND} -DSOURCE=${source}
       -DCASE=${mistake} -P "${PROJECT_SOURCE_DIR}/cmake/refusal.cmake")
-    set_tests_properties(compile-fail.${group}.${case} PROPERTIES LABELS compile-fail)
+    set_tests_properties(compile-fail.${group}.${case} PROPERTIES LABELS compile-fail FIXTURES_SETUP refusals)
   endforeach()
 endforeach()

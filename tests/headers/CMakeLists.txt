@@ -17,7 +17,7 @@ foreach(header IN LISTS headers)
     list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension}")
   endforeach()
 endforeach()
-add_library(headers_alone OBJECT ${sources})
+add_library(headers_alone OBJECT ${sources} together.cu)
 target_link_libraries(headers_alone PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
 set_target_properties(headers_alone PROPERTIES CUDA_ARCHITECTURES 75-real)
 

@@ -1,0 +1,128 @@
+"""Keeps the manual from drifting.
+
+A block of C++, CMake or Python quotes the last source file that the page linked to. Spacing is
+free, and a blank line or `// ...` may skip ahead. A `text` block quotes the compiler's refusal of
+that file. In the catalogue, each message is one that the library gives.
+"""
+
+import os
+import re
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINK = re.compile(r"\]\(([^)#:]*)(?:#([^)]*))?\)")
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+def blocks(*languages) -> Iterator[tuple[Path, Path, str]]:
+    """Each block's page, source file and text."""
+    for page in PAGES:
+        text = page.read_text()
+        for block in BLOCK.finditer(text):
+            if block[1] not in languages:
+                continue
+            links = [link[1] for link in LINK.finditer(BLOCK.sub("", text[: block.start()]))]
+            sources = [link for link in links if re.search(r"\.(cu|[ch]pp|py|txt)$", link)]
+            yield page, (page.parent / sources[-1]).resolve(), block[2]
+
+
+def pieces(block):
+    return re.split(r"^\s*(?://|#)? ?(?:\.\.\..*)?$", block, flags=re.MULTILINE)
+
+
+def catalogue() -> Iterator[tuple[str, str]]:
+    """Each quoted message, with its row's level."""
+    for row in (ROOT / "docs" / "mistakes.md").read_text().splitlines():
+        cells = row.split(" | ")
+        if len(cells) == 4:
+            for message in re.findall(r'"([^"]+)"', cells[2]):
+                yield cells[1], message.replace("\\", "")
+
+
+def library_text():
+    """The headers, with string literals that span lines joined."""
+    text = "".join(path.read_text() for path in (ROOT / "include").rglob("*.hpp"))
+    return re.sub(r'"[\s\\]+"', "", text)
+
+
+class Pages(unittest.TestCase):
+    def test_every_block_names_a_language_that_is_checked(self):
+        for page in PAGES:
+            for block in BLOCK.finditer(page.read_text()):
+                self.assertIn(block[1], ("cpp", "cmake", "python", "text", "sh"), page.name)
+
+    def test_code_comes_from_its_file(self):
+        found = list(blocks("cpp", "cmake", "python"))
+        self.assertTrue(found)
+        for page, source, block in found:
+            whole = squeezed(source.read_text())
+            for piece in pieces(block):
+                with self.subTest(page=page.name, source=source.name):
+                    self.assertTrue(squeezed(piece) in whole, f"not in the file:\n{piece}")
+
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for link in LINK.finditer(BLOCK.sub("", page.read_text())):
+                with self.subTest(page=page.name, link=link[0]):
+                    target = page.parent / link[1] if link[1] else page
+                    self.assertTrue(target.exists())
+                    if link[2]:
+                        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                        anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                        self.assertIn(link[2], anchors)
+
+    def test_readme_lists_every_page(self):
+        for page in PAGES[1:]:
+            self.assertIn(f"](docs/{page.name})", PAGES[0].read_text())
+
+    def test_run_time_messages_are_the_librarys(self):
+        text = library_text()
+        for level, message in catalogue():
+            if "host" in level or "device" in level:
+                with self.subTest(message=message):
+                    self.assertTrue(message in text)
+
+
+class Messages(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        """Reads what cmake/refusal.cmake left for each case."""
+        cls.outputs = {}
+        for source in (*ROOT.glob("tests/compile_fail/*.cu"), *ROOT.glob("examples/mistakes/*.cu")):
+            for case in re.findall(r"^#ifdef MISTAKE_(\w+)", source.read_text(), re.MULTILINE):
+                name = re.sub(r"\W", "_", f"{source.relative_to(ROOT)}.{case}")
+                cls.outputs[source, case] = Path(os.environ["REFUSALS"], f"{name}.txt").read_text()
+        cls.first_errors = {
+            key: re.search(r"(error( #\d+-D)?|fatal) *: .*", output)[0]
+            for key, output in cls.outputs.items()
+        }
+        cls.quoted = [message for level, message in catalogue() if "compile" in level]
+
+    def test_quoted_refusals_are_real(self):
+        for page, source, block in blocks("text"):
+            outputs = [squeezed(text) for (file, _), text in self.outputs.items() if file == source]
+            for piece in block.split("..."):
+                with self.subTest(page=page.name, piece=piece):
+                    self.assertTrue(any(squeezed(piece) in output for output in outputs))
+
+    def test_compile_time_messages_are_real(self):
+        for level, message in catalogue():
+            if "compile" in level and "host" not in level and "device" not in level:
+                with self.subTest(message=message):
+                    self.assertTrue(any(message in error for error in self.first_errors.values()))
+
+    def test_catalogue_has_every_refusal(self):
+        for (source, case), error in self.first_errors.items():
+            with self.subTest(source=source.name, case=case):
+                self.assertTrue(any(message in error for message in self.quoted), error)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,12 @@
+// Every header in one file, beside the CUDA headers that users include with them.
+#include <cooperative_groups.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/interop/cccl.hpp>
+#include <cudasafe/interop/cub.hpp>
+#include <cudasafe/interop/thrust.hpp>
+#if __has_include(<dlpack/dlpack.h>)
+#include <cudasafe/interop/dlpack.hpp>
+#endif
