@@ -40,7 +40,7 @@ def pieces(block):
 def catalogue() -> Iterator[tuple[str, str]]:
     """Each quoted message, with its row's level."""
     for row in (ROOT / "docs" / "mistakes.md").read_text().splitlines():
-        cells = row.split(" | ")
+        cells = row.split("|")[1:-1]
         if len(cells) == 4:
             for message in re.findall(r'"([^"]+)"', cells[2]):
                 yield cells[1], message.replace("\\", "")

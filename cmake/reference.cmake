@@ -1,0 +1,28 @@
+# The API reference, from the doc comments.
+find_package(Doxygen REQUIRED)
+
+set(DOXYGEN_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set(DOXYGEN_STRIP_FROM_PATH "${PROJECT_SOURCE_DIR}/include")
+set(DOXYGEN_STRIP_FROM_INC_PATH "${PROJECT_SOURCE_DIR}/include")
+set(DOXYGEN_JAVADOC_AUTOBRIEF YES)
+set(DOXYGEN_HAVE_DOT NO)
+set(DOXYGEN_QUIET YES)
+set(DOXYGEN_SHOW_FILES NO)
+if(CUDASAFE_WERROR)
+  set(DOXYGEN_WARN_AS_ERROR FAIL_ON_WARNINGS)
+endif()
+
+# Refused overloads and `detail` have no doc comments, and stay out. Members that a public class
+# inherits from `detail` are shown as its own.
+set(DOXYGEN_HIDE_UNDOC_MEMBERS YES)
+set(DOXYGEN_HIDE_UNDOC_CLASSES YES)
+set(DOXYGEN_HIDE_UNDOC_NAMESPACES YES)
+set(DOXYGEN_INLINE_INHERITED_MEMB YES)
+
+set(DOXYGEN_MACRO_EXPANSION YES)
+set(DOXYGEN_INCLUDE_PATH "${PROJECT_SOURCE_DIR}/include")
+set(DOXYGEN_PREDEFINED __CUDACC__ "__attribute__(x)=" "__launch_bounds__(...)=" "__forceinline__=inline"
+  "__host__=" "CUDASAFE_HOST_DEVICE=" "CUDASAFE_DEVICE_ACCESS=__device__")
+
+doxygen_add_docs(reference include/cudasafe cmake/reference.dox
+  COMMENT "Writing ${PROJECT_BINARY_DIR}/html/index.html")
