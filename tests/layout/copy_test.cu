@@ -41,7 +41,7 @@ struct random_layout {
     return result;
   }
 
-  index64 strides[4];
+  cs::coords<4> strides;
   index64 start;
   index64 size;
 };

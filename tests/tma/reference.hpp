@@ -45,8 +45,8 @@ struct padded_tensor {
     return at(position) != nullptr ? *at(position) : T{};
   }
 
-  index64 shape[Rank];
-  index64 strides[Rank];
+  cs::coords<Rank> shape;
+  cs::coords<Rank> strides;
   std::vector<T> values;
   cs::device_buffer<T> buffer;
 };

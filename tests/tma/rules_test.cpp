@@ -15,7 +15,7 @@ using window_map = tma::tensor_map<tma::im2col, tile, 4>;
 alignas(16) unsigned origin[2];
 
 template <std::size_t Rank>
-auto tensor(const index64 (&shape)[Rank], const index64 (&strides)[Rank], int skip = 0) {
+auto tensor(const index64 (&shape)[Rank], const cs::coords<Rank>& strides, int skip = 0) {
   return cs::as_mdspan(cs::unsafe::span_at(origin + skip, index64{1} << 60), shape, strides);
 }
 

@@ -49,7 +49,7 @@ class recorder : public stream_ref {
   bool done() const;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   struct capture_position {
     cudaGraph_t graph = nullptr;

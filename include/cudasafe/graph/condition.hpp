@@ -16,7 +16,7 @@ class condition {
 #endif
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   condition(cudaGraphConditionalHandle handle, cudaGraph_t graph) noexcept
       : inside_{handle, graph} {}
 

@@ -38,7 +38,7 @@ class graph : public graph_ref {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   friend graph_ref;
   friend graph_exec;
 

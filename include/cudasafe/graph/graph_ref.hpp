@@ -119,7 +119,7 @@ class graph_ref {
   operator cudaGraph_t() const;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   friend graph;
 
   explicit graph_ref(const detail::graph_place& place) noexcept : inside_(place) {}

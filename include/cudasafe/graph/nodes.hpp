@@ -26,7 +26,7 @@ class node {
   explicit node(const detail::node_place& place) noexcept : inside_(place) {}
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   detail::node_place inside_;
 };
 
@@ -85,7 +85,7 @@ class after {
   after(std::vector<node> nodes, source_line where = {}) : inside_{std::move(nodes), where} {}
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   struct {
     std::vector<node> nodes;
     source_line where;

@@ -91,7 +91,7 @@ allocation {
   CUDASAFE_UNCHECKED_BLOCK __device__ operator device_span<T>() const;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   using source_type = detail::source_of<Heap>::type;
   static constexpr std::int64_t failed = -1;
 

@@ -54,7 +54,7 @@ class shelf_ref {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   CUDASAFE_HOST_DEVICE shelf_ref(const source_type& source, detail::shelf_place* places,
                                  index64 size, detail::token key) noexcept

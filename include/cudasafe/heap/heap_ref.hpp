@@ -42,7 +42,7 @@ class heap_ref {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   CUDASAFE_HOST_DEVICE heap_ref(const Source& source, detail::token key) noexcept
       : inside_{source, key} {}

@@ -70,7 +70,7 @@ class thrust_range {
   [[nodiscard]] index64 size() const noexcept { return size_; }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   explicit thrust_range(device_span<T> elements) noexcept
       : first_(detail::access::inside(elements).data), size_(elements.size()) {}

@@ -116,7 +116,7 @@ class config {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   detail::launch_shape inside_;
 };
 

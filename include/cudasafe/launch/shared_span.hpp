@@ -103,7 +103,7 @@ class shared_span {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <element>
   friend class shared_span;
 
@@ -125,7 +125,7 @@ class shared_ref {
   CUDASAFE_DEVICE_ACCESS T* operator->() const { return detail::shared_pointer<T>(offset_); }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   CUDASAFE_HOST_DEVICE constexpr explicit shared_ref(std::uint32_t offset) noexcept
       : offset_(offset) {}
 

@@ -65,7 +65,7 @@ class array_base {
   explicit array_base(parts made) noexcept : inside_(std::move(made.elements)), view_(made.view) {}
 
  private:
-  friend access;
+  friend struct access;
 
   [[nodiscard]] const view_type& checked_view(source_line where) const {
     inside_.require_not_moved_from(where);

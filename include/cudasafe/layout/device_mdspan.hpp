@@ -134,7 +134,7 @@ class device_mdspan {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <element, cudasafe::extents_type, cudasafe::layout_type>
   friend class device_mdspan;
 

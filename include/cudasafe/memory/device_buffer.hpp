@@ -42,7 +42,7 @@ class device_buffer : public detail::buffer_base<T> {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   explicit device_buffer(detail::storage elements) noexcept
       : detail::buffer_base<T>(std::move(elements)) {}

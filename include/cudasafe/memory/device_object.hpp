@@ -41,7 +41,7 @@ class device_object {
   CUDASAFE_HOST_ACCESS T* operator->() const;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   detail::storage inside_;
 };
 

@@ -127,7 +127,7 @@ class device_ptr {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <element>
   friend class device_ptr;
 

@@ -37,7 +37,7 @@ class device_rows {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <element>
   friend class device_rows;
 

@@ -92,7 +92,7 @@ class device_span {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <element>
   friend class device_span;
 

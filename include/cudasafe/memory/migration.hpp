@@ -20,7 +20,7 @@ class processor {
   processor(device gpu) noexcept : inside_{cudaMemLocationTypeDevice, gpu.id()} {}
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   cudaMemLocation inside_;
 };
 

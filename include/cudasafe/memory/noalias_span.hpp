@@ -79,7 +79,7 @@ class noalias_span {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   device_span<T> inside_;
 };

@@ -32,7 +32,7 @@ class row_table {
  protected:
   row_table() = default;
 
-  friend access;
+  friend struct access;
   storage inside_;
 
  private:

@@ -153,7 +153,7 @@ class buffer_base {
   buffer_base() = default;
   explicit buffer_base(storage elements) noexcept : inside_(std::move(elements)) {}
 
-  friend access;
+  friend struct access;
   storage inside_;
 };
 

@@ -103,7 +103,7 @@ class device {
   bool operator==(const device&) const = default;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   explicit device(detail::known_device known) noexcept : id_(known.id) {}
 
   struct memory_sizes {

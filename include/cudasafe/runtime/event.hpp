@@ -63,7 +63,7 @@ class event {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   friend class timed_event;
 
   event(device home, unsigned flags, source_line where)

@@ -105,7 +105,7 @@ class stream_ref {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   friend class stream;
   friend class recorder;
 

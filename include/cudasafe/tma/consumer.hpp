@@ -111,7 +111,7 @@ class consumer {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <stages_type, bool>
   friend class pipeline;
 

@@ -28,7 +28,7 @@ class map_span {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   CUDASAFE_HOST_DEVICE explicit map_span(device_span<const Map> maps) noexcept : inside_(maps) {}
 
   device_span<const Map> inside_;

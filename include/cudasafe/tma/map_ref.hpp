@@ -51,7 +51,7 @@ class map_ref {
   __device__ const Map* operator->() const { return map_; }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   CUDASAFE_HOST_DEVICE constexpr map_ref(detail::in_global_memory /*tag*/, const Map* map) noexcept
       : map_(map) {}
 

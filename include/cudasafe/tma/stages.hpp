@@ -58,7 +58,7 @@ class stages {
   using nth_tile = cuda::std::tuple_element_t<Position, cuda::std::tuple<Tiles...>>;
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   struct {
     detail::tile_rings<std::index_sequence_for<Tiles...>, Count, Tiles...> rings;

@@ -88,7 +88,7 @@ __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
 template <std::size_t Stages, tile_type Tile>
 class store_stages {
   static_assert(Stages >= 1, "cudasafe: a pipeline needs at least one stage");
-  friend detail::access;
+  friend struct detail::access;
   Tile inside_[Stages];
 };
 

@@ -112,7 +112,7 @@ class tensor_map {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   template <class Tensor>
   detail::tensor_facts examine(Tensor& tensor, source_line where) {

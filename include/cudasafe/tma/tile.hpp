@@ -114,7 +114,7 @@ class tile_view {
   [[nodiscard]] __device__ tile_view view() const { return *this; }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   CUDASAFE_HOST_DEVICE constexpr explicit tile_view(const detail::tile_place& place) noexcept
       : inside_(place) {}

@@ -99,7 +99,7 @@ class accumulator {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
 
   // The thread holds two neighbouring elements of every 8 columns.
   __device__ __forceinline__ float& at(int slot, int octet, int side) {

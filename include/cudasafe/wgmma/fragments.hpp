@@ -58,7 +58,7 @@ class row_values {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   static constexpr int slots = 2 * Rows / detail::block_rows;
   float inside_[slots];
 };
@@ -87,7 +87,7 @@ class register_operand {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   template <int, int>
   friend class accumulator;
 

@@ -104,7 +104,7 @@ class warpgroup {
   }
 
  private:
-  friend detail::access;
+  friend struct detail::access;
   int index_;
   detail::flight_log inside_;
 };
