@@ -65,22 +65,23 @@ bool memory(const std::vector<float>& input) {
 }
 
 bool streams_and_graphs(const std::vector<float>& input) {
-  const cs::device gpu(0);                    // cudaSetDevice: each stream knows its device
-  const cs::stream stream(gpu);               // cudaStreamCreateWithFlags, cudaStreamDestroy
+  const cs::device gpu(0);                           // cudaSetDevice: each stream knows its device
+  const cs::stream stream(gpu);                      // cudaStreamCreateWithFlags, cudaStreamDestroy
   const cs::stream urgent(gpu, cs::priority::high);  // cudaStreamCreateWithPriority
-  cs::timed_event start;                      // cudaEventCreate, cudaEventDestroy
+  cs::timed_event start;                             // cudaEventCreate, cudaEventDestroy
   cs::timed_event stop;
   auto x = cs::to_device(stream, input);
   bool called = false;
 
   stream.record(start);  // cudaEventRecord
-  cs::launch(stream, {cs::blocks{8}, cs::threads{256}}, scale_span, x, 2.0f);  // <<<>>>, cudaGetLastError
+  cs::launch(stream, {cs::blocks{8}, cs::threads{256}}, scale_span, x,
+             2.0f);  // <<<>>>, cudaGetLastError
   stream.record(stop);
-  urgent.wait(stop);                                 // cudaStreamWaitEvent
-  cs::call_on_host(urgent, [&] { called = true; });  // cudaLaunchHostFunc
-  urgent.sync();                                     // cudaStreamSynchronize
+  urgent.wait(stop);                                             // cudaStreamWaitEvent
+  cs::call_on_host(urgent, [&] { called = true; });              // cudaLaunchHostFunc
+  urgent.sync();                                                 // cudaStreamSynchronize
   const double milliseconds = cs::elapsed(start, stop).count();  // cudaEventElapsedTime
-  cs::check(cudaDeviceSynchronize());                // any other call, in place of a CHECK macro
+  cs::check(cudaDeviceSynchronize());  // any other call, in place of a CHECK macro
 
   // cudaStreamBeginCapture, cudaStreamEndCapture, cudaGraphDestroy
   const cs::graph graph = cs::capture(

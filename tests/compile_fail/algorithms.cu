@@ -1,7 +1,18 @@
-// CUB's algorithms.
+// CUB's and Thrust's algorithms.
 #include <cudasafe/interop/cub/reduce.hpp>
+#include <cudasafe/interop/thrust.hpp>
 
 namespace cs = cudasafe;
+
+struct sum {
+#ifdef MISTAKE_host_functor  // expect: calling a __host__ function
+  // not our words: only the compiler sees where a function runs
+  // no line: it names the functor instead
+  int operator()(int a, int b) const { return a + b; }
+#else
+  __device__ int operator()(int a, int b) const { return a + b; }
+#endif
+};
 
 void mistakes(cs::stream_ref stream, cs::device_span<const int> in, cs::device_span<int> out,
               [[maybe_unused]] int limit) {
@@ -9,5 +20,17 @@ void mistakes(cs::stream_ref stream, cs::device_span<const int> in, cs::device_s
   cs::reduce(stream, in, out, 0, [=] __device__(int a, int b) { return (a + b) % limit; });
 #else
   cs::reduce(stream, in, out, 0, [] __host__ __device__(int a, int b) { return a + b; });
+#endif
+
+#ifdef MISTAKE_short_result  // expect: would narrow to the result's type
+  cs::reduce(stream, in, out.as<short>());
+#else
+  cs::reduce(stream, in, out, 0, sum{});
+#endif
+
+#ifdef MISTAKE_kept_iterator  // expect: good only inside with_thrust
+  cs::with_thrust(stream, [](auto /*policy*/, auto all) { return all.begin(); }, in);
+#else
+  cs::with_thrust(stream, [](auto /*policy*/, auto all) { return all.size(); }, in);
 #endif
 }

@@ -1,7 +1,7 @@
 // The manual's code that is in no example.
+#include <cub/device/device_reduce.cuh>
 #include <cudasafe/cudasafe.hpp>
 #include <cudasafe/interop/cub/scratch.hpp>
-#include <cub/device/device_reduce.cuh>
 #include <numeric>
 
 #include "support/gpu.hpp"
@@ -42,15 +42,25 @@ TEST_CASE("manual: for_each and enqueue") {
   const cs::stream stream;
   cs::device_buffer<float> x(stream, 1000, -1);
   cs::for_each(
-      stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; }, x);
+      stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; },
+      x);
   CHECK(all_equal(cs::to_host(stream, x), 0.0f));
 
   cs::device_buffer<char> bytes(stream, 1000, 1);
   cs::enqueue(
       stream,
-      [](cudaStream_t on, void* to, std::size_t count) { return cudaMemsetAsync(to, 4, count, on); },
+      [](cudaStream_t on, void* to, std::size_t count) {
+        return cudaMemsetAsync(to, 4, count, on);
+      },
       bytes, bytes.size());
   CHECK(all_equal(cs::to_host(stream, bytes), char{4}));
+}
+
+TEST_CASE("manual: the default stream, as raw code spells it") {
+  cs::device_buffer<int> x(cudaStreamLegacy, 1000, 1);
+  cs::launch(0, cs::cover(x.size()), add<int>, x, 10);  // NOLINT(modernize-use-nullptr)
+  cs::launch(nullptr, cs::cover(x.size()), add<int>, x, 100);
+  CHECK(all_equal(cs::to_host(cudaStreamLegacy, x), 111));
 }
 
 TEST_CASE("manual: layouts") {

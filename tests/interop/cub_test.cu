@@ -18,6 +18,18 @@ struct by_low_bits {
   __host__ __device__ bool operator()(int a, int b) const { return (a & 15) < (b & 15); }
 };
 
+// Cannot be inspected, and its call operator is not const.
+class above {
+ public:
+  explicit above(int limit) : limit_(limit) {}
+  // NOLINTBEGIN(readability-make-member-function-const)
+  __device__ bool operator()(int value) { return value > limit_; }
+  // NOLINTEND(readability-make-member-function-const)
+
+ private:
+  int limit_;
+};
+
 constexpr std::int64_t period = 251;
 
 __global__ void write_sawtooth(cs::device_span<byte> values) {
@@ -130,6 +142,24 @@ TEST_CASE("a captured selection and sort own their scratch memory and the predic
   }
   cs::trim_device_pool(cs::device::current());
   CHECK(bytes_in_use() == before);
+}
+
+TEST_CASE("a trusted functor, and index64 keys") {
+  const cs::stream stream;
+  std::vector<int> values = random_vector<int>(1000);
+  const int limit = values[0];
+  const auto in = cs::to_device(stream, values);
+  auto keys = cs::to_device(stream, std::vector<index64>(values.begin(), values.end()));
+  cs::sort(stream, keys);
+  cs::device_buffer<int> out(stream, in.size(), -1);
+  cs::device_object<index64> kept(stream, -1);
+  cs::select_if(stream, in, out, kept, cs::unsafe::trust(above(limit)));
+
+  std::vector<index64> sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  CHECK(cs::to_host(stream, keys) == sorted);
+  std::erase_if(values, [&](int value) { return value <= limit; });
+  CHECK(cs::to_host(stream, out.subspan(0, cs::to_host(stream, kept))) == values);
 }
 
 TEST_CASE("the algorithms check their ranges") {

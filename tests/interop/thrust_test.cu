@@ -1,3 +1,4 @@
+#include <thrust/fill.h>
 #include <thrust/reduce.h>
 #include <thrust/scan.h>
 
@@ -47,6 +48,15 @@ TEST_CASE("Thrust returns values, and gives its scratch memory back") {
   const cs::device_span<unsigned> stale = in;
   in = {};
   CHECK_REFUSED("owner has been destroyed", cs::with_thrust(stream, sum, stale));
+}
+
+TEST_CASE("a generic function may take references, and give Thrust a range's size") {
+  const cs::stream stream;
+  cs::device_buffer<int> values(stream, count, -1);
+  cs::with_thrust(
+      stream, [](auto& policy, auto& all) { thrust::fill_n(policy, all.begin(), all.size(), 3); },
+      values);
+  CHECK(all_equal(cs::to_host(stream, values), 3));
 }
 
 TEST_CASE("Thrust's work can be captured") {

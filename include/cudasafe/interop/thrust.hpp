@@ -52,7 +52,8 @@ class thrust_scratch {
 using thrust_policy =
     decltype(thrust::cuda::par_nosync(std::declval<detail::thrust_scratch&>()).on(cudaStream_t{}));
 
-/// A buffer or span as Thrust sees it, for the length of a `with_thrust` call.
+/// A buffer or span as Thrust sees it, for the length of a `with_thrust` call. If the host
+/// dereferences an iterator, Thrust copies on the default stream, without waiting for ours.
 template <element T>
 class thrust_range {
  public:
@@ -65,9 +66,9 @@ class thrust_range {
     return thrust::device_ptr<T>(first_);
   }
   /// Thrust's iterator past the last element.
-  [[nodiscard]] thrust::device_ptr<T> end() const noexcept { return begin() + size_.value(); }
-  /// The number of elements.
-  [[nodiscard]] index64 size() const noexcept { return size_; }
+  [[nodiscard]] thrust::device_ptr<T> end() const noexcept { return begin() + size_; }
+  /// The number of elements, as the built-in type that Thrust's `_n` algorithms need.
+  [[nodiscard]] std::int64_t size() const noexcept { return size_; }
 
  private:
   friend struct detail::access;
@@ -76,8 +77,29 @@ class thrust_range {
       : first_(detail::access::inside(elements).data), size_(elements.size()) {}
 
   T* first_;
-  index64 size_;
+  std::int64_t size_;
 };
+
+namespace detail {
+
+template <class T>
+inline constexpr bool refers_to_device = false;
+template <class T>
+inline constexpr bool refers_to_device<thrust::device_ptr<T>> = true;
+template <class T>
+inline constexpr bool refers_to_device<thrust::device_reference<T>> = true;
+template <class T>
+inline constexpr bool refers_to_device<thrust_range<T>> = true;
+
+template <std::move_constructible Function, element... Elements>
+auto call_thrust(Function& function, thrust_policy policy, thrust_range<Elements>... ranges) {
+  static_assert(!refers_to_device<std::remove_cvref_t<decltype(function(policy, ranges...))>>,
+                "cudasafe: a Thrust iterator or reference is good only inside with_thrust; return "
+                "a value or a position");
+  return function(policy, ranges...);
+}
+
+}  // namespace detail
 
 /// Calls `function(thrust_policy, thrust_range...)` now, on the stream's device, and returns its
 /// result. The ranges' memory is kept until the work that it put on the stream has run.
@@ -87,9 +109,10 @@ auto with_thrust(detail::stream_at stream, Function function, Ranges&&... ranges
   detail::view_collector{used}(detail::flat_span(ranges, stream.where)...);
   const detail::library_call call(stream, used);
   detail::thrust_scratch scratch(stream);
-  return function(thrust::cuda::par_nosync(scratch).on(call.stream()),
-                  detail::access::make_on_host<thrust_range<detail::flat_element<Ranges>>>(
-                      detail::flat_span(ranges, stream.where))...);
+  return detail::call_thrust(
+      function, thrust::cuda::par_nosync(scratch).on(call.stream()),
+      detail::access::make_on_host<thrust_range<detail::flat_element<Ranges>>>(
+          detail::flat_span(ranges, stream.where))...);
 }
 
 }  // namespace cudasafe

@@ -138,8 +138,8 @@ consteval bool require_gpu_safe() {
                 "with an owner in it; upload with to_device, and hold views");
   static_assert(found != flaw::opaque,
                 "cudasafe: cannot look inside the type for host pointers (std::span, private "
-                "members, captures, a union or a base with members); use a plain struct of views, "
-                "specialise argument_traits, or pass unsafe::trust(value)");
+                "members, a constructor, captures, a union or a base with members); use a plain "
+                "struct of views, specialise argument_traits, or pass unsafe::trust(value)");
   return true;
 }
 

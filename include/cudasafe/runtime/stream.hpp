@@ -179,6 +179,10 @@ struct stream_at {
   stream_at(Stream&& foreign, source_line line = {}, null_stream meaning = CUDASAFE_NULL_STREAM)
       : stream(std::forward<Stream>(foreign), line, meaning), where(line) {}
 
+  // A template would take the literal 0 for an int.
+  stream_at(cudaStream_t foreign, source_line line = {}, null_stream meaning = CUDASAFE_NULL_STREAM)
+      : stream(foreign, line, meaning), where(line) {}
+
   stream_ref stream;
   source_line where;
 };

@@ -15,9 +15,16 @@ concept extended_lambda =
     false;
 #endif
 
+template <class Function>
+concept functor = std::copy_constructible<Function> || trusted_value<Function>;
+
+// What `enqueue` hands on.
+template <functor Function>
+using plain_functor = decltype(plain_form<Function>())::type;
+
 // A functor as an argument of `enqueue`, which checks it and keeps its views.
-template <std::copy_constructible Function>
-auto functor_argument(const Function& function) {
+template <functor Function>
+decltype(auto) functor_argument(const Function& function) {
   if constexpr (extended_lambda<Function>) {
 #ifdef __CUDA_ARCH__
     // Only here is a lambda its real type: the host sees nvcc's stand-in for it.
@@ -31,20 +38,36 @@ auto functor_argument(const Function& function) {
 }
 
 // States the types, since the host cannot see what a device lambda returns, and CUB would otherwise
-// accumulate in the input's type.
+// accumulate in the input's type. Not `__host__` too: nvcc would then only warn of a host functor,
+// and leave its call out of the kernel.
 template <element Result, element Operand, std::copy_constructible Function>
 struct typed_functor {
   Function function;
 
   template <std::convertible_to<Operand>... Values>
-  __host__ __device__ Result operator()([[maybe_unused]] const Values&... values) const {
+  __device__ Result operator()([[maybe_unused]] const Values&... values) const {
 #ifdef __CUDA_ARCH__
-    return static_cast<Result>(function(static_cast<Operand>(values)...));
+    Function copy = function;  // its call operator may not be const
+    return static_cast<Result>(copy(static_cast<Operand>(values)...));
 #else
     __builtin_unreachable();
 #endif
   }
 };
+
+template <element In, element Out>
+consteval bool require_wide_result() {
+  using from = builtin_number<In>;
+  using to = builtin_number<Out>;
+  if constexpr (std::is_arithmetic_v<from> && std::is_arithmetic_v<to> &&
+                !std::is_same_v<to, bool>) {
+    static_assert(std::is_floating_point_v<from> == std::is_floating_point_v<to>
+                      ? sizeof(to) >= sizeof(from)
+                      : std::is_floating_point_v<to>,
+                  "cudasafe: the elements would narrow to the result's type; use a wider result");
+  }
+  return true;
+}
 
 // CUB has faster code for a plain sum, if it can see one.
 template <element In, element Out, std::copy_constructible Function>

@@ -8,19 +8,19 @@ namespace cudasafe {
 
 /// Folds `initial` and all of `in` into `result`, a `device_object` or one element, in the result's
 /// type. `combine` must be associative and commutative.
-template <detail::gpu_range In, detail::gpu_range Out,
-          std::copy_constructible Combine = cuda::std::plus<>>
+template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 void reduce(stream_ref stream, In&& in, Out&& result, const detail::value_of<Out>& initial = {},
             Combine combine = {}, source_line where = {}) {
   using from = detail::value_of<In>;
   using to = detail::value_of<Out>;
+  static_assert(detail::require_wide_result<from, to>());
   const device_span<const from> values = detail::flat_span(in, where);
   const auto total = detail::output_span(result, where);
   detail::require_length(total.size(), 1, where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* out,
-          const Combine& function) {
+          const detail::plain_functor<Combine>& function) {
         return cub::DeviceReduce::Reduce(scratch, bytes, first, out, values.size().value(),
                                          detail::combiner<from, to>(function), initial, on);
       },

@@ -9,10 +9,11 @@ namespace cudasafe {
 namespace detail {
 
 // `run` is the CUB call.
-template <gpu_range In, gpu_range Out, std::copy_constructible Combine, std::copy_constructible Run>
+template <gpu_range In, gpu_range Out, functor Combine, std::copy_constructible Run>
 void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run) {
   using from = value_of<In>;
   using to = value_of<Out>;
+  static_assert(require_wide_result<from, to>());
   const device_span<const from> values = flat_span(in, at.where);
   const auto results = output_span(out, at.where);
   require_length(results.size(), values.size(), at.where);
@@ -22,7 +23,7 @@ void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run
   enqueue_with_scratch(
       at,
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* target,
-          const Combine& function) {
+          const plain_functor<Combine>& function) {
         return run(scratch, bytes, first, target, combiner<from, to>(function),
                    values.size().value(), on);
       },
@@ -32,8 +33,7 @@ void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run
 }  // namespace detail
 
 /// Sets `out[i]` to the fold of `in[0]` to `in[i]`, in `out`'s type. `out` may be `in`.
-template <detail::gpu_range In, detail::gpu_range Out,
-          std::copy_constructible Combine = cuda::std::plus<>>
+template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
                     source_line where = {}) {
   detail::scan({stream, where}, in, out, combine,
@@ -42,8 +42,7 @@ void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
 
 /// Sets `out[i]` to the fold of `initial` and the elements before `in[i]`, in `out`'s type. `out`
 /// may be `in`.
-template <detail::gpu_range In, detail::gpu_range Out,
-          std::copy_constructible Combine = cuda::std::plus<>>
+template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 void exclusive_scan(stream_ref stream, In&& in, Out&& out,
                     const detail::value_of<Out>& initial = {}, Combine combine = {},
                     source_line where = {}) {

@@ -8,10 +8,11 @@ namespace cudasafe {
 
 /// Copies the elements of `in` that `keep` accepts to the front of `out`, in order, and their
 /// number to `count`. `out` is as long as `in`.
-template <detail::gpu_range In, detail::gpu_range Out, std::copy_constructible Predicate>
+template <detail::gpu_range In, detail::gpu_range Out, detail::functor Predicate>
 void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count, Predicate keep,
                source_line where = {}) {
   using value = detail::value_of<In>;
+  using predicate = detail::plain_functor<Predicate>;
   const device_span<const value> values = detail::flat_span(in, where);
   const auto chosen = detail::output_span(out, where);
   detail::require_length(chosen.size(), values.size(), where);
@@ -20,9 +21,9 @@ void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count,
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const value* first, value* target,
-          index64* kept, const Predicate& function) {
+          index64* kept, const predicate& function) {
         return cub::DeviceSelect::If(scratch, bytes, first, target, kept, values.size().value(),
-                                     detail::typed_functor<bool, value, Predicate>{function}, on);
+                                     detail::typed_functor<bool, value, predicate>{function}, on);
       },
       values, chosen, count, detail::functor_argument(keep));
 }

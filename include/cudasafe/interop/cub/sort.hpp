@@ -8,11 +8,14 @@
 namespace cudasafe {
 namespace detail {
 
-template <element T>
-consteval bool require_radix_key() {
-  static_assert(std::is_arithmetic_v<T> || one_of<T, __half, __nv_bfloat16>,
-                "cudasafe: only built-in numbers have a default order; pass a comparison");
-  return true;
+// The keys as a type that CUB knows.
+template <gpu_range Keys>
+auto radix_keys(Keys& keys, source_line where) {
+  using key = builtin_number<value_of<Keys>>;
+  constexpr bool ordered = std::is_arithmetic_v<key> || one_of<key, __half, __nv_bfloat16>;
+  static_assert(ordered, "cudasafe: only built-in numbers have a default order; pass a comparison");
+  // Bytes stand in for a refused type, so that CUB adds no errors of its own.
+  return output_span(keys, where).template as<std::conditional_t<ordered, key, char>>(where);
 }
 
 // A radix sort goes back and forth between two buffers, and may end in the spare one.
@@ -30,16 +33,15 @@ void require_pairs(device_span<Key> keys, device_span<Value> values, source_line
 }
 
 template <class T>
-concept comparison = std::copy_constructible<T> && !std::same_as<T, source_line>;
+concept comparison = functor<T> && !std::same_as<T, source_line>;
 
 }  // namespace detail
 
 /// Sorts numbers into rising order, with a radix sort.
 template <detail::gpu_range Keys>
 void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
-  using key = detail::value_of<Keys>;
-  static_assert(detail::require_radix_key<key>());
-  const auto all = detail::output_span(keys, where);
+  const auto all = detail::radix_keys(keys, where);
+  using key = decltype(all)::element_type;
   device_buffer<key> spare(stream, all.size(), where);
   enqueue_with_scratch(
       {stream, where},
@@ -60,10 +62,11 @@ void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {})
   const auto all = detail::output_span(keys, where);
   enqueue_with_scratch(
       {stream, where},
-      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first, const Before& function) {
+      [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first,
+          const detail::plain_functor<Before>& function) {
         return cub::DeviceMergeSort::StableSortKeys(
             scratch, bytes, first, all.size().value(),
-            detail::typed_functor<bool, key, Before>{function}, on);
+            detail::typed_functor<bool, key, detail::plain_functor<Before>>{function}, on);
       },
       all, detail::functor_argument(before));
 }
@@ -71,10 +74,9 @@ void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {})
 /// Sorts numbers into rising order, and moves `values` with them. Equal keys keep their order.
 template <detail::gpu_range Keys, detail::gpu_range Values>
 void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, source_line where = {}) {
-  using key = detail::value_of<Keys>;
+  const auto all_keys = detail::radix_keys(keys, where);
+  using key = decltype(all_keys)::element_type;
   using value = detail::value_of<Values>;
-  static_assert(detail::require_radix_key<key>());
-  const auto all_keys = detail::output_span(keys, where);
   const auto all_values = detail::output_span(values, where);
   detail::require_pairs(all_keys, all_values, where);
   const index64 count = all_keys.size();
@@ -106,10 +108,10 @@ void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first_key,
-          detail::value_of<Values>* first_value, const Before& function) {
+          detail::value_of<Values>* first_value, const detail::plain_functor<Before>& function) {
         return cub::DeviceMergeSort::StableSortPairs(
             scratch, bytes, first_key, first_value, all_keys.size().value(),
-            detail::typed_functor<bool, key, Before>{function}, on);
+            detail::typed_functor<bool, key, detail::plain_functor<Before>>{function}, on);
       },
       all_keys, all_values, detail::functor_argument(before));
 }
