@@ -26,9 +26,9 @@ cs::index64 on_host(matrix m) {
 #endif
 
 #ifdef MISTAKE_static_overflow  // expect: the static extents overflow the index type
-  const cs::device_mdspan<short, cuda::std::extents<int, 4, 31, 12, 52384, 32>> tensor;
+  const auto rank = cs::device_mdspan<short, cuda::std::extents<int, 4, 31, 12, 52384, 32>>::rank();
 #else
-  const cs::device_mdspan<short, cs::extents<4, 31, 12, 52384, 32>> tensor;
+  const auto rank = cs::device_mdspan<short, cs::extents<4, 31, 12, 52384, 32>>::rank();
 #endif
 
 #ifdef MISTAKE_unchecked_narrowing  // expect: 32-bit offsets could overflow
@@ -36,5 +36,5 @@ cs::index64 on_host(matrix m) {
 #else
   const cs::device_mdspan<float, cs::dims32<2>> narrow = cs::narrow_view(m);
 #endif
-  return tensor.size() + narrow.size();
+  return rank + narrow.size();
 }
