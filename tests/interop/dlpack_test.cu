@@ -34,6 +34,7 @@ struct producer {
   std::int64_t shape[2] = {2, 3};
   std::int64_t strides[2] = {3, 1};
   int deletions = 0;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the constructor sets the device
   DLManagedTensorVersioned managed{};
 };
 

@@ -1,6 +1,7 @@
 // Checks the ranges and functors that an algorithm is given.
 #pragma once
 
+#include <cuda/std/concepts>
 #include <cuda/std/functional>
 #include <cudasafe/interop/cub/scratch.hpp>
 
@@ -44,7 +45,8 @@ template <element Result, element Operand, std::copy_constructible Function>
 struct typed_functor {
   Function function;
 
-  template <std::convertible_to<Operand>... Values>
+  // Under clang, std::convertible_to is false in device code.
+  template <cuda::std::convertible_to<Operand>... Values>
   __device__ Result operator()([[maybe_unused]] const Values&... values) const {
 #ifdef __CUDA_ARCH__
     Function copy = function;  // its call operator may not be const

@@ -9,6 +9,7 @@ namespace cudasafe::detail {
 
 template <class Managed, std::size_t Rank>
 struct exported_tensor {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): export_tensor sets the device
   Managed managed{};
   std::array<std::int64_t, Rank> shape{};
   std::array<std::int64_t, Rank> strides{};
