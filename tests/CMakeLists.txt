@@ -23,6 +23,16 @@ function(add_gpu_program target)
   target_link_libraries(${target} PRIVATE test_main "$<IF:$<IN_LIST:HOPPER,${ARGN}>,hopper_gate,gpu_gate>")
 endfunction()
 
+# Only for `ctest -C sanitize`. Cases that provoke API errors, stall streams or are huge stay out,
+# and at least one must remain.
+function(add_sanitizer_test tool name)
+  add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
+    --tool ${tool} --error-exitcode 1 $<TARGET_FILE:${name}_test> --test-suite-exclude=unsanitized)
+  set_tests_properties(sanitize.${tool}.${name} PROPERTIES ${gpu_properties}
+    FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+  add_dependencies(sanitize ${name}_test)
+endfunction()
+
 # add_gpu_suite(<name> [HOPPER] <source>... [SANITIZE <tool>...])
 function(add_gpu_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SANITIZE")
@@ -30,12 +40,8 @@ function(add_gpu_suite name)
   add_test(NAME gpu.${name} COMMAND ${name}_test)
   set_tests_properties(gpu.${name} PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
   foreach(tool memcheck ${arg_SANITIZE})
-    # Only for `ctest -C sanitize`. Tests that provoke API errors, stall streams or are huge stay out.
-    add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
-      --tool ${tool} --error-exitcode 1 $<TARGET_FILE:${name}_test> --test-suite-exclude=unsanitized)
-    set_tests_properties(sanitize.${tool}.${name} PROPERTIES ${gpu_properties})
+    add_sanitizer_test(${tool} ${name})
   endforeach()
-  add_dependencies(sanitize ${name}_test)
 endfunction()
 
 find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
@@ -54,7 +60,13 @@ add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racechec
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck)
 add_gpu_suite(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp
   SANITIZE racecheck synccheck)
-add_gpu_suite(pipeline HOPPER tma/pipeline_test.cu SANITIZE racecheck synccheck)
+add_gpu_suite(pipeline HOPPER tma/pipeline_test.cu SANITIZE synccheck)
+
+# racecheck can set off a producer's alignment check: see docs/limits.md.
+add_gpu_program(unchecked_pipeline_test HOPPER tma/pipeline_test.cu)
+target_compile_definitions(unchecked_pipeline_test PRIVATE CUDASAFE_CHECKED=0)
+set_target_properties(unchecked_pipeline_test PROPERTIES EXCLUDE_FROM_ALL ON)
+add_sanitizer_test(racecheck unchecked_pipeline)
 
 add_gpu_suite(wgmma HOPPER wgmma/multiply_test.cu SANITIZE racecheck synccheck)
 add_gpu_suite(kernels HOPPER wgmma/kernels_test.cu)

@@ -7,9 +7,9 @@
 #include <cudasafe/interop/thrust.hpp>
 #include <cudasafe/memory.hpp>
 #include <functional>
-#include <iterator>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "../requirements.hpp"
 
@@ -22,7 +22,7 @@ struct above {
 
 int main() {
   require_gpu();
-  std::vector<int> values(1 << 20);
+  std::vector<int> values(1 << 22);
   std::ranges::generate(values, [random = std::mt19937(1)]() mutable {
     return std::uniform_int_distribution<int>(0, 999'999)(random);
   });
@@ -45,10 +45,9 @@ int main() {
       },
       readings);
 
-  std::ranges::sort(values);
-  std::vector<int> different;
-  std::ranges::unique_copy(values, std::back_inserter(different));
+  const std::set<int> different(values.begin(), values.end());
   std::erase_if(values, std::not_fn(above{500'000}));
+  std::ranges::sort(values);
   return verdict(cs::to_host(stream, warm) == values && distinct == different.size() &&
                      cs::to_host(stream, sum) == std::reduce(values.begin(), values.end(), 0LL),
                  "select, sort, reduce and unique agree with the host");

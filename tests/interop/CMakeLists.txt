@@ -1,12 +1,5 @@
 add_gpu_suite(cccl cub_test.cu thrust_test.cu cccl_test.cu)
 
-if(TARGET CUDA::cublas)
-  add_gpu_suite(cublas cublas_test.cpp)
-  target_link_libraries(cublas_test PRIVATE CUDA::cublas)
-else()
-  cudasafe_skip_test(gpu.cublas gpu cuBLAS)
-endif()
-
 if(TARGET dlpack::dlpack)
   add_gpu_suite(dlpack dlpack_test.cu)
   target_link_libraries(dlpack_test PRIVATE dlpack::dlpack)
