@@ -18,6 +18,11 @@ provide_clang() {
   export CUDA CLANG_FLAGS
 }
 
+# provide_nvcc <version>
+provide_nvcc() {
+  provide "cuda-$1" "cuda-version=$1" cuda-nvcc-impl cuda-cudart-dev cuda-cccl cuda-nvtx-dev
+}
+
 provide_extras() {
   provide extra dlpack doxygen
 }

@@ -1,5 +1,8 @@
 # One test for each mistake, and one for all the twins of a file. cmake/refusal.cmake has the format.
 file(GLOB sources RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS *.cu "${PROJECT_SOURCE_DIR}/examples/mistakes/*.cu")
+# The preset runs eight tests at once, but more compilers than cores only slow each other down.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+math(EXPR slots "(8 + ${cores} - 1) / ${cores}")
 foreach(source IN LISTS sources)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${source}")
   get_filename_component(group "${source}" NAME_WE)
@@ -10,6 +13,7 @@ foreach(source IN LISTS sources)
     string(REGEX REPLACE "^twins$" "" mistake "${case}")
     add_test(NAME compile-fail.${group}.${case} COMMAND ${CUDASAFE_REFUSAL_COMMAND} -DSOURCE=${source}
       -DCASE=${mistake} -P "${PROJECT_SOURCE_DIR}/cmake/refusal.cmake")
-    set_tests_properties(compile-fail.${group}.${case} PROPERTIES LABELS compile-fail FIXTURES_SETUP refusals)
+    set_tests_properties(compile-fail.${group}.${case} PROPERTIES LABELS compile-fail
+      FIXTURES_SETUP refusals PROCESSORS ${slots})
   endforeach()
 endforeach()

@@ -5,7 +5,7 @@ foreach(variant "address,undefined" thread)
   cudasafe_add_program(${target} fake_streams.cpp fake_memory.cpp fake_graphs.cpp
     lifetime_test.cpp graph_test.cpp failure_test.cpp thread_test.cpp)
   target_link_libraries(${target} PRIVATE test_main)
-  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None UNITY_BUILD ON)
   target_compile_options(${target} PRIVATE -fsanitize=${variant} -fno-sanitize-recover=all -g1)
   target_link_options(${target} PRIVATE -fsanitize=${variant} -pthread)
   # ThreadSanitizer before GCC 14 cannot start under the widest address randomisation.
