@@ -1,11 +1,12 @@
 # Each public header compiles alone: with nvcc, and unless it is all device code, with g++.
 file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/cudasafe/*.hpp")
-# .ci/lint compiles interop/torch.hpp, since it needs PyTorch.
+# .ci/run compiles interop/torch.hpp, since it needs PyTorch.
 list(APPEND headers cudasafe/interop/cccl.hpp cudasafe/interop/cub.hpp cudasafe/interop/thrust.hpp)
 if(TARGET dlpack::dlpack)
   list(APPEND headers cudasafe/interop/dlpack.hpp)
 endif()
-set(sources "")
+set(cu_sources "")
+set(cpp_sources "")
 foreach(header IN LISTS headers)
   get_filename_component(name "${header}" NAME_WE)
   set(extensions cu cpp)
@@ -14,12 +15,18 @@ foreach(header IN LISTS headers)
   endif()
   foreach(extension IN LISTS extensions)
     file(CONFIGURE OUTPUT ${name}.${extension} CONTENT "#include <${header}>\n")
-    list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension}")
+    list(APPEND ${extension}_sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension}")
   endforeach()
 endforeach()
-add_library(headers_alone OBJECT ${sources} together.cu)
-target_link_libraries(headers_alone PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
-set_target_properties(headers_alone PROPERTIES CUDA_ARCHITECTURES 75-real)
+add_library(headers_alone_cu OBJECT ${cu_sources})
+add_library(headers_alone_cpp OBJECT ${cpp_sources})
+add_library(headers_together OBJECT together.cu)
+foreach(target headers_alone_cu headers_alone_cpp headers_together)
+  target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES 75-real)
+endforeach()
+# nvcc's device pass reads host code too, so it finds a missing include without the other passes.
+set_target_properties(headers_alone_cu PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 75-virtual)
 
 add_test(NAME host.layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/cudasafe"
   -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
