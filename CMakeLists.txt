@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(cudasafe VERSION 0.1.0 DESCRIPTION "CUDA's documented bugs as compile errors" LANGUAGES CXX)
+
+file(STRINGS include/cudasafe/core/version.hpp version REGEX "^#define CUDASAFE_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version "." version)
+project(cudasafe VERSION ${version} DESCRIPTION "CUDA's documented bugs as compile errors" LANGUAGES CXX)
 
 option(CUDASAFE_BUILD_EXAMPLES "Build the examples" OFF)
 option(CUDASAFE_BUILD_TESTS "Build the tests, which include the examples" OFF)

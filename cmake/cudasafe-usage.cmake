@@ -29,5 +29,5 @@ function(cudasafe_set_usage target include_dir)
     "$<$<OR:$<STREQUAL:${runtime},STATIC>,$<STREQUAL:${runtime},>>:CUDA::cudart_static>")
 
   # Lets plug-ins that an executable loads share its bookkeeping.
-  target_link_options(${target} INTERFACE "$<HOST_LINK:LINKER:--export-dynamic-symbol=cudasafe_process_v1>")
+  target_link_options(${target} INTERFACE "$<HOST_LINK:LINKER:--export-dynamic-symbol=cudasafe_process_v*>")
 endfunction()

@@ -6,3 +6,4 @@
 #include <cudasafe/core/error_handler.hpp>
 #include <cudasafe/core/index64.hpp>
 #include <cudasafe/core/narrow.hpp>
+#include <cudasafe/core/version.hpp>

@@ -2,7 +2,7 @@
 
 #include <cudasafe/core/config.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The one friend of the public classes, so that their insides stay out of the public interface.
 struct access {
@@ -23,4 +23,4 @@ struct access {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -5,7 +5,7 @@
 #include <cudasafe/core/error.hpp>
 #include <type_traits>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Faults in a kernel, after which every call fails until the process ends.
@@ -81,4 +81,4 @@ void check(Status status, source_line where = {}) {
       code, detail::message("a library call failed", {{"status", code}}, where).text()));
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -6,6 +6,8 @@
 #error "cudasafe: C++20 is required; compile with -std=c++20"
 #endif
 
+#include <cudasafe/core/version.hpp>
+
 /// 1 if kernels check their rules and trap, 0 if not. Defaults to 1 unless `NDEBUG` is defined.
 #ifndef CUDASAFE_CHECKED
 #ifdef NDEBUG

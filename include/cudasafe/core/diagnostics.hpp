@@ -7,7 +7,7 @@
 #include <cudasafe/core/error.hpp>
 #include <cudasafe/core/threads.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The launches need no lock: a torn entry only blurs a hint.
 class diagnostics {
@@ -54,4 +54,4 @@ class diagnostics {
   atomic<unsigned> count_{0};
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

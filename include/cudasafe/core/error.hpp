@@ -11,7 +11,7 @@
 #include <initializer_list>
 #include <stdexcept>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The base of every exception that cudasafe throws.
 class CUDASAFE_PROCESS_WIDE error : public std::runtime_error {
@@ -130,4 +130,4 @@ template <std::derived_from<error> Error>
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cudasafe/core/check.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Receives an error that a destructor could not throw. It may run on any thread.
 using error_handler = void (*)(const error&) noexcept;
@@ -33,4 +33,4 @@ inline void swallow(cudaError_t status, const char* operation) noexcept {
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

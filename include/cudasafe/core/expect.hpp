@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cudasafe/core/error.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 #ifdef __CUDACC__
 // One printf, so that reports from several threads do not interleave.
@@ -32,4 +32,4 @@ CUDASAFE_HOST_DEVICE constexpr void expect([[maybe_unused]] bool holds,
 #endif
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

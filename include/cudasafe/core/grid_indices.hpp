@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cudasafe/core/index64.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// An axis of a grid or block.
 enum class axis : std::uint8_t { x, y, z };
@@ -127,4 +127,4 @@ grid_stride(index64 x, index64 y, index64 z) {
   return {block_index(which), block_count(which), count};
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -9,7 +9,7 @@
 #include <string>  // the lightest header that declares std::hash
 #include <type_traits>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 #define CUDASAFE_NARROWING_RULE \
   "a 64-bit index does not fit a shorter integer; keep it in an index64, or use narrow<int>(i)"
@@ -186,7 +186,7 @@ std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& i
   return in;
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI
 
 template <>
 struct std::hash<cudasafe::index64> : std::hash<std::int64_t> {};

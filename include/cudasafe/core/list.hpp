@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // `T`, but dependent, so that a container of it is compiled only where its template is used.
 template <class T, class Parameter>
@@ -77,4 +77,4 @@ class list : public list_storage {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

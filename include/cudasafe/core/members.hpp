@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cudasafe/core/version.hpp>
 #include <type_traits>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class... Types>
 struct type_list {};
@@ -164,4 +165,4 @@ struct keep_types {
 template <has_reachable_members T>
 using member_types = decltype(visit_members(std::declval<const T&>(), keep_types{}));
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

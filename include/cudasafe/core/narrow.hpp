@@ -6,7 +6,7 @@
 #include <cudasafe/core/index64.hpp>
 #include <limits>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Variables, because device code cannot call the functions of numeric_limits.
@@ -72,4 +72,4 @@ inline index64 byte_count(index64 count, index64 element_bytes, source_line wher
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cudasafe/core/expect.hpp>
 #include <cudasafe/core/narrow.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A run-time value of 32-bit type may have wrapped already, so only constants of that type pass.
 // Compilers print none of our text for a failed consteval call, so the name is the message.
@@ -42,4 +42,4 @@ CUDASAFE_HOST_DEVICE constexpr void expect_slice(index64 offset, index64 count, 
          {"elements after the offset", size - offset}, where);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -5,7 +5,7 @@
 #include <cudasafe/core/config.hpp>
 #include <cudasafe/core/threads.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The parts of the library that keep state for the whole process.
 enum class process_part : std::uint8_t { diagnostics, ledger, inbox, host_cache, count };
@@ -32,10 +32,13 @@ inline thread_state& own_thread_state() noexcept {
 // A single symbol with a plain name, so that an executable can export it to the plug-ins that it
 // loads. The number changes with the layout of anything that it leads to.
 extern "C" {
-CUDASAFE_PROCESS_WIDE inline constinit process_root cudasafe_process_v1{{}, own_thread_state};
+CUDASAFE_PROCESS_WIDE inline constinit process_root CUDASAFE_VERSIONED(cudasafe_process_v){
+    {}, own_thread_state};
 }
 
-inline thread_state& this_thread() noexcept { return cudasafe_process_v1.this_thread(); }
+inline thread_state& this_thread() noexcept {
+  return CUDASAFE_VERSIONED(cudasafe_process_v).this_thread();
+}
 
 template <class T>
 concept process_wide = requires { static_cast<process_part>(T::part); };
@@ -43,7 +46,7 @@ concept process_wide = requires { static_cast<process_part>(T::part); };
 // Made on first use and never destroyed, so that owners with static storage can die in any order.
 template <process_wide T>
 T& process_state() {
-  atomic<void*>& slot = cudasafe_process_v1.parts[static_cast<int>(T::part)];
+  atomic<void*>& slot = CUDASAFE_VERSIONED(cudasafe_process_v).parts[static_cast<int>(T::part)];
   void* state = slot.load();
   if (state == nullptr) [[unlikely]] {
     T* fresh = new T;
@@ -53,4 +56,4 @@ T& process_state() {
   return *static_cast<T*>(state);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

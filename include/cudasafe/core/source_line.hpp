@@ -2,7 +2,7 @@
 
 #include <cudasafe/core/config.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Keeps a stray 0 or string argument from becoming a source_line.
@@ -36,4 +36,4 @@ CUDASAFE_HOST_DEVICE constexpr source_line nowhere() noexcept { return {{}, null
 
 }  // namespace detail
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,9 +4,10 @@
 
 #include <pthread.h>
 
+#include <cudasafe/core/version.hpp>
 #include <type_traits>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class mutex {
  public:
@@ -52,4 +53,4 @@ class atomic {
   T value_{};
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

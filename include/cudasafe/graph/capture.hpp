@@ -5,7 +5,7 @@
 #include <cudasafe/graph/graph.hpp>
 #include <optional>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Takes a stream's place inside `capture`: work that is given to it goes into the graph. What a
 /// capture forbids does not compile with it, and throws `usage_error` through its `stream_ref`.
@@ -123,4 +123,4 @@ CUDASAFE_REFUSE(
     "captures do not nest; call the body with the recorder, or embed a graph with add_child")
 graph capture(const recorder&, Body&&);
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

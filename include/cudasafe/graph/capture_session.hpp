@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/stream_handle.hpp>
 #include <vector>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class capture_session {
  public:
@@ -124,4 +124,4 @@ class capture_session {
   unsigned long long id_ = 0;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -3,7 +3,7 @@
 #include <cudasafe/graph/graph_state.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The flag of one if or while node. Kernels of the same graph take it as an argument, and set it.
 class condition {
@@ -54,4 +54,4 @@ inline cudaGraphNodeParams conditional_parameters(cudaGraph_t graph, const condi
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

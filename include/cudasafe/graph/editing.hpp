@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // One addition to a graph, with the graph's device current.
 class node_adder {
@@ -91,4 +91,4 @@ inline void add_edge(cudaGraph_t graph, cudaGraphNode_t first, cudaGraphNode_t s
           "adding an edge", where);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/graph/node_work.hpp>
 #include <cudasafe/graph/nodes.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Keeps its graph's handle first, so that handle is destroyed after this one.
 class exec_state final : public resource {
@@ -81,4 +81,4 @@ constexpr const char* explain(cudaGraphExecUpdateResult result) noexcept {
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -3,7 +3,7 @@
 #include <cudasafe/graph/graph_exec.hpp>
 #include <cudasafe/graph/graph_ref.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Owns a graph, and keeps the buffers, callbacks, events and children that it refers to.
 class graph : public graph_ref {
@@ -77,4 +77,4 @@ inline void graph_exec::update(const graph& source, source_line where) {
   exec.adopt(replacement, source.state_.key());
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 #include <cudasafe/graph/exec_state.hpp>
 #include <cudasafe/graph/graph_ref.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // These note the caller's line before a variadic tail, as stream_at does.
@@ -185,4 +185,4 @@ class graph_exec {
   detail::owner<detail::exec_state> state_;
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 class graph;
 class child_node;
@@ -199,4 +199,4 @@ inline conditional_node graph_ref::add_while(const after& earlier, const conditi
   return add_conditional(earlier, flag, cudaGraphCondTypeWhile);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/owner.hpp>
 #include <vector>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Apart from the graph's contents, so that an exec can co-own the handle, and still let go of a
 // buffer that an update replaced.
@@ -99,4 +99,4 @@ inline owner<graph_state> clone_graph(const graph_place& place, source_line wher
   return copy;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -7,7 +7,7 @@
 #include <cudasafe/memory/fill.hpp>
 #include <cudasafe/runtime/callback.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Valid only during the call that it is given to.
 struct node_work {
@@ -132,4 +132,4 @@ inline node_work child_work(const graph_place& child, source_line where) {
   return work;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

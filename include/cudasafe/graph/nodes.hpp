@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 struct node_place {
@@ -104,4 +104,4 @@ inline cudaGraphNode_t member_of(const graph_place& graph, const node& candidate
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -14,7 +14,7 @@
 #define CUDASAFE_UNCHECKED_BLOCK \
   CUDASAFE_REFUSE("the allocation may have failed; use match(on_block, on_failure), or or_trap()")
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 template <detail::heap_source Source>
 class heap_ref;
@@ -154,4 +154,4 @@ __device__ auto all_of(const allocation<T, Heap>&... results) {
   return detail::joint_allocation<decltype(match)>{match};
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

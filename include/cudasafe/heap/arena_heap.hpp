@@ -3,7 +3,7 @@
 #include <cudasafe/heap/heap_ref.hpp>
 #include <cudasafe/launch/launch.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 struct arena_source {
@@ -68,4 +68,4 @@ class arena_heap : public detail::heap_base<detail::arena_source> {
 template <>
 struct argument_traits<arena_heap> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

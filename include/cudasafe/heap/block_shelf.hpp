@@ -4,7 +4,7 @@
 #include <cudasafe/core/grid_indices.hpp>
 #include <cudasafe/heap/heap_ref.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // All zero when empty.
@@ -150,4 +150,4 @@ class block_shelf {
 template <element T, heap_handle Heap>
 struct argument_traits<block_shelf<T, Heap>> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

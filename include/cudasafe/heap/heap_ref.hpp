@@ -4,7 +4,7 @@
 #include <cudasafe/heap/allocation.hpp>
 #include <cudasafe/memory/fill.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// A heap's state at one moment.
 struct heap_usage {
@@ -108,4 +108,4 @@ class heap_base {
 };
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

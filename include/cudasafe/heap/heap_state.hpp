@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cudasafe/core/index64.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The type that CUDA's 64-bit atomics take.
 using counter = unsigned long long;
@@ -36,4 +36,4 @@ __device__ Word read_now(const Word& word) {
   return static_cast<const volatile Word&>(word);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

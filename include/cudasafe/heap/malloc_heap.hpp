@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <cudasafe/heap/heap_ref.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // The built-in heap is shared and can only grow, so each handle enforces its own budget.
@@ -82,4 +82,4 @@ class malloc_heap : public detail::heap_base<detail::malloc_source> {
 template <>
 struct argument_traits<malloc_heap> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -2,7 +2,7 @@
 
 #include <cudasafe/heap/heap_ref.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // One bit for each block, and a count. A thread first reserves a block in the count, so exhaustion
@@ -115,4 +115,4 @@ class pool_heap : public detail::heap_base<detail::pool_source> {
 template <>
 struct argument_traits<pool_heap> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

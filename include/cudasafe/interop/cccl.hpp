@@ -9,7 +9,7 @@
 #include <cudasafe/launch/arguments.hpp>
 #include <cudasafe/layout/foreign_array.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class T>
@@ -125,4 +125,4 @@ to_cccl(const device_mdspan<T, Extents, Layout>& array) {
   return detail::foreign_view_traits<result>::from(array, detail::nowhere());
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -7,7 +7,7 @@
 #include <cudasafe/layout/as_mdspan.hpp>
 #include <memory>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Either of DLPack's owning structs.
 template <class T>
@@ -78,4 +78,4 @@ template <managed_tensor Managed = DLManagedTensorVersioned, class Source>
   }
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

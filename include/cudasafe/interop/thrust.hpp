@@ -8,7 +8,7 @@
 #include <cudasafe/memory/device_buffer.hpp>
 #include <vector>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Thrust's own scratch memory comes from cudaMalloc, which waits for the GPU and cannot be
@@ -115,4 +115,4 @@ auto with_thrust(detail::stream_at stream, Function function, Ranges&&... ranges
           detail::flat_span(ranges, stream.where))...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

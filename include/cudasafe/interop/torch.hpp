@@ -8,7 +8,7 @@
 // After PyTorch, which brings DLPack's header.
 #include <cudasafe/interop/dlpack.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 inline void require_on_gpu(const at::Tensor& tensor, source_line where) {
@@ -47,4 +47,4 @@ template <element T, extents_type Extents, layout_type Layout = row_major>
   return borrow<T, Extents, Layout>(described, where);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

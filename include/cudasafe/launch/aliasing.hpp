@@ -4,7 +4,7 @@
 #include <cudasafe/memory/endpoint.hpp>
 #include <cudasafe/memory/noalias_span.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 concept noalias_type = std::same_as<T, noalias_span<typename T::element_type>>;
@@ -34,4 +34,4 @@ void refuse_aliasing([[maybe_unused]] source_line where,
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -5,7 +5,7 @@
 #include <cudasafe/launch/trust.hpp>
 #include <cudasafe/memory/storage.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 enum class mismatch : std::uint8_t {
   none,
@@ -183,4 +183,4 @@ Parameter convert(const View& value, conversion_context& context) {
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/core/access.hpp>
 #include <cudasafe/core/narrow.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 struct size3 {
@@ -167,4 +167,4 @@ config cover(index64, index64);
   return shape;
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 
 #include <cudasafe/core/config.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// In a `dependent` kernel, waits until the previous kernel has ended and its writes are visible.
 __device__ inline void wait_for_previous_kernel() {
@@ -19,4 +19,4 @@ __device__ inline void allow_next_kernel() {
 #endif
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

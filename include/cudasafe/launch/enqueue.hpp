@@ -4,7 +4,7 @@
 #include <cudasafe/launch/arguments.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // A lambda's or function's parameters after the stream, unless it is generic.
@@ -105,4 +105,4 @@ void enqueue(detail::stream_at stream, Function function, Arguments&&... argumen
                      std::index_sequence_for<Arguments...>{}, stream, function, arguments...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 #include <cudasafe/core/grid_indices.hpp>
 #include <cudasafe/launch/launch.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class Body, class... Views>
@@ -39,4 +39,4 @@ void for_each(detail::stream_at stream, index64 count, Body body, Arguments&&...
          count, detail::trusted<Body>{body, {}}, arguments...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cudasafe/runtime/device.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct kernel_limits {
   const void* kernel = nullptr;
@@ -74,4 +74,4 @@ inline void allow_shared_bytes(kernel_limits& limits, index64 bytes, source_line
   limits.opted_in_bytes = most;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/launch/parameters.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 struct launch_on {
@@ -40,4 +40,4 @@ void launch(detail::stream_at stream, const config& shape, void (*kernel)(Parame
                            detail::launch_on{detail::handle_of(stream.stream)}, arguments...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

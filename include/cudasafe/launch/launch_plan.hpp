@@ -4,7 +4,7 @@
 #include <cudasafe/launch/config.hpp>
 #include <cudasafe/launch/kernel_limits.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The device must be current.
 class launch_plan {
@@ -168,4 +168,4 @@ class launch_plan {
   cudaFunction_t function_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

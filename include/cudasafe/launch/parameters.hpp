@@ -6,7 +6,7 @@
 #include <cudasafe/launch/config.hpp>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A call with its types erased, for the code that need not be a template.
 struct kernel_call {
@@ -73,4 +73,4 @@ void with_kernel_call(const config& shape, void (*kernel)(Parameters...), source
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -10,7 +10,7 @@
 #include <cudasafe/ptx/sync.hpp>
 #endif
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // All that can be relied on for the start of dynamic shared memory.
@@ -159,4 +159,4 @@ struct detail::shared_traits<shared_ref<T>> {
   }
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

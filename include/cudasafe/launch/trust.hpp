@@ -3,7 +3,7 @@
 #include <cudasafe/memory/inspect.hpp>
 #include <utility>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <std::copy_constructible T>
@@ -33,4 +33,4 @@ template <std::copy_constructible T, class... Owners>
 }
 
 }  // namespace unsafe
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/memory/storage.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <element T, extents_type Extents, layout_type Layout>
 class array_base {
@@ -76,4 +76,4 @@ class array_base {
   view_type view_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

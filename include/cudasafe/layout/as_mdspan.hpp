@@ -4,7 +4,7 @@
 #include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/memory/endpoint.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Braces deduce an array's length, but not a rank.
@@ -77,4 +77,4 @@ template <detail::gpu_range Source, std::size_t Rank>
   return as_mdspan(source, detail::to_coords(shape), strides, where);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <cudasafe/memory/argument_traits.hpp>
 #include <utility>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// One `index64` for each axis: a position, a shape or strides. Written `{i, j, k}` with integers
 /// of any types, and taken apart with `auto [i, j, k]`.
@@ -57,7 +57,7 @@ coords(Values...) -> coords<sizeof...(Values)>;
 template <std::size_t Rank>
 struct argument_traits<coords<Rank>> {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI
 
 // NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings are declared this way
 template <std::size_t Rank>

@@ -5,7 +5,7 @@
 #include <cudasafe/layout/strided_copy.hpp>
 #include <cudasafe/memory/transfer.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class T>
@@ -137,4 +137,4 @@ template <detail::gpu_array Source>
   }
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

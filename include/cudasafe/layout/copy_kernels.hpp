@@ -9,7 +9,7 @@
 #include <cudasafe/memory/fill.hpp>
 #include <cudasafe/memory/noalias_span.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Offsets in words.
 struct offset_pair {
@@ -198,4 +198,4 @@ cudaError_t copy_by_kernel(cudaStream_t stream, const void* from, void* to, cons
                                          : copy_words<natural, axes>(stream, from, to, plan);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -6,7 +6,7 @@
 #include <cudasafe/layout/coords.hpp>
 #include <vector>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Strides are in bytes.
 struct copy_axis {
@@ -64,4 +64,4 @@ struct copy_plan {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

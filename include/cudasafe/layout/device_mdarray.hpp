@@ -4,7 +4,7 @@
 #include <cudasafe/memory/fill.hpp>
 #include <numeric>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Owns a multi-dimensional array in device memory, with the lifetime rules of `device_buffer`.
 template <element T, extents_type Extents, layout_type Layout = row_major>
@@ -69,4 +69,4 @@ class device_mdarray : public detail::array_base<T, Extents, Layout> {
 template <element T, extents_type Extents, layout_type Layout>
 struct argument_traits<device_mdarray<T, Extents, Layout>> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

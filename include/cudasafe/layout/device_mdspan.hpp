@@ -3,7 +3,7 @@
 #include <cudasafe/layout/layouts.hpp>
 #include <cudasafe/memory/device_span.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class From, class To>
@@ -174,4 +174,4 @@ template <class T>
 concept mdspan_view = std::same_as<
     T, device_mdspan<typename T::element_type, typename T::extents_type, typename T::layout_type>>;
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

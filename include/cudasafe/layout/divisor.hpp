@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cudasafe/core/config.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 CUDASAFE_HOST_DEVICE inline std::uint32_t high_product(std::uint32_t a, std::uint32_t b) noexcept {
 #ifdef __CUDA_ARCH__
@@ -52,4 +52,4 @@ class divisor {
   unsigned shift_ = 0;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -6,7 +6,7 @@
 #include <cudasafe/core/narrow.hpp>
 #include <cudasafe/layout/coords.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Stands for a run-time extent among static ones.
 inline constexpr std::size_t dynamic = cuda::std::dynamic_extent;
@@ -136,4 +136,4 @@ void check_fit(const coords<Extents::rank()>& shape, index64 reach, source_line 
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/memory/borrow.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <mdspan_view View>
 class foreign_array {
@@ -58,4 +58,4 @@ class foreign_array {
   index64 reach_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

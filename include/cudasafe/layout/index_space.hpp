@@ -8,7 +8,7 @@
 #include <cudasafe/core/grid_indices.hpp>
 #endif
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The coordinates of a shape, numbered in row-major order. Make it on the host and pass it to a
 /// kernel, which then turns numbers into coordinates with no division, exactly for every extent.
@@ -97,4 +97,4 @@ template <std::size_t Rank>
 }
 #endif
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 
 #include <cudasafe/layout/extents.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // mdspan's layout_stride forbids the zero strides of a broadcast, and cannot know at compile time
@@ -134,4 +134,4 @@ CUDASAFE_HOST_DEVICE constexpr coords<Rank> dense_strides(const coords<Rank>& sh
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

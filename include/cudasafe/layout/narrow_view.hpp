@@ -3,7 +3,7 @@
 
 #include <cudasafe/layout/slice.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Whether the view's size, extents and largest reachable offset all fit 32 bits.
 template <mdspan_view View>
@@ -46,4 +46,4 @@ decltype(auto) dispatch_index(Function&& function, const Views&... views) {
   return function(views...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

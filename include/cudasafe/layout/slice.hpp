@@ -3,7 +3,7 @@
 #include <cuda/std/tuple>
 #include <cudasafe/layout/device_mdspan.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// In a slice, keeps a whole axis.
 using cuda::std::full_extent;
@@ -157,4 +157,4 @@ template <mdspan_view View, detail::axis_selector S0, class S1 = detail::no_sele
   }
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -6,7 +6,7 @@
 #include <cudasafe/layout/layouts.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Strides are in elements.
 template <std::size_t Rank>
@@ -131,4 +131,4 @@ class strided_copy {
   source_line where_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/layout/as_mdspan.hpp>
 #include <cudasafe/layout/slice.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <std::size_t... Axis>
@@ -124,4 +124,4 @@ template <mdspan_view View>
       view, offset, shape, view.strides());
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

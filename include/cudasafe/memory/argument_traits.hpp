@@ -30,7 +30,7 @@ struct __nv_fp4x2_e2m1;
 struct __nv_fp4x4_e2m1;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 class index64;
 
@@ -91,4 +91,4 @@ struct owner_of_view {
 };
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

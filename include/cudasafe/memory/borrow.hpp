@@ -5,7 +5,7 @@
 #include <cudasafe/memory/device_buffer.hpp>
 #include <cudasafe/runtime/users_object.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // The device that holds the range, or -1 for managed memory, which all can reach.
@@ -99,4 +99,4 @@ template <element T, class KeepAlive>
       detail::storage(std::move(block), count));
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

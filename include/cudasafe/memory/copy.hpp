@@ -8,7 +8,7 @@
   "pinned_buffer, or transfer outside the capture"
 #define CUDASAFE_PAGEABLE_CAPTURE CUDASAFE_REFUSE(CUDASAFE_PAGEABLE_RULE)
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class From, class To>
@@ -97,4 +97,4 @@ template <class From, class To>
   requires detail::host_range<From> || detail::host_range<To>
 CUDASAFE_PAGEABLE_CAPTURE void copy(const recorder&, From&&, To&&);
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -2,7 +2,7 @@
 
 #include <cudasafe/memory/fill.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Owns elements in device memory. It can be destroyed at any time, without waiting: the memory is
 /// reused only after all work and all graphs that were given it are over.
@@ -67,4 +67,4 @@ class device_buffer : public detail::buffer_base<T> {
 template <element T>
 struct argument_traits<device_buffer<T>> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

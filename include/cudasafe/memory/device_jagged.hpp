@@ -5,7 +5,7 @@
 #include <cudasafe/memory/host_buffers.hpp>
 #include <cudasafe/memory/row_table.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class Rows>
@@ -142,4 +142,4 @@ device_jagged(stream_ref, Rows&&) -> device_jagged<detail::row_value<Rows>>;
 template <element T>
 struct argument_traits<device_jagged<T>> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

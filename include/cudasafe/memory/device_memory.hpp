@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/owner.hpp>
 #include <cudasafe/runtime/submission.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Any block of elements.
 class memory_block : public resource {
@@ -96,4 +96,4 @@ inline owner<memory_block> allocate_on_device(const stream_handle& stream, index
   return block;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -2,7 +2,7 @@
 
 #include <cudasafe/memory/upload.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Owns one `T` in device memory. If `T` holds views, it keeps their owners' memory alive, to any
 /// depth, and is read-only itself.
@@ -57,4 +57,4 @@ struct detail::flat_traits<device_object<T>> {
   }
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <vector>  // the iterator tags; <iterator> is slower to compile
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// What memory can hold: an object type that is not an array. It may be const.
 template <class T>
@@ -143,4 +143,4 @@ class device_ptr {
 template <element T>
 struct argument_traits<device_ptr<T>> : detail::addressable_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

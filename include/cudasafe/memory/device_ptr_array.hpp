@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <vector>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Owns a device table of pointers to buffers or slices, with their lengths, and keeps their memory
 /// alive. The pointers are bare, so it also serves as batched cuBLAS's pointer array.
@@ -67,4 +67,4 @@ class device_ptr_array : public detail::row_table<T> {
 template <element T>
 struct argument_traits<device_ptr_array<T>> : detail::owner_of_view {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -2,7 +2,7 @@
 
 #include <cudasafe/memory/device_span.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// A view of rows of different lengths: what a kernel gets for a `device_ptr_array` or a
 /// `device_jagged`. A raw parameter gets its table of `T*`.
@@ -68,4 +68,4 @@ inline void write_table_row(void* table, index64 rows, index64 row, const void* 
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

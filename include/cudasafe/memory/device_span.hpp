@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cudasafe/memory/device_ptr.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class From, class To>
@@ -126,4 +126,4 @@ template <class T>
 concept span_type = std::same_as<T, device_span<typename T::element_type>>;
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cudasafe/memory/storage.hpp>
 #include <span>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Specialised by what is a run of elements, but has another kind of view.
 template <class T>
@@ -76,4 +76,4 @@ endpoint endpoint_at(Range& range, source_line where) {
   return endpoint_of(flat_span(range, where), host_range<Range>);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

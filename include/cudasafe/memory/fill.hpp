@@ -3,7 +3,7 @@
 #include <cstring>
 #include <cudasafe/memory/copy.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // The shortest run of 1, 2 or 4 bytes that repeats to make `value`, or 0.
@@ -146,4 +146,4 @@ void fill(stream_ref stream, To&& to, const std::remove_const_t<detail::flat_ele
   }
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -6,7 +6,7 @@
 #include <cudasafe/runtime/callback.hpp>
 #include <span>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <element T>
@@ -93,4 +93,4 @@ struct detail::host_argument<pinned_buffer<T>> : detail::host_buffer_argument {}
 template <element T>
 struct detail::host_argument<managed_buffer<T>> : detail::host_buffer_argument {};
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

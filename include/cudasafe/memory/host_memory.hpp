@@ -9,7 +9,7 @@
 #include <cudasafe/core/threads.hpp>
 #include <cudasafe/memory/device_memory.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 enum class host_kind : std::uint8_t { pinned, managed };
 
@@ -178,4 +178,4 @@ inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, sourc
   return memory;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <cudasafe/memory/device_span.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Reads a table of short indices, such as CSR columns or page numbers, as `index64`. They were
 /// stored, not computed, so they cannot have wrapped. As a kernel parameter it takes a buffer.
@@ -48,4 +48,4 @@ struct argument_traits<index_span<Index>> {
   }
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

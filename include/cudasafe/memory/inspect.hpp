@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 using traits_of = argument_traits<std::remove_cvref_t<T>>;
@@ -171,4 +171,4 @@ void view_collector::operator()(const Values&... values) const {
   (collect_views(values, *this), ...);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/memory/endpoint.hpp>
 #include <cudasafe/memory/host_buffers.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The type of `host`.
 struct host_t {};
@@ -61,4 +61,4 @@ void advise(managed_buffer<T>& buffer, advice hint, processor subject = host,
                   "advising", where, {{"bytes", pages.bytes()}});
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -2,7 +2,7 @@
 
 #include <cudasafe/memory/device_span.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // The widest word that a T's alignment allows.
@@ -92,4 +92,4 @@ struct argument_traits<noalias_span<T>> {
   }
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

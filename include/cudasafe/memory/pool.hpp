@@ -3,7 +3,7 @@
 
 #include <cudasafe/memory/host_memory.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The size of a pool, in bytes.
 struct pool_usage {
@@ -42,4 +42,4 @@ inline void trim_host_pool(source_line where = {}) {
   detail::process_state<detail::host_cache>().flush(where);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cudasafe/memory/device_rows.hpp>
 #include <cudasafe/memory/storage.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <element T>
 class row_table {
@@ -50,4 +50,4 @@ using item_of = decltype(*std::ranges::begin(std::declval<Range&>()));
 template <class Range>
 concept iterable = !opted_in<Range> && std::ranges::forward_range<Range>;
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -25,7 +25,7 @@
     requires detail::viewable_as<item, U>              \
   CUDASAFE_TEMPORARY_VIEW operator view_template<U>() const&&
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class From, class To>
 consteval bool require_reinterpretable() {
@@ -157,4 +157,4 @@ class buffer_base {
   storage inside_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

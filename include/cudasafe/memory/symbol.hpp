@@ -2,7 +2,7 @@
 
 #include <cudasafe/memory/borrow.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// A view of a `__device__` or `__constant__` variable on `gpu`, for `copy`, `fill` and `to_host`.
 /// An array gives all its elements, and anything else one.
@@ -37,4 +37,4 @@ template <class Variable>
   return symbol(device::current(where), variable, where);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

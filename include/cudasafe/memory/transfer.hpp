@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Rows of a fixed size, such as std::array's, are plain elements.
@@ -117,4 +117,4 @@ CUDASAFE_REFUSE(
 decltype(to_host(std::declval<stream_ref>(), std::declval<const Source&>(),
                  source_line{})) to_host(const recorder&, const Source&);
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 
 #include <cudasafe/memory/device_buffer.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Orders `stream` after every use of the block, and stops it from being freed.
@@ -58,4 +58,4 @@ template <element T>
 }
 
 }  // namespace unsafe
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 
 #include <cudasafe/memory/copy.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <flat_range Range>
 storage upload(stream_ref stream, Range& range, source_line where) {
@@ -18,4 +18,4 @@ storage upload(stream_ref stream, Range& range, source_line where) {
   return fresh;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

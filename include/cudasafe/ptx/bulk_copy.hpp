@@ -4,8 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cudasafe/core/version.hpp>
 
-namespace cudasafe::detail::ptx {
+namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
 using cache_policy = std::uint64_t;
 
@@ -125,4 +126,4 @@ __device__ inline void prefetch_map(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
-}  // namespace cudasafe::detail::ptx
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail::ptx

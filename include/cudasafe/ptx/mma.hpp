@@ -4,8 +4,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/version.hpp>
 
-namespace cudasafe::detail::ptx {
+namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
 enum class mma_kind : std::uint8_t { f16, bf16, tf32, fp8 };
 
@@ -143,4 +144,4 @@ CUDASAFE_ROW(29, 30, 31) CUDASAFE_ROW(30, 31, 32) CUDASAFE_ROW(31, 32, 33) CUDAS
 // clang-format on
 #endif
 
-}  // namespace cudasafe::detail::ptx
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail::ptx

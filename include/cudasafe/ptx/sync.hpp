@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/version.hpp>
 
-namespace cudasafe::detail::ptx {
+namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
 // Arrives at the barrier with this address in another block of the cluster. cuda::ptx has only the
 // cluster-scope release, which waits for all of the thread's global stores.
@@ -38,4 +39,4 @@ __device__ inline void sync_named(std::uint32_t barrier, std::uint32_t threads) 
   asm volatile("barrier.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
-}  // namespace cudasafe::detail::ptx
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail::ptx

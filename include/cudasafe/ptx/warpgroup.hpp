@@ -3,8 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/version.hpp>
 
-namespace cudasafe::detail::ptx {
+namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define CUDASAFE_SM90A_ASM(...) asm volatile(__VA_ARGS__)
@@ -65,4 +66,4 @@ CUDASAFE_PACK(pack_e4m3, std::uint16_t, "=h", "cvt.rn.satfinite.e4m3x2.f32")
 CUDASAFE_PACK(pack_e5m2, std::uint16_t, "=h", "cvt.rn.satfinite.e5m2x2.f32")
 #undef CUDASAFE_PACK
 
-}  // namespace cudasafe::detail::ptx
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail::ptx

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Owns the closure until its last run is over. The closure is destroyed on a user's thread.
@@ -97,4 +97,4 @@ void call_on_host(detail::stream_at stream, Function function, Buffers&&... buff
   }
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

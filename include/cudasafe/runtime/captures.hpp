@@ -3,7 +3,7 @@
 
 #include <cudasafe/runtime/stream_handle.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The driver calls this when a foreign graph, its execs and their launches are all over.
 CUDASAFE_COLD inline void foreign_graph_ended(void* contents) {
@@ -43,4 +43,4 @@ CUDASAFE_COLD inline resource& contents_of(ledger& books, const capture_state& c
   return *contents;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // Sets of devices are the bits of one word.
@@ -142,4 +142,4 @@ inline device device_numbered(int id) noexcept {
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

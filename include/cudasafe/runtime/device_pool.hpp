@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cudasafe/runtime/stream_handle.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 CUDASAFE_COLD inline void create_pool(ledger& books, int device, source_line where) {
   device_record& record = books.devices[device];
@@ -35,4 +35,4 @@ inline const device_record& device_with_pool(ledger& books, int device, source_l
   return books.devices[device];
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/core/check.hpp>
 #include <type_traits>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 concept function_type = std::is_function_v<T>;
@@ -43,4 +43,4 @@ inline int device_of(cudaStream_t stream, source_line where) {
   return device;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -2,7 +2,7 @@
 
 #include <cudasafe/runtime/owner.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // A resource, because a graph's event nodes refer to it.
@@ -81,4 +81,4 @@ class event {
   detail::owner<detail::event_state> inside_;
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/ledger_lock.hpp>
 #include <span>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Gathers tokens without the lock, then turns them into references, so that another thread may
 // destroy an owner in the middle of the call.
@@ -92,4 +92,4 @@ class holds {
   list<entry> many_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -8,7 +8,7 @@
 #include <exception>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class ledger;
 
@@ -71,4 +71,4 @@ class inbox {
   list<thrown> exceptions_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

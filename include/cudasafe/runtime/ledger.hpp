@@ -11,7 +11,7 @@
 #include <cudasafe/runtime/timelines.hpp>
 #include <cudasafe/runtime/token.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct device_record {
   timeline* service = nullptr;  // our own stream, which never waits for the user's work
@@ -205,4 +205,4 @@ class ledger {
   bool streams_closing_ = false;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

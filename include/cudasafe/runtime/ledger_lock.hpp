@@ -3,7 +3,7 @@
 
 #include <cudasafe/runtime/ledger.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class ledger_lock {
  public:
@@ -70,4 +70,4 @@ inline void collect() {
   books->collect();
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

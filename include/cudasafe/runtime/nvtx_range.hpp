@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cudasafe/core/version.hpp>
 // NVTX is header-only, but some toolkit packages leave it out.
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Names a scope of host code on a profiler's timeline.
 class nvtx_range {
@@ -16,5 +17,5 @@ class nvtx_range {
   ~nvtx_range() { nvtxRangePop(); }
 };
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI
 #endif

@@ -4,7 +4,7 @@
 #include <cudasafe/runtime/event.hpp>
 #include <cudasafe/runtime/submission.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline void record_event(const stream_handle& stream, event_state& point, source_line where) {
   holds none;
@@ -80,4 +80,4 @@ CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream,
   return true;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/ledger_lock.hpp>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <std::derived_from<resource> Resource = resource>
 class owner {
@@ -69,4 +69,4 @@ class owner {
   token token_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

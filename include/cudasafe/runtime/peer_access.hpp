@@ -3,7 +3,7 @@
 
 #include <cudasafe/runtime/device_pool.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Whether the hardware lets kernels on `from` reach memory on `to`.
 [[nodiscard]] inline bool can_access_peer(device from, device to, source_line where = {}) {
@@ -38,4 +38,4 @@ inline void enable_peer_access(device from, device to, source_line where = {}) {
   books->devices[from.id()].peer_bits |= std::uint64_t{1} << to.id();
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -6,7 +6,7 @@
 #include <cudasafe/core/threads.hpp>
 #include <cudasafe/runtime/timeline.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
 
@@ -101,4 +101,4 @@ class resource {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

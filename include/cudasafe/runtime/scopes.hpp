@@ -3,7 +3,7 @@
 
 #include <cudasafe/core/check.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Allocating, freeing, querying or waiting destroys a global capture that is open on any thread,
 // unless the calling thread is in relaxed mode.
@@ -49,4 +49,4 @@ class device_scope {
   cudaError_t status_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cudasafe/runtime/ordering.hpp>
 #include <utility>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 class recorder;
 
@@ -192,4 +192,4 @@ inline const stream_handle& handle_of(const stream_ref& stream) noexcept {
 }
 
 }  // namespace detail
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

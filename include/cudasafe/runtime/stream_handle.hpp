@@ -4,7 +4,7 @@
 #include <cudasafe/runtime/driver.hpp>
 #include <cudasafe/runtime/ledger_lock.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct stream_handle {
   cudaStream_t native = nullptr;
@@ -88,4 +88,4 @@ CUDASAFE_OUTLINED inline void order_after(stream_in_hand target, mark point, sou
   target.line->note_wait(point);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -5,7 +5,7 @@
 #include <cudasafe/runtime/holds.hpp>
 #include <cudasafe/runtime/waiting.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 enum class work_kind : std::uint8_t {
   kernel,  // needs all its memory within its device's reach
@@ -127,4 +127,4 @@ class submission {
   bool stamp_ = false;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

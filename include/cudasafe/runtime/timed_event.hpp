@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cudasafe/runtime/event.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// An event that also notes the GPU's clock, which makes it slower to record.
 class timed_event : public event {
@@ -30,4 +30,4 @@ class timed_event : public event {
   return std::chrono::duration<double, std::milli>(milliseconds);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -6,7 +6,7 @@
 #include <cudasafe/core/list.hpp>
 #include <cudasafe/runtime/scopes.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class timeline;
 
@@ -201,4 +201,4 @@ class timeline {
   mark_set followed_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

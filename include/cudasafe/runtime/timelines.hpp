@@ -5,7 +5,7 @@
 #include <cudasafe/core/list.hpp>
 #include <cudasafe/runtime/timeline.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class timelines {
  public:
@@ -74,4 +74,4 @@ class timelines {
   list<timeline*> lines_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cudasafe/core/config.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
 
@@ -43,4 +43,4 @@ class token {
   std::uint64_t bits_ = 0;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

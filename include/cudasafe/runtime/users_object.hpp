@@ -4,7 +4,7 @@
 #include <cudasafe/runtime/scopes.hpp>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A closure or keep-alive. Its destructor may free anything with any CUDA call, at a moment that
 // the user did not choose, so it must not break a capture.
@@ -24,4 +24,4 @@ class users_object {
   };
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

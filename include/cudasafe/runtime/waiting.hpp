@@ -4,7 +4,7 @@
 #include <ctime>
 #include <cudasafe/runtime/ledger_lock.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 CUDASAFE_OUTLINED inline cudaError_t try_wait(mark point) {
   cudaEvent_t event = nullptr;
@@ -76,4 +76,4 @@ CUDASAFE_COLD inline void finish_pending_releases(source_line where) {
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -2,7 +2,7 @@
 
 #include <cudasafe/tma/transfer.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The shared memory behind a `barrier`.
 class barrier_state {
@@ -65,4 +65,4 @@ class barrier {
   bool loading_ = false;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -4,7 +4,7 @@
 #include <cudasafe/tma/map_options.hpp>
 #include <cudasafe/tma/tile.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <tma::map_option... Options>
 consteval map_options gather_options(std::size_t tile_rank, std::size_t rank) {
@@ -120,4 +120,4 @@ struct box_plan {
   static constexpr std::uint32_t slice_span = slice_height * options.step[0];
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -3,7 +3,7 @@
 
 #include <cudasafe/tma/region.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <element T>
 class bulk_region : public region_base {
@@ -63,9 +63,9 @@ class bulk_region : public region_base {
   tma::cache hint_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A span as a region. It goes to or from the start of a tile, and may be shorter than the tile.
 /// It must start and end at multiples of 16 bytes.
@@ -75,4 +75,4 @@ template <element T>
   return {elements, hint};
 }
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

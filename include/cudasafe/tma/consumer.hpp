@@ -3,7 +3,7 @@
 #include <cudasafe/tma/stages.hpp>
 #include <cudasafe/tma/transfer.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A consumer's insides, which the tensor cores' main loop also drives.
 template <tma::stages_type Stages, bool Clustered>
@@ -42,9 +42,9 @@ struct consumer_state {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A full stage, held by one warp. It goes back to the producer when every consumer warp's handle
 /// has been released or destroyed, and its views must not be used after that.
@@ -121,4 +121,4 @@ class consumer {
   detail::consumer_state<Stages, Clustered> inside_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -6,7 +6,7 @@
 #include <cudasafe/tma/map_description.hpp>
 #include <cudasafe/tma/tile_layout.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct alignas(64) encoded_map {
   std::uint64_t words[16];
@@ -86,4 +86,4 @@ inline encoded_map encode(map_description map, token owner, source_line where) {
   return result;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -8,7 +8,7 @@
       "a tiled map was given to an im2col load; use tile_at, or build a tensor_map<tma::im2col, " \
       "...>")
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 concept im2col_map = map_or_ref<T> && std::is_same_v<typename map_of<T>::mode, tma::im2col>;
@@ -55,9 +55,9 @@ struct any_region : region_base {
   __device__ static void prefetch() {}
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// For the output pixels from `first_pixel` on, the input pixels under filter tap `tap`, and of
 /// their channels the block numbered `channel_tile`. Pixels are numbered row by row through all
@@ -86,4 +86,4 @@ CUDASAFE_NOT_IM2COL __device__ detail::any_region pixels_from(const Map&, index6
                                                               const coords<Rank>&, index64,
                                                               cache = {});
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

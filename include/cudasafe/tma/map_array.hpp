@@ -6,7 +6,7 @@
 #include <cudasafe/tma/map_ref.hpp>
 #include <span>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A kernel's view of a `map_array`.
 template <map_type Map>
@@ -61,7 +61,7 @@ class map_array {
   device_buffer<Map> maps_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
 template <cudasafe::tma::map_type Map>
 struct cudasafe::argument_traits<cudasafe::tma::map_span<Map>> {

@@ -5,7 +5,7 @@
 #include <cudasafe/layout/extents.hpp>
 #include <cudasafe/tma/map_options.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A tensor as the user sees it: slowest axis first, and strides in elements.
 struct tensor_facts {
@@ -183,4 +183,4 @@ inline std::int64_t describe_window(map_description& map, const tensor_facts& te
   return ceil_div(positions, window.stride);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cudasafe/layout/coords.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Load mode: a box of the tensor.
 struct tiled {};
@@ -40,9 +40,9 @@ struct multicast {};
 /// How much L2 fetches from DRAM around each request.
 enum class l2_promotion : std::uint8_t { none, bytes64, bytes128, bytes256 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <std::size_t Rank>
 constexpr coords<Rank> all_ones() noexcept {
@@ -81,9 +81,9 @@ struct map_options {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// One of the options above.
 template <class T>
@@ -99,4 +99,4 @@ struct window {
   coords<Spatial> extra_padding = {};                      ///< More zeros, on the far side only.
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

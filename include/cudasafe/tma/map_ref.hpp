@@ -3,7 +3,7 @@
 #include <cudasafe/ptx/bulk_copy.hpp>
 #include <cudasafe/tma/tensor_map.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Never defined. If a call to it survives optimisation, the build fails with its name.
 extern "C" __device__ void
@@ -22,9 +22,9 @@ __host__ __device__ consteval bool require_hopper() {
 
 struct in_global_memory {};
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A tensor map at an address that TMA can read. Pass this, not the map, to a device function that
 /// is not inlined, since the compiler cannot see from there where the map lies.
@@ -58,9 +58,9 @@ class map_ref {
   const Map* map_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 struct map_behind {};
@@ -87,9 +87,9 @@ __device__ __forceinline__ const map_of<T>& reachable(const T& map) {
   return *tma::map_ref<map_of<T>>(map).operator->();
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Starts fetching the map itself, so that its first use does not wait. One thread should call it.
 template <detail::map_or_ref Map>
@@ -97,4 +97,4 @@ __device__ __forceinline__ void prefetch(const Map& map) {
   detail::ptx::prefetch_map(&detail::reachable(map));
 }
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -3,7 +3,7 @@
 #include <cudasafe/tma/consumer.hpp>
 #include <cudasafe/tma/producer.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The type of `whole_cluster`.
 struct whole_cluster_t {};
@@ -96,4 +96,4 @@ pipeline(Stages&, int) -> pipeline<Stages, false>;
 template <stages_type Stages>
 pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -3,7 +3,7 @@
 #include <cudasafe/tma/stages.hpp>
 #include <cudasafe/tma/transfer.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Fills a pipeline's stages in turn. It cannot read them.
 template <stages_type Stages, bool Clustered>
@@ -74,4 +74,4 @@ class producer {
   bool leads_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -4,7 +4,7 @@
 #include <cuda/ptx>
 #include <cudasafe/tma/map_ref.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// How long a transfer's data should stay in L2.
 enum class cache : std::uint8_t { normal, evict_first, evict_last };
@@ -12,9 +12,9 @@ enum class cache : std::uint8_t { normal, evict_first, evict_last };
 /// How `reduce` combines a tile with the tensor.
 enum class reduction : std::uint8_t { add, min, max, bit_and, bit_or, bit_xor };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct region_base {};
 
@@ -169,9 +169,9 @@ class map_region : public region_base {
   tma::cache hint_;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// What `tile_at`, `tile_from`, `pixels_from` and `bulk` return.
 template <class T>
@@ -183,4 +183,4 @@ __device__ void prefetch(const Region& source) {
   detail::transfers::prefetch(source);
 }
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -5,7 +5,7 @@
 #include <cudasafe/tma/tile.hpp>
 #include <utility>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <std::size_t Position, std::size_t Count, tma::tile_type Tile>
 struct tile_ring {
@@ -36,9 +36,9 @@ struct ring_position {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The shared memory behind a `pipeline`: `Count` stages, each with one of each of `Tiles`.
 template <std::size_t Count, tile_type... Tiles>
@@ -70,18 +70,18 @@ class stages {
   } inside_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 inline constexpr bool is_stages = false;
 template <std::size_t Count, tma::tile_type... Tiles>
 inline constexpr bool is_stages<tma::stages<Count, Tiles...>> = true;
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Any `stages`.
 template <class T>
@@ -92,4 +92,4 @@ class pipeline;
 template <stages_type Stages, bool Clustered>
 class consumer;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

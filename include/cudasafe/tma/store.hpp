@@ -3,7 +3,7 @@
 
 #include <cudasafe/tma/transfer.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <tma::reduction Reduction, tma::tile_element T>
 __device__ auto reduction_tag() {
@@ -60,9 +60,9 @@ __device__ __forceinline__ void store_in_order(const tma::team& members, Issue i
   finish_reads<0>(members);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Stores `source` to `target`, after the team's earlier writes. The whole team calls it, and may
 /// reuse the tile when it returns.
@@ -138,4 +138,4 @@ class store_pipeline {
   std::uint32_t next_ = 0;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -4,7 +4,7 @@
 #include <cudasafe/core/narrow.hpp>
 #include <cudasafe/ptx/sync.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr std::uint32_t warp_threads = 32;
 inline constexpr std::uint32_t all_lanes = ~0U;
@@ -15,9 +15,9 @@ __device__ inline std::uint32_t thread_in_block() {
 __device__ inline std::uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
 __device__ inline std::uint32_t lane() { return thread_in_block() % warp_threads; }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The calling thread's warp in its block.
 [[nodiscard]] __device__ inline int warp_index() {
@@ -92,4 +92,4 @@ class team {
   std::uint32_t barrier_;
 };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

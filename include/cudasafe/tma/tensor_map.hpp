@@ -6,7 +6,7 @@
 #include <cudasafe/tma/box_plan.hpp>
 #include <cudasafe/tma/encode.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 inline constexpr bool is_pitched_array = false;
@@ -29,9 +29,9 @@ struct im2col_geometry {
 
 struct no_geometry {};
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Describes a tensor of `Rank` axes to TMA, for moving `Tile`s in one load mode. It is a view: a
 /// launch keeps the tensor alive. A kernel takes it as a `const __grid_constant__` parameter.
@@ -197,9 +197,9 @@ class tensor_map {
 template <tile_type Tile, std::size_t Rank = Tile::rank(), map_option... Options>
 using store_map = tensor_map<tiled, Tile, Rank, writable, Options...>;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Map>
 struct plan_for;
@@ -208,15 +208,15 @@ struct plan_for<tma::tensor_map<Mode, Tile, Rank, Options...>> {
   using type = box_plan<Mode, Tile, Rank, Options...>;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Any `tensor_map`.
 template <class T>
 concept map_type = requires { typename detail::plan_for<T>::type; };
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
 template <cudasafe::tma::map_type Map>
 struct cudasafe::argument_traits<Map> : cudasafe::detail::tracked_view {};

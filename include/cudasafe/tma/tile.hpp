@@ -5,31 +5,31 @@
 #include <cudasafe/memory/device_span.hpp>
 #include <cudasafe/tma/tile_layout.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 template <tile_element T, static_extents Extents, swizzle Swizzle = swizzle::none>
 class tile;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 inline constexpr bool is_tile = false;
 template <tma::tile_element T, tma::static_extents Extents, tma::swizzle Swizzle>
 inline constexpr bool is_tile<tma::tile<T, Extents, Swizzle>> = true;
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A `tile`, const or not.
 template <class T>
 concept tile_type = detail::is_tile<std::remove_const_t<T>>;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <tma::tile_type Tile>
 using layout_of =
@@ -49,9 +49,9 @@ struct tile_place {
   stage_pin pin;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 #ifdef __CUDACC__
 /// A tile, or a part of a two-dimensional one. It addresses elements through the tile's swizzle.
@@ -214,4 +214,4 @@ class tile {
 template <tile_element T, std::size_t Rows, std::size_t Columns>
 using swizzled_tile = tile<T, extents<Rows, Columns>, widest_swizzle<T>(Columns)>;
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -5,7 +5,7 @@
 #include <cudasafe/layout/extents.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// How a tile's 16-byte chunks are shuffled across rows, so that a column spreads over all banks.
 /// The value is the span: the bytes of a row that are shuffled together.
@@ -31,9 +31,9 @@ CUDASAFE_HOST_DEVICE consteval swizzle widest_swizzle(std::size_t columns) {
                            : swizzle::none;
 }
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr std::uint32_t max_box_extent = 256;
 inline constexpr std::uint32_t box_alignment = 128;  // of a box's address in shared memory
@@ -120,4 +120,4 @@ struct tile_layout {
   }
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

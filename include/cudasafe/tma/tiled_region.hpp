@@ -8,7 +8,7 @@
       "an im2col map was given to a tiled transfer; use pixels_from, or build a " \
       "tensor_map<tma::tiled, ...>")
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 concept tiled_map = map_or_ref<T> && std::is_same_v<typename map_of<T>::mode, tma::tiled>;
@@ -36,9 +36,9 @@ struct tiled_origin {
 template <map_or_ref Map>
 using tiled_region = map_region<map_of<Map>, tiled_origin<map_of<Map>>>;
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::tma {
+namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The tile numbered `position`, in the tensor's order of axes. Along an axis that is not tiled,
 /// the number is a coordinate. What lies outside the tensor loads as fill, and is not stored.
@@ -88,4 +88,4 @@ template <detail::map_or_ref Map, std::size_t Rank>
 CUDASAFE_NOT_TILED __device__ detail::tiled_region<Map> tile_from(const Map&, const coords<Rank>&,
                                                                   cache = {});
 
-}  // namespace cudasafe::tma
+}  // namespace cudasafe::inline CUDASAFE_ABI::tma

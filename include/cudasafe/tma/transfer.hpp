@@ -10,7 +10,7 @@
 #define CUDASAFE_WAIT_SECONDS 10
 #endif
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 struct view_of_tile {};
@@ -74,4 +74,4 @@ __device__ __forceinline__ void wait_for_phase(std::uint64_t& barrier, std::uint
 #endif
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -2,7 +2,7 @@
 
 #include <cudasafe/wgmma/multiply.hpp>
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// A `Rows` by `Columns` matrix of `float` in a warpgroup's registers. All 128 threads make every
 /// call. In checked builds, using its elements while a multiply into it is in flight traps.
@@ -173,4 +173,4 @@ class accumulator {
   detail::accumulator_state<Rows, Columns> inside_;
 };
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma

@@ -5,7 +5,7 @@
 #include <cudasafe/wgmma/shared_operand.hpp>
 #include <cudasafe/wgmma/warpgroup.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr int block_rows = 64;
 
@@ -31,9 +31,9 @@ __device__ std::uint32_t pack(float left, float right) {
     return ptx::pack_e5m2(left, right);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 template <int Rows, int Columns>
 class accumulator;
@@ -111,9 +111,9 @@ class register_operand {
   std::uint32_t inside_[Rows / detail::block_rows][steps][4];
 };
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <wgmma::operand_element T, int Rows, int Depth>
 struct held_operand {
@@ -138,4 +138,4 @@ __device__ __forceinline__ held_operand<T, Rows, Depth> as_operand(
   return {operand};
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

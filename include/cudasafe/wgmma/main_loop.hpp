@@ -3,7 +3,7 @@
 #include <cudasafe/tma/consumer.hpp>
 #include <cudasafe/wgmma/accumulator.hpp>
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// The two operands that one stage contributes. Both lie in shared memory.
 template <detail::operand A, detail::operand B>
@@ -15,9 +15,9 @@ struct product {
 template <detail::operand A, detail::operand B>
 product(A, B) -> product<A, B>;
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Consumer, class Pick, std::size_t... Position>
 __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage, Pick& pick,
@@ -25,9 +25,9 @@ __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage,
   return pick(source.template view<Position>(stage)...);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// Adds the products of the next `steps` stages to `sum`. `pick(views of a stage's tiles...)` only
 /// chooses the `product`. One multiply stays in flight while the next starts, each stage is
@@ -64,4 +64,4 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
   source.release(reading);
 }
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma

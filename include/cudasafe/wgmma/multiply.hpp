@@ -3,7 +3,7 @@
 
 #include <cudasafe/wgmma/fragments.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 inline constexpr bool is_wrapped_operand = false;
@@ -86,4 +86,4 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
   }
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,16 +4,16 @@
 #include <cudasafe/ptx/mma.hpp>
 #include <cudasafe/tma/transfer.hpp>
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// What the tensor cores multiply. A `float` is read as tf32: its low 13 bits are ignored.
 template <class T>
 concept operand_element =
     detail::one_of<T, __half, __nv_bfloat16, float, __nv_fp8_e4m3, __nv_fp8_e5m2>;
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Each instruction takes this many bytes along K.
 inline constexpr std::uint32_t k_step_bytes = 32;
@@ -94,9 +94,9 @@ __device__ __forceinline__ auto as_operand(const transposed_view<View>& turned) 
   return shared_operand<View, !IsA>(turned.view);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// A tile or view as an operand, with its axes swapped. It costs nothing. B is (K, N), so the usual
 /// (N, K) tile is passed as `transposed(b)`.
@@ -106,4 +106,4 @@ template <detail::tile_or_view Tile>
   return {tile.view()};
 }
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma

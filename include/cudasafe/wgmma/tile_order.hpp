@@ -6,7 +6,7 @@
 #include <cudasafe/layout/divisor.hpp>
 #include <cudasafe/layout/extents.hpp>
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// Deals a matrix's tiles to a persistent grid, so that blocks that run together share operands in
 /// L2, and a cluster gets neighbouring tiles. Make it on the host, launch with `grid`, and in the
@@ -108,7 +108,7 @@ class tile_order {
   divisor last_height_;
 };
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
 
 template <>
 struct cudasafe::argument_traits<cudasafe::wgmma::tile_order> {};

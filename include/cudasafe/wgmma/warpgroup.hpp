@@ -5,7 +5,7 @@
 #include <cudasafe/tma/team.hpp>
 #include <cudasafe/tma/tile.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr int group_warps = 4;
 
@@ -71,9 +71,9 @@ class flight_log {
   std::uint32_t finished_ = 0;
 };
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
-namespace cudasafe::wgmma {
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// Four consecutive warps, which issue multiplies together. All 128 threads make it and call it.
 class warpgroup {
@@ -140,4 +140,4 @@ __device__ __forceinline__ void specialise(Produce&& produce, Consume&& consume)
   }
 }
 
-}  // namespace cudasafe::wgmma
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma

@@ -5,7 +5,7 @@
 #include <cuda/std/functional>
 #include <cudasafe/interop/cub/scratch.hpp>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Function>
 concept extended_lambda =
@@ -102,4 +102,4 @@ inline void require_apart(const endpoint& a, const endpoint& b, source_line wher
          {"second length", b.count}, where);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,7 +4,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <cudasafe/interop/cub/operands.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Folds `initial` and all of `in` into `result`, a `device_object` or one element, in the result's
 /// type. `combine` must be associative and commutative.
@@ -27,4 +27,4 @@ void reduce(stream_ref stream, In&& in, Out&& result, const detail::value_of<Out
       values, total, detail::functor_argument(combine));
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

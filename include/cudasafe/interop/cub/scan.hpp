@@ -4,7 +4,7 @@
 #include <cub/device/device_scan.cuh>
 #include <cudasafe/interop/cub/operands.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 namespace detail {
 
@@ -54,4 +54,4 @@ void exclusive_scan(stream_ref stream, In&& in, Out&& out,
                });
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

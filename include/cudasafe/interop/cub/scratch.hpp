@@ -4,7 +4,7 @@
 #include <cudasafe/launch/enqueue.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class Scratch, class Bytes, class... Parameters, class Function, class... Arguments>
@@ -32,4 +32,4 @@ void enqueue_with_scratch(detail::stream_at stream, Function function, Arguments
       stream, function, arguments...);
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -4,7 +4,7 @@
 #include <cub/device/device_select.cuh>
 #include <cudasafe/interop/cub/operands.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 
 /// Copies the elements of `in` that `keep` accepts to the front of `out`, in order, and their
 /// number to `count`. `out` is as long as `in`.
@@ -28,4 +28,4 @@ void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count,
       values, chosen, count, detail::functor_argument(keep));
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

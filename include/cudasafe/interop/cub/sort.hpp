@@ -5,7 +5,7 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cudasafe/interop/cub/operands.hpp>
 
-namespace cudasafe {
+namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 // The keys as a type that CUB knows.
@@ -116,4 +116,4 @@ void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
       all_keys, all_values, detail::functor_argument(before));
 }
 
-}  // namespace cudasafe
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,7 +5,7 @@
 #include <cudasafe/interop/dlpack/tensor.hpp>
 #include <memory>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Managed, std::size_t Rank>
 struct exported_tensor {
@@ -67,4 +67,4 @@ Managed* export_tensor(stream_ref stream, const View& view, source_line where) {
   return &managed;
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -12,7 +12,7 @@
 #include <cudasafe/layout/foreign_array.hpp>
 #include <string>
 
-namespace cudasafe::detail {
+namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Version 1.1 added these codes.
 inline constexpr std::uint8_t dlpack_float8_e4m3fn = 10;
@@ -116,4 +116,4 @@ inline void require_stated_device(const DLTensor& tensor, token key, source_line
          {"named", tensor.device.device_id}, {"memory on device", device}, where);
 }
 
-}  // namespace cudasafe::detail
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
