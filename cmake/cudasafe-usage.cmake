@@ -27,6 +27,8 @@ function(cudasafe_set_usage target include_dir)
   target_link_libraries(${target} INTERFACE
     "$<$<STREQUAL:${runtime},SHARED>:CUDA::cudart>"
     "$<$<OR:$<STREQUAL:${runtime},STATIC>,$<STREQUAL:${runtime},>>:CUDA::cudart_static>")
+  # Before glibc 2.34, dlopen and threads are libraries of their own.
+  target_link_libraries(${target} INTERFACE ${CMAKE_DL_LIBS} pthread)
 
   # Lets plug-ins that an executable loads share its bookkeeping.
   target_link_options(${target} INTERFACE "$<HOST_LINK:LINKER:--export-dynamic-symbol=cudasafe_process_v*>")

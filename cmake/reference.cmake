@@ -23,7 +23,7 @@ set(DOXYGEN_INLINE_INHERITED_MEMB YES)
 set(DOXYGEN_MACRO_EXPANSION YES)
 set(DOXYGEN_INCLUDE_PATH "${PROJECT_SOURCE_DIR}/include")
 set(DOXYGEN_PREDEFINED __CUDACC__ "__attribute__(x)=" "__launch_bounds__(...)=" "__forceinline__=inline"
-  "__host__=" "CUDASAFE_HOST_DEVICE=" "CUDASAFE_DEVICE_ACCESS=__device__")
+  "__host__=" "CUDASAFE_PER_FILE=" "CUDASAFE_HOST_DEVICE=" "CUDASAFE_DEVICE_ACCESS=__device__")
 
 doxygen_add_docs(reference include/cudasafe cmake/reference.dox
   COMMENT "Writing ${PROJECT_BINARY_DIR}/html/index.html")

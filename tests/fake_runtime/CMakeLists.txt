@@ -2,8 +2,9 @@
 foreach(variant "address,undefined" thread)
   string(REGEX MATCH "^[a-z]+" name "${variant}")
   set(target fake_runtime_${name})
-  cudasafe_add_program(${target} fake_streams.cpp fake_memory.cpp fake_graphs.cpp
-    lifetime_test.cpp graph_test.cpp failure_test.cpp thread_test.cpp)
+  cudasafe_add_program(${target} fake_contexts.cpp fake_streams.cpp fake_memory.cpp fake_graphs.cpp
+    failure_test.cpp lifetime_test.cpp graph_test.cpp graph_edit_test.cpp thread_test.cpp
+    growth_test.cpp user_code_test.cpp two_devices_test.cpp)
   target_link_libraries(${target} PRIVATE test_main)
   set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None UNITY_BUILD ON)
   target_compile_options(${target} PRIVATE -fsanitize=${variant} -fno-sanitize-recover=all -g1)

@@ -1,8 +1,6 @@
 // Each run gets a process of its own, so that first uses fail too.
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cudasafe/runtime/peer_access.hpp>
+#include <future>
 
 #include "helpers.hpp"
 
@@ -41,16 +39,6 @@ int application() {
 
 enum outcome : unsigned char { finished_untouched = 10, recovered, wrong };
 
-template <class Action>
-int in_new_process(Action action) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) std::exit(action());
-  int status = 0;
-  waitpid(child, &status, 0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-}
-
 outcome run_failing(long call) {
   cs::set_error_handler([](const cs::error&) noexcept { ++swallowed; });
   const int streams_before = fake::live_streams();
@@ -63,9 +51,9 @@ outcome run_failing(long call) {
   const bool injected = std::exchange(fake::state().countdown, -1) < 0;
   const bool tidy = cudaPeekAtLastError() == cudaSuccess && fake::state().global_captures == 0 &&
                     fake::current_device() == 0;
-  // The library keeps one stream of its own on each device.
+  // The library keeps a stream for captures, and up to four release streams, on each device.
   const bool usable =
-      application() == 4 && all_released() && fake::live_streams() <= streams_before + 2;
+      application() == 4 && all_released() && fake::live_streams() <= streams_before + 10;
   if (!tidy || !usable) return wrong;
   return injected ? recovered : finished_untouched;
 }
@@ -82,6 +70,90 @@ TEST_CASE("whichever call fails, nothing leaks and the library stays usable") {
     REQUIRE(result == recovered);
   }
   CHECK(call > 100);
+}
+
+TEST_CASE("whichever call is stuck, another thread's work goes on") {
+  long calls = 0;
+  CHECK(in_new_process([&] {
+          const cs::stream other;
+          const auto serve = [&] {
+            cs::device_buffer<int> values(other, 1, 0);
+            bump(other, values);
+            return cs::to_host(other, values)[0];
+          };
+          serve();  // a driver function is looked up once, under the guard of a static
+          fake::while_calling() = [&] {
+            ++calls;
+            auto served = std::async(std::launch::async, serve);
+            if (served.wait_for(std::chrono::seconds(20)) != std::future_status::ready) _exit(2);
+            if (served.get() != 1) _exit(3);
+          };
+          const int result = application();
+          fake::while_calling() = nullptr;
+          return result == 4 && calls > 100 ? 0 : 1;
+        }) == 0);
+}
+
+TEST_CASE("work on one device creates no context on another") {
+  CHECK(in_new_process([] {
+          {
+            const cs::stream far(cs::device(1));
+            cs::pinned_buffer<int> result(2, 0);
+            const cs::managed_buffer<int> managed(2, 0);
+            auto values = cs::to_device(far, std::vector{1, 1});
+            cs::graph graph = cs::capture(far, [&](cs::recorder& rec) {
+              bump(rec, values);
+              cs::copy(rec, values, result);
+            });
+            graph.add_edge(graph.add_host({}, [] {}), graph.add_empty({}));
+            graph.add_child({}, cs::graph(far.device()));
+            graph.clone().instantiate().launch(far);
+            bump(far, cs::borrow(cs::unsafe::raw_pointer(values), 2));
+            far.record().sync();
+            if (result.on_host()[0] != 2 || graph.size() != 5 || !far.done()) return 1;
+            std::jthread([moved = std::move(values)] {}).join();
+          }
+          cs::trim_host_pool();
+          cs::trim_device_pool(cs::device(1));
+          return fake::state().contexts[0].active || fake::current_context() != nullptr ? 2 : 0;
+        }) == 0);
+}
+
+TEST_CASE("on_host throws after a kernel fault, whichever call met the fault first") {
+  for (const int first_to_die : {0, 1, 2, 3}) {
+    CAPTURE(first_to_die);
+    CHECK(in_new_process([&] {
+            std::optional<cs::stream> stream(std::in_place);
+            const raw_stream foreign;
+            const cs::stream_ref used =
+                first_to_die == 3 ? foreign.handle : cs::stream_ref(*stream);
+            cs::pinned_buffer<int> earlier(1, 0);
+            cs::pinned_buffer<int> result(1, -1);
+            std::optional<cs::pinned_buffer<int>> staging(std::in_place, 1, 5);
+            std::optional<cs::device_buffer<int>> values(std::in_place, used, 1);
+            bump(used, earlier);
+            used.sync();
+            cs::copy(used, *staging, *values);
+            cs::copy(used, *values, result);
+            bump(used, *values);
+            fail_all_calls(cudaErrorIllegalAddress);
+            if (first_to_die == 1) staging.reset();
+            if (first_to_die == 2) stream.reset();
+            if (first_to_die == 3) values.reset();
+            const std::string said = message_of<cs::cuda_error>([&] { (void)result.on_host(); });
+            return said.find("faulted") != std::string::npos && earlier.on_host()[0] == 1 ? 0 : 1;
+          }) == 0);
+  }
+}
+
+TEST_CASE("a callback's exception that nothing rethrew is reported at exit") {
+  CHECK(in_new_process([] {
+          cs::set_error_handler([](const cs::error&) noexcept { _exit(7); });
+          const raw_stream foreign;
+          cs::call_on_host(foreign.handle, [] { throw std::range_error("unseen"); });
+          fake::drain();
+          return 0;
+        }) == 7);
 }
 
 TEST_CASE("a destructor's error goes to the handler") {
@@ -109,7 +181,7 @@ TEST_CASE("owners die quietly after the runtime has unloaded") {
                                       }).instantiate();
           exec.launch(stream);
           const cs::event point = stream.record();
-          fake::state().unloaded = true;
+          fail_all_calls(cudaErrorCudartUnloading);
           return 0;
         }) == 0);
 }

@@ -11,6 +11,8 @@ namespace {
 struct exec {
   fake::graph* source;
   fake::graph snapshot;
+  fake::stream* last_stream = nullptr;
+  std::size_t last_position = 0;
 };
 
 fake::graph& as_graph(cudaGraph_t handle) { return *reinterpret_cast<fake::graph*>(handle); }
@@ -21,13 +23,41 @@ cudaGraph_t make_graph() {
   return reinterpret_cast<cudaGraph_t>(new fake::graph);
 }
 
+fake::node& as_node(cudaGraphNode_t handle) { return *reinterpret_cast<fake::node*>(handle); }
+
+void run(const fake::graph& graph) {
+  for (const fake::node& node : graph.nodes) {
+    if (node.child) run(*node.child);
+    if (node.work && node.enabled) node.work();
+  }
+}
+
 void copy_nodes(const fake::graph& from, fake::graph& to) {
   to.nodes = from.nodes;
   to.user_objects = from.user_objects;
 }
 
-void run(const std::vector<std::function<void()>>& nodes) {
-  for (const auto& node : nodes) node();
+fake::node node_from(const cudaGraphNodeParams& parameters) {
+  fake::node made{nullptr, parameters.type};
+  if (parameters.type == cudaGraphNodeTypeGraph) {
+    insist(!as_graph(parameters.graph.graph).nodes.empty(), "an empty child was embedded");
+    made.child = std::make_shared<fake::graph>();
+    copy_nodes(as_graph(parameters.graph.graph), *made.child);
+  } else if (parameters.type == cudaGraphNodeTypeHost) {
+    made.work = [host = parameters.host] { host.fn(host.userData); };
+  } else {
+    insist(parameters.type == cudaGraphNodeTypeKernel, "such a node is not modelled");
+    void** arguments = parameters.kernel.kernelParams;
+    made.work =
+        std::bind_front(reinterpret_cast<fake::kernel*>(parameters.kernel.func),
+                        *static_cast<int**>(arguments[0]), *static_cast<long*>(arguments[1]));
+  }
+  return made;
+}
+
+cudaGraphNode_t add_node(cudaGraph_t graph, fake::node node) {
+  node.position = as_graph(graph).nodes.size();
+  return reinterpret_cast<cudaGraphNode_t>(&as_graph(graph).nodes.emplace_back(std::move(node)));
 }
 
 }  // namespace
@@ -75,14 +105,40 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
                                 cudaGraphExecUpdateResultInfo* /*resultInfo*/) {
   FAKE_CALL;
+  const fake::graph before = as_exec(hGraphExec).snapshot;
   copy_nodes(as_graph(hGraph), as_exec(hGraphExec).snapshot);
+  for (std::size_t i = 0; i < before.nodes.size(); ++i)
+    as_exec(hGraphExec).snapshot.nodes[i].enabled = before.nodes[i].enabled;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node,
+                                       cudaGraphNodeParams* nodeParams) {
+  FAKE_CALL;
+  fake::node& target = as_exec(graphExec).snapshot.nodes[as_node(node).position];
+  const bool enabled = target.enabled;
+  target = node_from(*nodeParams);
+  target.enabled = enabled;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
+                                    unsigned isEnabled) {
+  FAKE_CALL;
+  as_exec(hGraphExec).snapshot.nodes[as_node(hNode).position].enabled = isEnabled != 0;
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   FAKE_CALL;
-  const fake::graph& snapshot = as_exec(graphExec).snapshot;
-  live(stream).push([nodes = snapshot.nodes, kept = snapshot.user_objects] { run(nodes); });
+  // An exec's launches run one after another.
+  exec& launched = as_exec(graphExec);
+  live(stream).push([launched] {
+    if (launched.last_stream != nullptr) launched.last_stream->run_until(launched.last_position);
+    run(launched.snapshot);
+  });
+  launched.last_stream = &live(stream);
+  launched.last_position = live(stream).issued;
   return cudaSuccess;
 }
 
@@ -92,11 +148,11 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* /*nodes*/, siz
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* /*pGraphNode*/, cudaGraph_t graph,
+cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
                                   const cudaGraphNode_t* /*pDependencies*/,
                                   size_t /*numDependencies*/) {
   FAKE_CALL;
-  as_graph(graph).nodes.emplace_back([] {});
+  *pGraphNode = add_node(graph, {nullptr, cudaGraphNodeTypeEmpty});
   return cudaSuccess;
 }
 
@@ -105,18 +161,22 @@ cudaError_t cudaGraphAddNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
                              const cudaGraphEdgeData* /*dependencyData*/,
                              size_t /*numDependencies*/, cudaGraphNodeParams* nodeParams) {
   FAKE_CALL;
-  insist(nodeParams->type == cudaGraphNodeTypeGraph, "only child nodes are modelled");
-  insist(!as_graph(nodeParams->graph.graph).nodes.empty(), "an empty child was embedded");
-  fake::graph& child = *as_graph(graph).children.emplace_back(std::make_unique<fake::graph>());
-  copy_nodes(as_graph(nodeParams->graph.graph), child);
-  as_graph(graph).nodes.emplace_back([nodes = child.nodes] { run(nodes); });
-  *pGraphNode = reinterpret_cast<cudaGraphNode_t>(&child);
+  *pGraphNode = add_node(graph, node_from(*nodeParams));
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to,
+                                     const cudaGraphEdgeData* /*edgeData*/,
+                                     size_t /*numDependencies*/) {
+  FAKE_CALL;
+  insist(as_graph(graph).edges.emplace(*from, *to).second, "an edge was added twice");
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* pGraph) {
   FAKE_CALL;
-  *pGraph = reinterpret_cast<cudaGraph_t>(node);
+  *pGraph = reinterpret_cast<cudaGraph_t>(as_node(node).child.get());
   return cudaSuccess;
 }
 
@@ -199,3 +259,18 @@ cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t /*hNode*/,
   return cudaErrorNotSupported;
 }
 cudaError_t cudaGraphDestroyNode(cudaGraphNode_t /*node*/) { return cudaErrorNotSupported; }
+cudaError_t cudaGraphNodeGetType(cudaGraphNode_t /*node*/, cudaGraphNodeType* /*pType*/) {
+  return cudaErrorNotSupported;
+}
+cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t /*node*/,
+                                         cudaGraphNode_t* /*pDependencies*/,
+                                         cudaGraphEdgeData* /*edgeData*/,
+                                         size_t* /*pNumDependencies*/) {
+  return cudaErrorNotSupported;
+}
+cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t* /*pGraphNode*/, cudaGraph_t /*graph*/,
+                                   const cudaGraphNode_t* /*pDependencies*/,
+                                   size_t /*numDependencies*/,
+                                   const cudaMemsetParams* /*pMemsetParams*/) {
+  return cudaErrorInvalidValue;
+}

@@ -9,23 +9,23 @@ using fake::live;
 
 namespace {
 
-std::size_t used_on(int device) {
-  std::size_t bytes = 0;
-  for (const auto& [address, block] : fake::state().blocks) {
-    if (block.type == cudaMemoryTypeDevice && block.device == device) bytes += block.bytes;
-  }
-  return bytes;
-}
+std::size_t bytes_on[2];
+
+std::size_t used_on(int device) { return bytes_on[device]; }
 
 cudaError_t allocate(void** address, const fake::block& block) {
   fake::unsafe_call();
   *address = std::malloc(block.bytes);
   fake::state().blocks[static_cast<char*>(*address)] = block;
+  if (block.type == cudaMemoryTypeDevice) bytes_on[block.device] += block.bytes;
   return cudaSuccess;
 }
 
 void release(void* address) {
-  insist(fake::state().blocks.erase(static_cast<char*>(address)) == 1, "a block was freed twice");
+  const auto freed = fake::state().blocks.extract(static_cast<char*>(address));
+  insist(!freed.empty(), "a block was freed twice");
+  if (freed.mapped().type == cudaMemoryTypeDevice)
+    bytes_on[freed.mapped().device] -= freed.mapped().bytes;
   std::free(address);
 }
 
@@ -36,31 +36,20 @@ const fake::block* block_at(const void* address) {
   return address < after->first + after->second.bytes ? &after->second : nullptr;
 }
 
-// A context and a pool only stand for their device.
-char devices[2];
+// A pool only stands for its device.
+std::deque<int> pools;
 
-template <class Handle>
-Handle handle_for(int device) {
-  return reinterpret_cast<Handle>(&devices[device]);
-}
+int device_behind(cudaMemPool_t pool) { return *reinterpret_cast<int*>(pool); }
 
-int device_behind(const void* handle) { return handle == handle_for<void*>(0) ? 0 : 1; }
-
-thread_local int pushed_device = 0;
-
-cudaError_t stream_context(cudaStream_t stream, void** context) {
-  FAKE_CALL;
-  *context = handle_for<void*>(live(stream).device);
+cudaError_t pool_attribute(void* pool, int /*which*/, const void* address) {
+  const std::scoped_lock lock(fake::state().mutex);
+  *static_cast<cudaMemPool_t*>(pool) = block_at(address)->pool;
   return cudaSuccess;
 }
-cudaError_t push_context(void* context) {
-  pushed_device = device_behind(context);
-  return cudaSuccess;
-}
-cudaError_t pop_context(void** /*context*/) { return cudaSuccess; }
-cudaError_t context_device(int* device) {
-  *device = pushed_device;
-  return cudaSuccess;
+
+cudaError_t not_modelled() { return cudaErrorNotSupported; }
+cudaError_t no_granularity(size_t* /*unit*/, const void* /*properties*/, int /*option*/) {
+  return cudaErrorNotSupported;
 }
 
 template <class Word>
@@ -78,6 +67,7 @@ cudaError_t set_words(void* to, size_t pitch, Word value, size_t width, size_t h
 }  // namespace
 
 std::size_t fake::blocks_of(cudaMemoryType type) {
+  const std::scoped_lock lock(state().mutex);
   std::size_t count = 0;
   for (const auto& [address, found] : state().blocks) count += found.type == type ? 1 : 0;
   return count;
@@ -86,16 +76,15 @@ std::size_t fake::blocks_of(cudaMemoryType type) {
 cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
                                              unsigned /*cudaVersion*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*driverStatus*/) {
-  FAKE_CALL;
+  FAKE_QUERY;
   const std::map<std::string, void*> known = {
-      {"cuStreamGetCtx", reinterpret_cast<void*>(stream_context)},
       {"cuLaunchKernelEx", reinterpret_cast<void*>(fake::launch)},
-      {"cuCtxPushCurrent", reinterpret_cast<void*>(push_context)},
-      {"cuCtxPopCurrent", reinterpret_cast<void*>(pop_context)},
-      {"cuCtxGetDevice", reinterpret_cast<void*>(context_device)},
+      {"cuPointerGetAttribute", reinterpret_cast<void*>(pool_attribute)},
+      {"cuMemGetAllocationGranularity", reinterpret_cast<void*>(no_granularity)},
       {"cuMemsetD2D16Async", reinterpret_cast<void*>(set_words<unsigned short>)},
       {"cuMemsetD2D32Async", reinterpret_cast<void*>(set_words<unsigned>)}};
-  *funcPtr = known.at(symbol);
+  *funcPtr = known.contains(symbol) ? known.at(symbol) : fake::context_function(symbol);
+  if (*funcPtr == nullptr) *funcPtr = reinterpret_cast<void*>(not_modelled);
   return cudaSuccess;
 }
 
@@ -113,7 +102,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
   FAKE_CALL;
-  *memPool = handle_for<cudaMemPool_t>(poolProps->location.id);
+  *memPool = reinterpret_cast<cudaMemPool_t>(&pools.emplace_back(poolProps->location.id));
   return cudaSuccess;
 }
 
@@ -130,12 +119,28 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr /*att
   }
 FAKE_SUCCEEDS(cudaMemPoolDestroy, cudaMemPool_t)
 FAKE_SUCCEEDS(cudaMemPoolSetAttribute, cudaMemPool_t, cudaMemPoolAttr, void*)
-FAKE_SUCCEEDS(cudaMemPoolSetAccess, cudaMemPool_t, const cudaMemAccessDesc*, size_t)
+FAKE_SUCCEEDS(cudaMemPrefetchAsync, const void*, size_t, cudaMemLocation, unsigned, cudaStream_t)
+FAKE_SUCCEEDS(cudaMemAdvise, const void*, size_t, cudaMemoryAdvise, cudaMemLocation)
 FAKE_SUCCEEDS(cudaMemPoolTrimTo, cudaMemPool_t, size_t)
 FAKE_SUCCEEDS(cudaDeviceEnablePeerAccess, int, unsigned)
 
-cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int /*device*/, int /*peerDevice*/) {
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool, const cudaMemAccessDesc* descList,
+                                 size_t /*count*/) {
   FAKE_CALL;
+  fake::state().pool_access.emplace(memPool, descList->location.id);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t memPool,
+                                 cudaMemLocation* location) {
+  FAKE_CALL;
+  const bool open = fake::state().pool_access.contains({memPool, location->id});
+  *flags = open ? cudaMemAccessFlagsProtReadWrite : cudaMemAccessFlagsProtNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int /*device*/, int /*peerDevice*/) {
+  FAKE_QUERY;
   *canAccessPeer = 1;
   return cudaSuccess;
 }
@@ -147,7 +152,7 @@ cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPo
   const int device = device_behind(memPool);
   if (used_on(device) + size > fake::device_bytes)
     return fake::set_last_error(cudaErrorMemoryAllocation);
-  return allocate(ptr, {size, cudaMemoryTypeDevice, device});
+  return allocate(ptr, {size, cudaMemoryTypeDevice, device, memPool});
 }
 
 // An idle stream frees at once, so that freeing on the wrong stream shows.
@@ -156,9 +161,8 @@ cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   fake::unsafe_call();
   fake::stream& stream = live(hStream);
   insist(stream.capture == nullptr, "a free was captured");
-  const bool idle = stream.queue.empty();
-  stream.push([devPtr] { release(devPtr); });
-  if (idle) stream.run_until(stream.issued);
+  stream.push([devPtr] { release(devPtr); }, [] { return true; });
+  stream.withheld.push_back(stream.issued);
   return cudaSuccess;
 }
 
@@ -182,7 +186,7 @@ cudaError_t cudaFreeHost(void* ptr) {
 cudaError_t cudaFree(void* devPtr) { return cudaFreeHost(devPtr); }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
-  FAKE_CALL;
+  FAKE_QUERY;
   const fake::block* block = block_at(ptr);
   attributes->type = block != nullptr ? block->type : cudaMemoryTypeUnregistered;
   attributes->device = block != nullptr ? block->device : 0;
@@ -192,6 +196,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyPeerAsync(void* dst, int dstDevice, const void* src, int srcDevice,
                                 size_t count, cudaStream_t stream) {
   FAKE_CALL;
+  if (live(stream).capture != nullptr)
+    return fake::set_last_error(cudaErrorStreamCaptureUnsupported);
   insist(block_at(dst)->device == dstDevice && block_at(src)->device == srcDevice,
          "a peer copy named the wrong devices");
   live(stream).push([=] { std::memcpy(dst, src, count); });
@@ -202,6 +208,13 @@ cudaError_t cudaMemcpyPeerAsync(void* dst, int dstDevice, const void* src, int s
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind /*kind*/,
                             cudaStream_t stream) {
   FAKE_CALL;
+  for (const fake::block* end : {block_at(src), block_at(dst)}) {
+    const int device = live(stream).home->device;
+    if (live(stream).capture != nullptr && end->pool != nullptr && end->device != device &&
+        !fake::state().pool_access.contains({end->pool, device})) {
+      return fake::set_last_error(cudaErrorInvalidValue);
+    }
+  }
   if (block_at(src) == nullptr) {
     live(stream).push([dst, staged = std::string(static_cast<const char*>(src), count)] {
       staged.copy(static_cast<char*>(dst), staged.size());

@@ -1,6 +1,9 @@
-// Devices, errors, streams, events and kernels.
+// Errors, streams, events and kernels.
+#include <pthread.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <cudasafe/core/process_state.hpp>
 #include <utility>
 
 #include "fake.hpp"
@@ -9,27 +12,47 @@ namespace fake {
 namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
-thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 struct event {
-  int device;
+  context* home;
   stream* recorded_on = nullptr;
   std::size_t position = 0;
   graph* capture = nullptr;
 };
 
-event& as_event(cudaEvent_t handle) { return *reinterpret_cast<event*>(handle); }
+event& as_event(cudaEvent_t handle) {
+  event& found = *reinterpret_cast<event*>(handle);
+  insist(!found.home->destroyed, "an event of a destroyed context was touched");
+  return found;
+}
+
+// Runs the waits and frees that nothing holds up.
+void settle() {
+  for (bool progress = true; std::exchange(progress, false);) {
+    for (stream* each : std::set(state().busy)) {
+      while (!each->queue.empty() && each->queue.front().ready && each->queue.front().ready()) {
+        each->run_until(each->finished + 1);
+        progress = true;
+      }
+    }
+  }
+}
 
 }  // namespace
 
 world& state() {
-  static auto* const all = new world;
+  static auto* const all = [] {
+    // A child must not inherit the lock from one of the library's threads.
+    pthread_atfork([] { state().mutex.lock(); }, [] { state().mutex.unlock(); },
+                   [] { new (&state().mutex) std::recursive_mutex; });
+    return new world;
+  }();
   return *all;
 }
 
-int& current_device() {
-  thread_local int device = 0;
-  return device;
+std::function<void()>& while_calling() {
+  thread_local std::function<void()> hook;
+  return hook;
 }
 
 cudaError_t set_last_error(cudaError_t status) { return last_error = status; }
@@ -40,48 +63,78 @@ void insist(bool holds, const char* rule) {
   std::abort();
 }
 
-void unsafe_call() {
-  insist(state().global_captures == 0 || capture_mode == cudaStreamCaptureModeRelaxed,
-         "a call broke a capture");
-}
-
-call::call(const char* name) : lock(state().mutex) {
-  if (state().logging) state().calls.emplace_back(name);
-  if (state().unloaded) status = cudaErrorCudartUnloading;
-  if (state().countdown == 0) status = cudaErrorUnknown;
-  if (state().countdown >= 0) --state().countdown;
+call::call(const char* name, bool binds_context) {
+  if (std::function<void()> hook = std::exchange(while_calling(), nullptr)) {
+    hook();
+    while_calling() = std::move(hook);
+  }
+  lock = std::unique_lock(state().mutex);
+  if (binds_context && current_context() == nullptr) {
+    current_context() = &state().contexts[0];
+    current_context()->active = true;
+  }
+  status = state().sticky;
+  if (!cudasafe::detail::this_thread().in_background) {
+    if (state().logging) state().calls.emplace_back(name);
+    if (state().countdown == 0) status = cudaErrorUnknown;
+    if (state().countdown >= 0) --state().countdown;
+  }
   if (status != cudaSuccess) set_last_error(status);
 }
 
 stream& live(cudaStream_t handle) {
   stream& found = *reinterpret_cast<stream*>(handle);
-  insist(!found.destroyed, "a destroyed stream was touched");
+  insist(!found.destroyed && !found.home->destroyed, "a destroyed stream was touched");
   return found;
 }
 
-void stream::push(std::function<void()> work) {
+void stream::push(std::function<void()> work, std::function<bool()> ready) {
   if (capture != nullptr) {
-    capture->nodes.push_back(std::move(work));
+    capture->nodes.push_back({std::move(work)});
     return;
   }
-  queue.push_back(std::move(work));
+  const bool at_once = queue.empty() && ready && ready();
+  queue.push_back({std::move(work), std::move(ready)});
   ++issued;
+  state().busy.insert(this);
+  if (at_once) run_until(issued);
 }
 
 void stream::run_until(std::size_t position) {
   for (; finished < position; ++finished) {
-    const std::function<void()> work = std::move(queue.front());
+    const operation next = std::move(queue.front());
     queue.pop_front();
-    work();
+    if (queue.empty()) state().busy.erase(this);
+    next.run();
   }
+}
+
+void stream::synchronize(std::size_t position) {
+  run_until(position);
+  settle();
+  while (!withheld.empty() && withheld.front() <= position) withheld.pop_front();
+}
+
+void run_all() {
+  const std::scoped_lock lock(state().mutex);
+  while (!state().busy.empty()) (*state().busy.begin())->run_until((*state().busy.begin())->issued);
 }
 
 void drain() {
   const std::scoped_lock lock(state().mutex);
-  for (stream& each : state().streams) each.run_until(each.issued);
+  run_all();
+  for (stream& each : state().streams) each.withheld.clear();
+}
+
+std::size_t withheld_frees() {
+  const std::scoped_lock lock(state().mutex);
+  std::size_t count = 0;
+  for (const stream& each : state().streams) count += each.withheld.size();
+  return count;
 }
 
 int live_streams() {
+  const std::scoped_lock lock(state().mutex);
   int count = 0;
   for (const stream& each : state().streams) count += each.destroyed ? 0 : 1;
   return count;
@@ -98,31 +151,9 @@ cudaError_t cudaGetLastError() { return std::exchange(fake::last_error, cudaSucc
 const char* cudaGetErrorName(cudaError_t /*error*/) { return "fakeError"; }
 const char* cudaGetErrorString(cudaError_t /*error*/) { return "injected"; }
 
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  std::swap(*mode, fake::capture_mode);
-  return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int device) {
-  fake::current_device() = device;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDevice(int* device) {
+cudaError_t cudaDeviceSynchronize() {
   FAKE_CALL;
-  *device = fake::current_device();
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceCount(int* count) {
-  FAKE_CALL;
-  *count = 2;
-  return cudaSuccess;
-}
-
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device*/) {
-  FAKE_CALL;
-  *value = attr == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+  fake::drain();
   return cudaSuccess;
 }
 
@@ -136,7 +167,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned /*flags
   FAKE_CALL;
   fake::stream& made = fake::state().streams.emplace_back();
   made.id = fake::state().next_id++;
-  made.device = fake::current_device();
+  made.home = fake::current_context();
   *pStream = reinterpret_cast<cudaStream_t>(&made);
   return cudaSuccess;
 }
@@ -159,14 +190,20 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   FAKE_CALL;
   fake::unsafe_call();
   insist(live(stream).capture == nullptr, "a capturing stream was waited for");
-  live(stream).run_until(live(stream).issued);
+  live(stream).synchronize(live(stream).issued);
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  FAKE_CALL;
+  fake::unsafe_call();
+  return live(stream).queue.empty() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   FAKE_CALL;
   ++fake::state().events;
-  *event = reinterpret_cast<cudaEvent_t>(new fake::event{fake::current_device()});
+  *event = reinterpret_cast<cudaEvent_t>(new fake::event{fake::current_context()});
   return cudaSuccess;
 }
 
@@ -181,8 +218,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   FAKE_CALL;
   fake::stream& target = live(stream);
-  insist(as_event(event).device == target.device, "an event was recorded on another device");
-  as_event(event) = {target.device, &target, target.issued, target.capture};
+  insist(as_event(event).home == target.home, "an event was recorded in another context");
+  as_event(event) = {target.home, &target, target.issued, target.capture};
   return cudaSuccess;
 }
 
@@ -197,7 +234,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   FAKE_CALL;
   fake::unsafe_call();
-  as_event(event).recorded_on->run_until(as_event(event).position);
+  as_event(event).recorded_on->synchronize(as_event(event).position);
   return cudaSuccess;
 }
 
@@ -206,7 +243,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   const fake::event point = as_event(event);
   insist(live(stream).capture == nullptr && point.capture == nullptr,
          "a wait crossed into or out of a capture");
-  live(stream).push([point] { point.recorded_on->run_until(point.position); });
+  live(stream).push([point] { point.recorded_on->run_until(point.position); },
+                    [point] { return point.recorded_on->finished >= point.position; });
   return cudaSuccess;
 }
 
@@ -225,8 +263,9 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t* functionPtr, const void* symbolP
 cudaError_t fake::launch(const cudaLaunchConfig_t* config, void* func, void** args,
                          void** /*extra*/) {
   FAKE_CALL;
-  insist(live(config->stream).device == fake::current_device(),
-         "a launch was made with another device current");
+  insist(live(config->stream).home == fake::current_context(),
+         "a launch was made with another context current");
+  fake::state().last_launch_options = config->numAttrs;
   auto* kernel = reinterpret_cast<fake::kernel*>(func);
   live(config->stream)
       .push([kernel, values = *static_cast<int**>(args[0]), count = *static_cast<long*>(args[1])] {
@@ -238,6 +277,7 @@ cudaError_t fake::launch(const cudaLaunchConfig_t* config, void* func, void** ar
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/) {
   FAKE_CALL;
   attr->maxThreadsPerBlock = 1024;
+  attr->ptxVersion = fake::state().kernels_compiled_for;
   return cudaSuccess;
 }
 

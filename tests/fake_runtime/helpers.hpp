@@ -1,9 +1,14 @@
 #pragma once
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <chrono>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/memory.hpp>
 #include <optional>
+#include <thread>
 
 #include "fake.hpp"
 #include "support/check.hpp"
@@ -21,6 +26,7 @@ inline bool all_released() {
   fake::drain();
   cs::trim_host_pool();
   fake::drain();
+  const std::scoped_lock lock(fake::state().mutex);
   return fake::state().blocks.empty() && fake::state().graphs == 0 && fake::state().execs == 0;
 }
 
@@ -29,7 +35,10 @@ struct raw_stream {
   raw_stream() { cs::check(cudaStreamCreateWithPriority(&handle, 0, 0)); }
   raw_stream(const raw_stream&) = delete;
   raw_stream& operator=(const raw_stream&) = delete;
-  ~raw_stream() { fake::live(handle).destroyed = true; }
+  ~raw_stream() {
+    const std::scoped_lock lock(fake::state().mutex);
+    fake::live(handle).destroyed = true;
+  }
 
   cudaStream_t handle = nullptr;
 };
@@ -45,4 +54,32 @@ std::vector<std::string> calls_of(Action action) {
 
 inline bool has(const std::vector<std::string>& calls, const char* name) {
   return std::ranges::count(calls, name) > 0;
+}
+
+inline int live_events() {
+  const std::scoped_lock lock(fake::state().mutex);
+  return fake::state().events;
+}
+
+// From now on every call fails with `status`, and queued work never runs.
+inline void fail_all_calls(cudaError_t status) {
+  const std::scoped_lock lock(fake::state().mutex);
+  fake::state().sticky = status;
+}
+
+// A keep-alive that calls `deleter`.
+template <class Deleter>
+std::shared_ptr<void> calling(Deleter deleter) {
+  return std::shared_ptr<void>(nullptr, [deleter](void*) mutable { deleter(); });
+}
+
+// Runs `action` in a copy of this process, which has no background threads, and returns its result.
+template <class Action>
+int in_new_process(Action action) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) std::exit(action());
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }

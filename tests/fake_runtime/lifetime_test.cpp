@@ -1,4 +1,3 @@
-#include <cudasafe/runtime/peer_access.hpp>
 #include <memory>
 
 #include "helpers.hpp"
@@ -14,8 +13,8 @@ TEST_CASE("a buffer that dies under two streams is freed after both, and nothing
     const auto calls = calls_of([&] { values.reset(); });
     CHECK_FALSE(has(calls, "cudaEventSynchronize"));
     CHECK_FALSE(has(calls, "cudaStreamSynchronize"));
-    CHECK_FALSE(has(calls, "cudaStreamWaitEvent"));
     first.sync();
+    CHECK(first.done());
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
     second.sync();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 0);
@@ -23,13 +22,13 @@ TEST_CASE("a buffer that dies under two streams is freed after both, and nothing
   CHECK(all_released());
 }
 
-TEST_CASE("a launch on an owned stream records no event, and asks CUDA nothing but the device") {
+TEST_CASE("a launch on an owned stream records no event, and asks CUDA nothing but the context") {
   {
     const cs::stream stream;
     buffer values(stream, 8, 0);
     bump(stream, values);
     const auto calls = calls_of([&] { bump(stream, values); });
-    CHECK(calls == std::vector<std::string>{"cudaGetDevice", "launch"});
+    CHECK(calls == std::vector<std::string>{"launch"});
   }
   CHECK(all_released());
 }
@@ -123,38 +122,6 @@ TEST_CASE("on_host waits for the buffer's work, and for no later work") {
   CHECK(all_released());
 }
 
-TEST_CASE("two devices") {
-  {
-    const cs::stream near(cs::device(0));
-    const cs::stream far(cs::device(1));
-    buffer here(near, 4, 7);
-    buffer there(far, 4, 0);
-    CHECK(cs::device::current().id() == 0);
-
-    CHECK_REFUSED("memory on device 0, work on device 1", bump(far, here));
-    const auto pointers = cs::device_ptr_array<int>(far, {here});
-    CHECK_REFUSED("cannot reach",
-                  cs::enqueue(far, [](cudaStream_t, const int* const*) {}, pointers));
-    CHECK(has(calls_of([&] { cs::copy(far, here, there); }), "cudaMemcpyPeerAsync"));
-    bump(far, there);
-    CHECK(cs::to_host(far, there) == std::vector{8, 8, 8, 8});
-
-    cs::enable_peer_access(cs::device(1), cs::device(0));
-    bump(far, here);
-    CHECK(cs::to_host(far, here) == std::vector{8, 8, 8, 8});
-    CHECK_REFUSED("memory on device 1, work on device 0", bump(near, there));
-
-    const cs::device_guard guard(cs::device(1));
-    const raw_stream foreign;
-    const cs::device_guard back(cs::device(0));
-    CHECK(cs::stream_ref(foreign.handle).device().id() == 1);
-    cs::event point(cs::device(0));
-    CHECK_REFUSED("its own device", far.record(point));
-  }
-  CHECK(cs::device::current().id() == 0);
-  CHECK(all_released());
-}
-
 TEST_CASE("a callback may destroy owners, and its closure lives until it has run") {
   {
     const cs::stream stream;
@@ -172,38 +139,17 @@ TEST_CASE("a callback may destroy owners, and its closure lives until it has run
   CHECK(all_released());
 }
 
-TEST_CASE("a chain of 50,000 objects dies without recursion") {
-  struct link {
-    cs::device_ptr<const link> next;
-  };
-  {
-    const cs::stream stream;
-    cs::device_object<link> head(stream, link{});
-    // Allocating from the stand-in is linear in the number of blocks, so chain bare resources.
-    auto first = cs::detail::owner<>::make();
-    for (int i = 0; i < 50'000; ++i) {
-      auto next = cs::detail::owner<>::make();
-      next->keep(i == 0 ? *cs::detail::access::inside(head).block() : *first);
-      first = std::move(next);
-    }
-    head = cs::device_object<link>(stream, link{});
-    stream.sync();
-    CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 2);
-  }
-  CHECK(all_released());
-}
-
 TEST_CASE("many foreign streams share a bounded number of events") {
   {
     const cs::stream stream;
     buffer values(stream, 1, 0);
-    const int before = fake::state().events;
+    const int before = live_events();
     for (int i = 0; i < 1000; ++i) {
       const raw_stream foreign;
       bump(foreign.handle, values);
       fake::drain();
     }
-    CHECK(fake::state().events - before < 50);
+    CHECK(live_events() - before < 50);
     CHECK(cs::to_host(stream, values)[0] == 1000);
   }
   CHECK(all_released());

@@ -1,4 +1,5 @@
 # A module includes only lower layers, and those that must compile fast include no libcu++.
+# Only the lifetime mechanism takes its lock, or reads what that guards.
 cmake_minimum_required(VERSION 3.25)
 
 set(level 0)
@@ -14,9 +15,15 @@ if(NOT headers)
   message(FATAL_ERROR "no headers under ${ROOT}")
 endif()
 foreach(header IN LISTS headers)
-  string(REGEX MATCH "^[a-z]+" module "${header}")
+  string(REPLACE "detail/lifetime/" "runtime/" in_layer "${header}")
+  string(REGEX MATCH "^[a-z]+" module "${in_layer}")
+  file(STRINGS "${ROOT}/${header}" private REGEX "registry_lock|[.>]tracking")
+  if(private AND NOT header MATCHES "^detail/lifetime/")
+    message(SEND_ERROR "${header} reaches into the lifetime mechanism: ${private}")
+  endif()
   file(STRINGS "${ROOT}/${header}" includes REGEX "^#include <cuda(safe)?/")
   foreach(line IN LISTS includes)
+    string(REPLACE "detail/lifetime/" "runtime/" line "${line}")
     set(other "")
     if(line MATCHES "<cudasafe/([a-z]+)")
       set(other ${CMAKE_MATCH_1})

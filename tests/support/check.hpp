@@ -2,6 +2,7 @@
 #pragma once
 
 #include <doctest/doctest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -65,3 +66,10 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
 
 // For one case that this GPU cannot run, in a suite that it can.
 inline void not_run(const std::string& why) { MESSAGE("not run: ", why); }
+
+// Whether `holds()` comes true within some seconds, with no call to the library meanwhile.
+template <class Condition>
+bool eventually(Condition holds) {
+  for (int i = 0; i < 10'000 && !holds(); ++i) usleep(1000);
+  return holds();
+}

@@ -21,6 +21,10 @@ constexpr bool loses_context(cudaError_t status) noexcept {
     case cudaErrorInvalidPc:
     case cudaErrorLaunchFailure:
     case cudaErrorECCUncorrectable:
+    case cudaErrorContained:
+    case cudaErrorTensorMemoryLeak:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorExternalDevice:
       return true;
     default:
       return false;
@@ -28,7 +32,7 @@ constexpr bool loses_context(cudaError_t status) noexcept {
 }
 
 // Takes a failure out of the last-error slot, so that nobody else is blamed for it.
-inline cudaError_t forget(cudaError_t status) noexcept {
+inline cudaError_t clear_last_error(cudaError_t status) noexcept {
   if (status != cudaSuccess && cudaPeekAtLastError() == status) (void)cudaGetLastError();
   return status;
 }
@@ -51,7 +55,7 @@ CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation,
 
 [[noreturn]] CUDASAFE_COLD inline void fail(cudaError_t status, const char* operation, facts values,
                                             source_line where) {
-  const message said = describe(forget(status), operation, values, where);
+  const message said = describe(clear_last_error(status), operation, values, where);
   if (status == cudaErrorMemoryAllocation) raise(out_of_memory(said.text()));
   raise(cuda_error(status, said.text()));
 }
@@ -65,6 +69,16 @@ inline void require(cudaError_t status, const char* operation, source_line where
 template <class T>
 concept status_code = std::is_enum_v<T> || std::same_as<T, int>;
 
+// NCCL's answer from a non-blocking communicator, whose own thread will enqueue the work.
+template <status_code Status>
+constexpr bool is_in_progress([[maybe_unused]] Status status) noexcept {
+  if constexpr (requires { Status::ncclInProgress; }) {
+    return status == Status::ncclInProgress;
+  } else {
+    return false;
+  }
+}
+
 }  // namespace detail
 
 /// Throws `cuda_error`, or `out_of_memory`, unless `status` is `cudaSuccess`.
@@ -72,11 +86,11 @@ inline void check(cudaError_t status, source_line where = {}) {
   detail::require(status, "a CUDA call", where);
 }
 
-/// Throws `library_error` unless another library's `status` is 0.
+/// Throws `library_error` unless another library's `status` is 0, or `ncclInProgress`.
 template <detail::status_code Status>
 void check(Status status, source_line where = {}) {
   const int code = static_cast<int>(status);
-  if (code == 0) return;
+  if (code == 0 || detail::is_in_progress(status)) return;
   detail::raise(library_error(
       code, detail::message("a library call failed", {{"status", code}}, where).text()));
 }

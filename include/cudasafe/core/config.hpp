@@ -61,6 +61,10 @@
 // One copy for the whole process, also among shared libraries built with hidden visibility.
 #define CUDASAFE_PROCESS_WIDE __attribute__((visibility("default")))
 
+// For functions that instantiate a kernel from the user's types. Each file gets its own, for its
+// own targets and with its own checks, where the linker would keep one for all.
+#define CUDASAFE_PER_FILE static
+
 // Keeps failures and rare cases out of the usual path, and has them compiled for size.
 #define CUDASAFE_COLD __attribute__((cold, __noinline__))
 

@@ -3,10 +3,12 @@
 
 #include <cstdio>
 #include <cudasafe/core/check.hpp>
+#include <exception>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Receives an error that a destructor could not throw. It may run on any thread.
+/// Receives an error that no call could throw: a destructor's, or a host callback's that no stream
+/// can rethrow. It may run on any thread, the driver's included, so it must not call CUDA.
 using error_handler = void (*)(const error&) noexcept;
 
 /// Installs `handler` and returns the previous one. Null, the default, prints to `stderr`.
@@ -16,10 +18,7 @@ inline error_handler set_error_handler(error_handler handler) noexcept {
 
 namespace detail {
 
-CUDASAFE_COLD inline void report(cudaError_t status, const char* operation) noexcept {
-  // At exit the runtime has already released everything.
-  if (status == cudaErrorCudartUnloading) return;
-  const cuda_error failure(status, describe(status, operation, {}, nowhere()).text());
+CUDASAFE_COLD inline void report(const error& failure) noexcept {
   if (const error_handler handler = process_state<diagnostics>().handler.load()) {
     handler(failure);
   } else {
@@ -27,9 +26,28 @@ CUDASAFE_COLD inline void report(cudaError_t status, const char* operation) noex
   }
 }
 
+CUDASAFE_COLD inline void report(cudaError_t status, const char* operation) noexcept {
+  // At exit, or when the user destroys a context, CUDA has already released everything.
+  if (status == cudaErrorCudartUnloading || status == cudaErrorContextIsDestroyed) return;
+  report(cuda_error(status, describe(status, operation, {}, nowhere()).text()));
+}
+
+CUDASAFE_COLD inline void report_callback_exception(const std::exception_ptr& thrown) noexcept {
+  if (!thrown) return;
+  message text("a host callback threw, and no stream could rethrow it: ", {}, nowhere());
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::exception& failure) {
+    text.add(failure.what());
+  } catch (...) {
+    text.add("something other than a std::exception");
+  }
+  report(error(text.text()));
+}
+
 // A lost context is left to the next call that can throw, or every destructor would repeat it.
 inline void swallow(cudaError_t status, const char* operation) noexcept {
-  if (forget(status) != cudaSuccess && !loses_context(status)) report(status, operation);
+  if (clear_last_error(status) != cudaSuccess && !loses_context(status)) report(status, operation);
 }
 
 }  // namespace detail

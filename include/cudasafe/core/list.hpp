@@ -66,11 +66,17 @@ class list : public list_storage {
     begin()[size_++] = value;
   }
 
+  void erase_front(std::size_t count) noexcept {
+    size_ -= count;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    if (count > 0) std::memmove(data_, static_cast<void*>(begin() + count), size_ * sizeof(T));
+  }
+
   // Keeps the order of the rest.
   template <class Predicate>
   void erase_if(Predicate unwanted) {
     std::size_t kept = 0;
-    for (const T value : *this) {
+    for (const T& value : *this) {
       if (!unwanted(value)) begin()[kept++] = value;
     }
     size_ = kept;

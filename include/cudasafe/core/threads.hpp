@@ -1,9 +1,12 @@
-// The little that the library needs of <mutex> and <atomic>. Those two headers would add a quarter
-// to the time that a small program takes to compile, since nvcc parses each three times.
+// The little that the library needs of <mutex>, <atomic> and <thread>. Those headers would add a
+// quarter to the time that a small program takes to compile, since nvcc parses each three times.
 #pragma once
 
 #include <pthread.h>
 
+#include <csignal>
+#include <cstdint>
+#include <ctime>
 #include <cudasafe/core/version.hpp>
 #include <type_traits>
 
@@ -19,7 +22,8 @@ class mutex {
   void unlock() noexcept { pthread_mutex_unlock(&native_); }
 
  private:
-  pthread_mutex_t native_ = PTHREAD_MUTEX_INITIALIZER;
+  // It is held only briefly, so a thread spins for a moment before it sleeps.
+  pthread_mutex_t native_ = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 };
 
 class scoped_lock {
@@ -44,6 +48,8 @@ class atomic {
   [[nodiscard]] T load() const noexcept { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
   void store(T value) noexcept { __atomic_store_n(&value_, value, __ATOMIC_RELEASE); }
   T exchange(T value) noexcept { return __atomic_exchange_n(&value_, value, __ATOMIC_ACQ_REL); }
+  T fetch_add(T amount) noexcept { return __atomic_fetch_add(&value_, amount, __ATOMIC_ACQ_REL); }
+  T fetch_or(T bits) noexcept { return __atomic_fetch_or(&value_, bits, __ATOMIC_ACQ_REL); }
   bool compare_exchange(T& expected, T value) noexcept {
     return __atomic_compare_exchange_n(&value_, &expected, value, false, __ATOMIC_ACQ_REL,
                                        __ATOMIC_ACQUIRE);
@@ -52,5 +58,52 @@ class atomic {
  private:
   T value_{};
 };
+
+// Times are in nanoseconds, on a clock that runs whether or not the process does.
+inline constexpr std::int64_t milliseconds = 1'000'000;
+inline constexpr std::int64_t seconds = 1000 * milliseconds;
+
+inline std::int64_t monotonic_time() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * seconds + now.tv_nsec;
+}
+
+inline void sleep_for(std::int64_t duration) noexcept {
+  const timespec length{duration / seconds, duration % seconds};
+  nanosleep(&length, nullptr);
+}
+
+// Between two looks at something that another thread is about to change.
+inline void pause_briefly() noexcept { sleep_for(milliseconds / 50); }
+
+// Starts at the first question, so that a loop that never waits never reads the clock.
+class deadline {
+ public:
+  explicit deadline(std::int64_t duration) noexcept : duration_(duration) {}
+
+  bool passed() noexcept {
+    const std::int64_t now = monotonic_time();
+    if (start_ < 0) start_ = now;
+    return now - start_ > duration_;
+  }
+
+ private:
+  std::int64_t duration_;
+  std::int64_t start_ = -1;
+};
+
+// Starts a detached thread, which takes none of the program's signals.
+inline bool start_thread(void* (*body)(void*)) noexcept {
+  sigset_t all;
+  sigset_t callers;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &callers);
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, nullptr, body, nullptr) == 0;
+  pthread_sigmask(SIG_SETMASK, &callers, nullptr);
+  if (started) pthread_detach(thread);
+  return started;
+}
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

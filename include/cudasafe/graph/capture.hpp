@@ -16,7 +16,7 @@ class recorder : public stream_ref {
   /// A branch that starts after the work so far, and runs beside later work. Join it with `wait`,
   /// or leave that to the end of the capture.
   [[nodiscard]] recorder fork(source_line where = {}) const {
-    recorder branch(stream(device(where), priority::normal, where), *contents_);
+    recorder branch(sibling_stream(where), *contents_);
     branch.wait(*this, where);
     return branch;
   }
@@ -24,7 +24,8 @@ class recorder : public stream_ref {
   /// A flag for one `run_if` or `run_while` of this capture or body. It is `initial` at the
   /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
-    return detail::make_condition(position(where).graph, inside_.device, initial, where);
+    return detail::make_condition(position(where).graph, detail::context_of(inside_, where),
+                                  initial, where);
   }
 
   /// Records `body` as work that runs once if `flag` is set.
@@ -63,8 +64,14 @@ class recorder : public stream_ref {
   recorder(stream&& own, detail::graph_state& contents) noexcept
       : stream_ref(own), own_(std::move(own)), contents_(&contents) {}
 
+  [[nodiscard]] stream sibling_stream(source_line where) const {
+    return detail::access::make_on_host<stream>(detail::context_of(inside_, where),
+                                                priority::normal, where);
+  }
+
   [[nodiscard]] capture_position position(source_line where) const {
     if (!capturing(where)) detail::fail("the recorder's capture has ended", {}, where);
+    const detail::context_guard guard(*inside_.context, where);
     capture_position at;
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     detail::require(
@@ -78,8 +85,9 @@ class recorder : public stream_ref {
   [[nodiscard]] cudaGraph_t add_conditional(const condition& flag,
                                             cudaGraphConditionalNodeType type,
                                             source_line where) const {
-    const device_guard guard(device(where), where);
     const capture_position at = position(where);
+    detail::stream_access access(inside_, where);
+    access.add_to_capture();
     cudaGraphNodeParams parameters = detail::conditional_parameters(at.graph, flag, type, where);
     cudaGraphNode_t added = nullptr;
     detail::require(CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(&added, at.graph, at.earlier,
@@ -94,10 +102,12 @@ class recorder : public stream_ref {
 
   template <std::invocable<recorder&> Body>
   void record_body(cudaGraph_t graph, Body& body, source_line where) const {
-    recorder inner(stream(device(where), priority::normal, where), *contents_);
+    recorder inner(sibling_stream(where), *contents_);
     detail::capture_session session(inner.inside_, *contents_, where, graph, inside_.native);
     body(inner);
+    const detail::context_guard guard(*inside_.context, where);
     detail::pad_if_empty(session.finish(), where);
+    detail::require_fit_for_body(graph, where);
   }
 
   std::optional<stream> own_;
@@ -108,7 +118,8 @@ class recorder : public stream_ref {
 /// The capture always ends. If anything inside it failed, so does this, even if `body` caught it.
 template <std::invocable<recorder&> Body>
 [[nodiscard]] graph capture(stream_ref stream, Body&& body, source_line where = {}) {
-  detail::owner<detail::graph_state> state = detail::make_graph_state(stream.device(where).id());
+  detail::owner<detail::graph_state> state =
+      detail::make_graph_state(detail::context_of(detail::handle_of(stream), where));
   {
     detail::capture_session session(detail::handle_of(stream), *state, where);
     recorder origin = detail::access::make_on_host<recorder>(stream, *state);

@@ -1,8 +1,8 @@
 // One capture that the library began, from start to certain end.
 #pragma once
 
+#include <cudasafe/detail/lifetime/stream_access.hpp>
 #include <cudasafe/graph/graph_state.hpp>
-#include <cudasafe/runtime/stream_handle.hpp>
 #include <vector>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -16,23 +16,16 @@ class capture_session {
       : contents_(contents),
         stream_(stream.native),
         outer_(outer),
-        device_(stream.device),
+        context_(context_of(stream, where)),
         owns_graph_(body == nullptr),
         where_(where),
         errors_at_start_(this_thread().errors) {
-    const device_guard guard(device_numbered(device_), where);
-    const ledger_lock books;
-    require_alive(stream, where);
+    stream_access access(stream, where);
     if (stream_ == cudaStreamLegacy)
       fail("the default stream cannot be captured; use a cudasafe::stream", {}, where);
-    if (capture_on(stream_, where).active) fail("the stream is already under capture", {}, where);
-    // Its earlier work cannot be stamped until the capture ends.
-    timeline& line = timeline_of(*books, stream, where);
-    if (line.users > 0)
+    access.refuse_capture("the stream is already under capture");
+    if (!access.prepare_for_capture())
       fail("another call is giving the stream work; capture on a stream of its own", {}, where);
-    require(line.cover(line.now().tick), "recording an event", where);
-
-    line.captured = true;
 
     // This thread is stopped from unsafe calls, and other threads cannot spoil the capture.
     // A body leaves that to the outer capture, so that one unsafe call does not spoil both.
@@ -42,35 +35,36 @@ class capture_session {
                         : cudaStreamBeginCaptureToGraph(stream_, body, nullptr, nullptr, 0, mode),
             "beginning a capture", where);
     try {
-      id_ = capture_on(stream_, where).id;
-      books->captures.push_back({id_, &contents});
-      ++contents.open_captures;
+      record_ = &register_capture(capture_on(stream_, where).id, contents, !owns_graph_);
     } catch (...) {
       discard();
       throw;
     }
+    if (owns_graph_) return;
+    this_thread().body_contents = static_cast<resource*>(&contents);
+    this_thread().body_capture = record_->id;
   }
 
   capture_session(const capture_session&) = delete;
   capture_session& operator=(const capture_session&) = delete;
 
   ~capture_session() {
-    const device_scope scope(device_);
+    this_thread().body_contents = outer_body_contents_;
+    this_thread().body_capture = outer_body_capture_;
+    const context_scope scope(context_);
     if (open_) discard();
-    const ledger_lock books;
-    books->captures.erase_if([&](const capture_record& record) { return record.id == id_; });
-    --contents_.open_captures;
-    books->collect_some();
+    end_capture(*record_);
+    if (owns_graph_) close_captured_streams();
   }
 
   cudaGraph_t finish() {
-    if (const ledger_lock books; contents_.spoilt || this_thread().errors != errors_at_start_) {
+    if (is_spoilt(*record_) || this_thread().errors != errors_at_start_) {
       fail("an error inside the capture was caught, so the graph would be incomplete", {}, where_);
     }
-    const device_guard guard(device_numbered(device_), where_);
+    const context_guard guard(context_, where_);
     require(join_forks(), "joining a capture's forks", where_);
     cudaGraph_t graph = nullptr;
-    const cudaError_t status = forget(cudaStreamEndCapture(stream_, &graph));
+    const cudaError_t status = clear_last_error(cudaStreamEndCapture(stream_, &graph));
     open_ = status != cudaSuccess;
     require(status, "ending a capture", where_);
     return graph;
@@ -97,31 +91,33 @@ class capture_session {
 
   static bool invalidated(cudaStream_t stream) noexcept {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    forget(cudaStreamIsCapturing(stream, &status));
+    clear_last_error(cudaStreamIsCapturing(stream, &status));
     return status == cudaStreamCaptureStatusInvalidated;
   }
 
   void discard() noexcept {
     // Ending both would make the driver free the body twice.
     if (outer_ != nullptr && invalidated(outer_) && invalidated(stream_)) return;
-    forget(join_forks());
+    clear_last_error(join_forks());
     cudaGraph_t graph = nullptr;
-    const cudaError_t status = forget(cudaStreamEndCapture(stream_, &graph));
+    const cudaError_t status = clear_last_error(cudaStreamEndCapture(stream_, &graph));
     if (status != cudaSuccess && !owns_graph_) contents_.lost_body = true;
     if (status == cudaSuccess && owns_graph_ && !contents_.lost_body)
-      forget(cudaGraphDestroy(graph));
+      clear_last_error(cudaGraphDestroy(graph));
     open_ = false;
   }
 
   graph_state& contents_;
   cudaStream_t stream_;
   cudaStream_t outer_;
-  int device_;
+  context_record& context_;
   bool owns_graph_;
   bool open_ = true;
   source_line where_;
   std::uint64_t errors_at_start_;
-  unsigned long long id_ = 0;
+  capture_record* record_ = nullptr;
+  const void* outer_body_contents_ = this_thread().body_contents;
+  unsigned long long outer_body_capture_ = this_thread().body_capture;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -31,8 +31,9 @@ struct argument_traits<condition> {};
 
 namespace detail {
 
-inline condition make_condition(cudaGraph_t graph, int device, bool initial, source_line where) {
-  const device_guard guard(device_numbered(device), where);
+inline condition make_condition(cudaGraph_t graph, context_record& context, bool initial,
+                                source_line where) {
+  const context_guard guard(context, where);
   cudaGraphConditionalHandle handle = 0;
   require(cudaGraphConditionalHandleCreate(&handle, graph, initial ? 1U : 0U,
                                            cudaGraphCondAssignDefault),

@@ -46,8 +46,9 @@ class graph : public graph_ref {
       : graph_ref({state->native(), state.key()}), state_(std::move(state)) {}
 
   static detail::owner<detail::graph_state> create(device home, source_line where) {
-    const device_guard guard(home, where);
-    detail::owner<detail::graph_state> state = detail::make_graph_state(home.id());
+    detail::context_record& context = detail::context_on(home.id(), where);
+    const detail::context_guard guard(context, where);
+    detail::owner<detail::graph_state> state = detail::make_graph_state(context);
     cudaGraph_t native = nullptr;
     detail::require(cudaGraphCreate(&native, 0), "creating a graph", where);
     state->native() = native;
@@ -64,17 +65,18 @@ inline graph graph_ref::clone(source_line where) const {
 inline void graph_exec::update(const graph& source, source_line where) {
   detail::exec_state& exec = state(where);
   const detail::graph_state& replacement = source.state_.checked("graph", where);
-  const device_guard guard(detail::device_numbered(exec.home), where);
-  const detail::spare_captures relaxed;
+  const detail::context_guard guard(exec.home, where);
+  const detail::relaxed_capture_guard relaxed;
   cudaGraphExecUpdateResultInfo outcome{};
   const cudaError_t status =
-      detail::forget(cudaGraphExecUpdate(exec.native, replacement.native(), &outcome));
+      detail::clear_last_error(cudaGraphExecUpdate(exec.native, replacement.native(), &outcome));
   if (status == cudaErrorGraphExecUpdateFailure) {
     detail::fail("the exec cannot be updated from this graph; instantiate it instead",
                  {{"because", detail::explain(outcome.result)}}, where);
   }
   detail::require(status, "updating a graph_exec", where);
   exec.adopt(replacement, source.state_.key());
+  exec.enable_nodes_in(exec.original_graph(), where);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

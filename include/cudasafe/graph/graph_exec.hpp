@@ -44,7 +44,9 @@ class graph_exec {
 
   /// Runs the graph in the stream's order. The cost does not depend on how much it keeps.
   void launch(stream_ref stream, source_line where = {}) const {
-    submit(stream, cudaGraphLaunch, "launching a graph", where);
+    submit(stream, "launching a graph", where, [&](const detail::submission& work) {
+      return state_->launch(work, [&] { return cudaGraphLaunch(state_->native, work.stream()); });
+    });
     detail::process_state<detail::diagnostics>().note_launch("a graph", where);
   }
   CUDASAFE_REFUSE("a graph_exec cannot be launched under capture; embed its graph with add_child")
@@ -52,7 +54,9 @@ class graph_exec {
 
   /// Does the first launch's set-up ahead of time.
   void upload(stream_ref stream, source_line where = {}) const {
-    submit(stream, cudaGraphUpload, "uploading a graph", where);
+    submit(stream, "uploading a graph", where, [&](const detail::submission& work) {
+      return cudaGraphUpload(state_->native, work.stream());
+    });
   }
 
   /// Takes the parameters of all nodes from `source`, which must have the same topology.
@@ -74,7 +78,7 @@ class graph_exec {
   template <class From, class To>
   void update_copy(const copy_node& target, From&& from, To&& to, source_line where = {}) {
     const updater apply(*this, target, where);
-    detail::with_copy_work(from, to, where, std::cref(apply));
+    detail::with_copy_work(from, to, apply.state.home.device, where, std::cref(apply));
   }
 
   /// Gives a fill node a new destination and value.
@@ -84,7 +88,7 @@ class graph_exec {
     static_assert(detail::require_fill_target<To>() &&
                   detail::require_copyable<T, detail::flat_element<To>>());
     const updater apply(*this, target, where);
-    detail::with_fill_work(detail::endpoint_at(to, where), value, apply.state.home, where,
+    detail::with_fill_work(detail::endpoint_at(to, where), value, apply.state.home.device, where,
                            std::cref(apply));
   }
 
@@ -106,7 +110,11 @@ class graph_exec {
 
   /// Gives a child node the parameters of `child`, which must have the same topology.
   void update_child(const child_node& target, graph_ref child, source_line where = {}) {
-    set(target, detail::child_work(detail::access::inside(child), where), where);
+    detail::node_work work = detail::child_work(detail::access::inside(child), where);
+    const updater apply(*this, target, where);
+    apply(work);
+    const graph_ref embedded = target.child();
+    apply.state.enable_nodes_in(detail::access::inside(embedded).native, where);
   }
 
 #define CUDASAFE_WRONG_KIND(name, ...)                                                  \
@@ -123,35 +131,32 @@ class graph_exec {
 #undef CUDASAFE_WRONG_KIND
 
   /// The CUDA handle, which stays the exec's own. Launches through it are not tracked.
-  [[nodiscard]] cudaGraphExec_t native(source_line where = {}) const { return state(where).native; }
+  [[nodiscard]] cudaGraphExec_t native(source_line where = {}) const {
+    state(where).expose();
+    return state_->native;
+  }
 
  private:
   friend graph;
 
-  // One update of a node, with the graph's device current.
+  // One update of a node, with the graph's context current.
   struct updater {
     updater(const graph_exec& exec, const node& which, source_line line)
         : state(exec.state(line)),
-          guard(detail::device_numbered(state.home), line),
+          guard(state.home, line),
           target(detail::access::inside(which)),
           where(line) {}
     void operator()(detail::node_work& work) const { state.update(target, work, where); }
 
     detail::exec_state& state;
-    device_guard guard;
+    detail::context_guard guard;
     detail::node_place target;
     source_line where;
   };
 
   graph_exec(const detail::graph_state& source, detail::token key, source_line where)
       : state_(detail::owner<detail::exec_state>::make(source, key)) {
-    state_->adopt(source, key);
-    const device_guard guard(detail::device_numbered(source.home), where);
-    const detail::spare_captures relaxed;
-    cudaGraphExec_t native = nullptr;
-    detail::require(cudaGraphInstantiate(&native, source.native(), 0), "instantiating a graph",
-                    where);
-    state_->native = native;
+    state_->instantiate(source, where);
   }
 
   [[nodiscard]] detail::exec_state& state(source_line where) const {
@@ -162,15 +167,15 @@ class graph_exec {
     updater(*this, target, where)(work);
   }
 
-  void submit(stream_ref stream, cudaError_t (*call)(cudaGraphExec_t, cudaStream_t),
-              const char* operation, source_line where) const {
-    cudaGraphExec_t handle = native(where);
-    detail::holds used;
+  template <std::invocable<const detail::submission&> Call>
+  void submit(stream_ref stream, const char* operation, source_line where, Call call) const {
+    (void)state(where);
+    detail::resource_refs used;
     used.add(state_.key());
     const detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
     work.refuse_capture(
-        "a graph_exec cannot be launched under capture; embed its graph with add_child", where);
-    detail::require(call(handle, work.stream()), operation, where);
+        "a graph_exec cannot be launched under capture; embed its graph with add_child");
+    detail::require(call(work), operation, where);
   }
 
   static void require_same_options(const detail::launch_shape& before,

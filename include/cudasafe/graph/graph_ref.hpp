@@ -31,7 +31,7 @@ class graph_ref {
   template <class From, class To>
   copy_node add_copy(const after& earlier, From&& from, To&& to) {
     detail::node_adder add(inside_, earlier);
-    detail::with_copy_work(from, to, add.where, std::ref(add));
+    detail::with_copy_work(from, to, add.state.home.device, add.where, std::ref(add));
     return copy_node(add.added);
   }
 
@@ -40,8 +40,8 @@ class graph_ref {
   fill_node<T> add_fill(const after& earlier, To&& to, const std::type_identity_t<T>& value) {
     detail::node_adder add(inside_, earlier);
     if constexpr (detail::require_fill_target<To>()) {
-      detail::with_fill_work(detail::endpoint_at(to, add.where), value, add.state.home, add.where,
-                             std::ref(add));
+      detail::with_fill_work(detail::endpoint_at(to, add.where), value, add.state.home.device,
+                             add.where, std::ref(add));
     }
     return fill_node<T>(add.added);
   }
@@ -86,14 +86,12 @@ class graph_ref {
 
   /// Makes `second` run after `first`. Throws `usage_error` if that closes a cycle.
   void add_edge(const node& first, const node& second, source_line where = {}) {
-    detail::state_of(inside_, where);
-    detail::add_edge(inside_.native, detail::member_of(inside_, first, where),
-                     detail::member_of(inside_, second, where), where);
+    detail::add_edge(inside_, first, second, where);
   }
 
   /// The number of nodes, not counting those inside children and bodies.
   [[nodiscard]] index64 size(source_line where = {}) const {
-    detail::state_of(inside_, where);
+    const detail::context_guard guard(detail::state_of(inside_, where).home, where);
     return detail::node_count(inside_.native, where);
   }
 
@@ -102,7 +100,7 @@ class graph_ref {
 
   /// Writes the graph to a file in Graphviz's DOT format.
   void write_dot(const std::string& path, source_line where = {}) const {
-    detail::state_of(inside_, where);
+    const detail::context_guard guard(detail::state_of(inside_, where).home, where);
     detail::require(
         cudaGraphDebugDotPrint(inside_.native, path.c_str(), cudaGraphDebugDotFlagsVerbose),
         "writing a graph", where, {{"path", path.c_str()}});
@@ -132,6 +130,12 @@ class graph_ref {
     detail::node_adder adder(inside_, earlier);
     adder(work);
     return adder.added;
+  }
+
+  [[nodiscard]] graph_ref nested(const detail::graph_state& state, cudaGraph_t inner,
+                                 bool in_body) const {
+    state.handle->parent_of[detail::word_of(inner)] = detail::word_of(inside_.native);
+    return graph_ref({inner, inside_.root, in_body});
   }
 
   conditional_node add_conditional(const after& earlier, const condition& flag,
@@ -169,12 +173,13 @@ class conditional_node : public node {
 };
 
 inline child_node graph_ref::add_child(const after& earlier, graph_ref child) {
-  const detail::node_place added =
-      add(earlier, detail::child_work(child.inside_, line_of(earlier)));
+  detail::node_work work = detail::child_work(child.inside_, line_of(earlier));
+  detail::node_adder adder(inside_, earlier);
+  adder(work);
   cudaGraph_t embedded = nullptr;
-  detail::require(cudaGraphChildGraphNodeGetGraph(added.native, &embedded), "finding a child graph",
-                  line_of(earlier));
-  return {added, graph_ref({embedded, inside_.root})};
+  detail::require(cudaGraphChildGraphNodeGetGraph(adder.added.native, &embedded),
+                  "finding a child graph", adder.where);
+  return {adder.added, nested(adder.state, embedded, inside_.in_body)};
 }
 
 inline conditional_node graph_ref::add_conditional(const after& earlier, const condition& flag,
@@ -188,7 +193,7 @@ inline conditional_node graph_ref::add_conditional(const after& earlier, const c
   adder.state.has_conditional = true;
   cudaGraph_t body = work.parameters.conditional.phGraph_out[0];
   detail::pad_if_empty(body, adder.where);
-  return {adder.added, graph_ref({body, inside_.root})};
+  return {adder.added, nested(adder.state, body, true)};
 }
 
 inline conditional_node graph_ref::add_if(const after& earlier, const condition& flag) {

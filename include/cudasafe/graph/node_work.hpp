@@ -28,15 +28,15 @@ inline void set_kernel(node_work& work, const void* kernel, dim3 grid, dim3 bloc
   launch.kernelParams = arguments;
 }
 
-// Each of these calls `use(node_work&)`. The graph's device must be current.
+// Each of these calls `use(node_work&)`. The graph's context must be current.
 
 template <std::invocable<node_work&> Use>
-void with_kernel_work(const kernel_call& call, int device, Use use) {
+void with_kernel_work(const kernel_call& call, const context_record& context, Use use) {
   launch_shape shape = call.shape;
   shape.dependent = false;  // a hand-built edge always waits for the whole kernel
-  launch_plan plan(call.kernel, shape, device, call.where);
+  launch_plan plan(call.kernel, shape, context, call.where);
   const cudaLaunchConfig_t& native = plan.native();
-  node_work work{.bundle = bundle_of(call.used, device, call.where),
+  node_work work{.bundle = bundle_of(call.used, context.device, call.where),
                  .empty = plan.empty(),
                  .attributes = {native.attrs, native.numAttrs}};
   set_kernel(work, call.kernel, native.gridDim, native.blockDim, native.dynamicSmemBytes,
@@ -45,17 +45,18 @@ void with_kernel_work(const kernel_call& call, int device, Use use) {
 }
 
 template <class From, class To, std::invocable<node_work&> Use>
-void with_copy_work(From& from, To& to, source_line where, Use use) {
+void with_copy_work(From& from, To& to, int device, source_line where, Use use) {
   static_assert(!host_range<From> && !host_range<To>, "cudasafe: " CUDASAFE_PAGEABLE_RULE);
   if constexpr (require_copy_ends<From, To>()) {
     const endpoint source = endpoint_at(from, where);
     const endpoint target = endpoint_at(to, where);
     check_copy(source, target, where);
-    holds used;
+    resource_refs used;
     used.add(source.key);
     used.add(target.key);
     node_work work{
         .bundle = bundle_of(used, -1, where), .empty = source.count == 0, .attributes = {}};
+    open_for_graph_copy(used, device, where);
     work.parameters.type = cudaGraphNodeTypeMemcpy;
     cudaMemcpy3DParms& copy = work.parameters.memcpy.copyParams;
     copy.srcPtr = {source.address, source.bytes(), source.bytes(), 1};
@@ -69,7 +70,7 @@ void with_copy_work(From& from, To& to, source_line where, Use use) {
 // The type alone picks memset or kernel, since an update cannot change a node's kind.
 template <element T, std::invocable<node_work&> Use>
 void with_fill_work(endpoint to, const T& value, int device, source_line where, Use use) {
-  holds used;
+  resource_refs used;
   used.add(to.key);
   node_work work{
       .bundle = bundle_of(used, device, where), .empty = to.count == 0, .attributes = {}};
@@ -85,8 +86,8 @@ void with_fill_work(endpoint to, const T& value, int device, source_line where, 
   } else {
 #ifdef __CUDACC__
     void* arguments[] = {static_cast<void*>(&to.address), &to.count, const_cast<T*>(&value)};
-    set_kernel(work, reinterpret_cast<const void*>(fill_kernel<raw_element_for<T>>),
-               fill_blocks(to.count), fill_threads, 0, arguments);
+    set_kernel(work, library_kernel<fill_kernel<raw_element_for<T>>>(), fill_blocks(to.count),
+               fill_threads, 0, arguments);
     use(work);
 #else
     static_assert(memset_element<T>,
@@ -99,7 +100,9 @@ template <class Function, class... Buffers>
 node_work host_work(source_line where, Function function, Buffers&... buffers) {
   node_work work;
   if constexpr (require_host_arguments<Buffers...>()) {
-    owner<callback> job = make_callback(where, std::move(function), buffers...);
+    resource_refs held;
+    owner<callback> job = make_callback(held, where, std::move(function), buffers...);
+    held.give_to(*job, -1, where);
     work.parameters.type = cudaGraphNodeTypeHost;
     work.parameters.host = {callback::enter, &*job};
     work.bundle = std::move(job);
@@ -109,7 +112,7 @@ node_work host_work(source_line where, Function function, Buffers&... buffers) {
 
 inline node_work event_work(cudaGraphNodeType type, const event& point, source_line where) {
   event_state& state = access::inside(point).checked("event", where);
-  holds used;
+  resource_refs used;
   used.add(access::inside(point).key());
   node_work work{.bundle = bundle_of(used, -1, where), .attributes = {}};
   work.parameters.type = type;
@@ -124,6 +127,7 @@ inline node_work event_work(cudaGraphNodeType type, const event& point, source_l
 // The node gets a copy of the child as it is now.
 inline node_work child_work(const graph_place& child, source_line where) {
   owner<graph_state> copy = clone_graph(child, where);
+  const context_guard guard(copy->home, where);
   pad_if_empty(copy->native(), where);
   node_work work;
   work.parameters.type = cudaGraphNodeTypeGraph;

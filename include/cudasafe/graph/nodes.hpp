@@ -13,7 +13,8 @@ namespace detail {
 struct node_place {
   cudaGraphNode_t native = nullptr;
   graph_place parent;
-  std::size_t bundle = 0;
+  std::size_t number = 0;    // in the outermost graph's node_order
+  std::size_t bundle = 0;    // a position in what that graph keeps
   bool placeholder = false;  // its work was empty, so an empty node stands in
 };
 
@@ -94,13 +95,13 @@ class after {
 
 namespace detail {
 
-inline cudaGraphNode_t member_of(const graph_place& graph, const node& candidate,
-                                 source_line where) {
+inline const node_place& member_of(const graph_place& graph, const node& candidate,
+                                   source_line where) {
   const node_place& place = access::inside(candidate);
   if (place.parent.root != graph.root || place.parent.native != graph.native) {
     fail("the node belongs to another graph", {}, where);
   }
-  return place.native;
+  return place;
 }
 
 }  // namespace detail

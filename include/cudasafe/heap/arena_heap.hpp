@@ -17,12 +17,19 @@ struct arena_source {
   [[nodiscard]] __device__ void* take(std::int64_t bytes) const {
     const auto amount = static_cast<counter>(round_up(bytes, block_alignment));
     const auto limit = static_cast<counter>(capacity);
-    // Reading first keeps one large request from using up the room, and the count from wrapping.
-    if (read_now(counters->bytes) + amount > limit) return nullptr;
-    const counter offset = atomicAdd(&counters->bytes, amount);
-    if (offset + amount > limit) return nullptr;
-    atomicAdd(&counters->blocks, counter{1});
-    return reinterpret_cast<std::byte*>(counters + 1) + offset;
+    for (;;) {
+      // A count past the limit is about to be taken back, below.
+      const counter used = read_now(counters->bytes);
+      if (used > limit) continue;
+      if (used + amount > limit) return nullptr;
+      const counter offset = atomicAdd(&counters->bytes, amount);
+      if (offset + amount <= limit) {
+        atomicAdd(&counters->blocks, counter{1});
+        return reinterpret_cast<std::byte*>(counters + 1) + offset;
+      }
+      // The one request that crossed the limit undoes itself, and those behind it, which try again.
+      if (offset <= limit) atomicExch(&counters->bytes, offset);
+    }
   }
 
   __device__ void give_back(void* /*block*/, std::int64_t /*bytes*/) const {
@@ -32,7 +39,7 @@ struct arena_source {
 
 // A template only so that a header can define it.
 template <std::same_as<heap_counters> Counters>
-__global__ void reset_arena(Counters* counters) {
+static __global__ void reset_arena(Counters* counters) {
   counters->blocks = 0;
   counters->bytes = 0;
   ++counters->generation;
@@ -55,7 +62,11 @@ class arena_heap : public detail::heap_base<detail::arena_source> {
 
   /// Makes all room free again, in stream order. Shelved blocks are lost; failures stay counted.
   void reset(stream_ref stream, source_line where = {}) {
-    launch({stream, where}, {blocks{1}, threads{1}}, detail::reset_arena<detail::heap_counters>,
+    constexpr auto* own = detail::reset_arena<detail::heap_counters>;
+    const detail::context_guard guard(detail::context_of(detail::handle_of(stream), where), where);
+    launch({stream, where}, {blocks{1}, threads{1}},
+           reinterpret_cast<void (*)(detail::heap_counters*)>(
+               const_cast<void*>(detail::library_kernel<own>())),
            counters(where));
   }
 

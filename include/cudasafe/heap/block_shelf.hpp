@@ -74,7 +74,7 @@ struct argument_traits<shelf_ref<T, Heap>> : detail::tracked_view {};
 namespace detail {
 
 template <element T, heap_handle Heap>
-__global__ void clear_shelf(shelf_ref<T, Heap> shelf) {
+static __global__ void clear_shelf(shelf_ref<T, Heap> shelf) {
   for (const index64 place : grid_stride(shelf.size())) const auto freed = shelf.take(place);
 }
 
@@ -84,21 +84,15 @@ class shelf_memory final : public device_memory {
  public:
   cudaError_t free_on(cudaStream_t stream) noexcept override {
     if (shelf.size() > 0) {
-      const device_scope scope(device);
       void* arguments[] = {&shelf};
-      const cudaError_t status = scope.status() != cudaSuccess
-                                     ? scope.status()
-                                     : cudaLaunchKernel(kernel(), fill_blocks(shelf.size()),
-                                                        fill_threads, arguments, 0, stream);
+      const cudaError_t status =
+          cudaLaunchKernel(kernel, fill_blocks(shelf.size()), fill_threads, arguments, 0, stream);
       if (status != cudaSuccess) return status;
     }
     return device_memory::free_on(stream);
   }
 
-  static const void* kernel() noexcept {
-    return reinterpret_cast<const void*>(clear_shelf<T, Heap>);
-  }
-
+  const void* kernel = library_kernel<clear_shelf<T, Heap>>();
   shelf_ref<T, Heap> shelf;
 };
 
@@ -115,16 +109,16 @@ class block_shelf {
   block_shelf(stream_ref stream, Heap heap, index64 count, source_line where = {}) {
     using memory = detail::shelf_memory<T, Heap>;
     const index64 bytes = max(detail::byte_count(count, sizeof(detail::shelf_place), where), 1);
-    const device_guard guard(stream.device(where), where);
+    const detail::context_guard guard(detail::context_of(detail::handle_of(stream), where), where);
+    detail::owner<memory> block = detail::owner<memory>::make();
     // Loading a kernel can wait for the GPU, which the destructor must not do.
     cudaFuncAttributes unused{};
-    detail::require(cudaFuncGetAttributes(&unused, memory::kernel()), "loading a kernel", where);
+    detail::require(cudaFuncGetAttributes(&unused, block->kernel), "loading a kernel", where);
 
-    detail::owner<memory> block = detail::owner<memory>::make();
-    detail::holds held;
+    detail::resource_refs held;
     detail::view_collector{held}(heap);
     held.give_to(*block, stream.device(where).id(), where);
-    detail::allocate_into(detail::handle_of(stream), *block, bytes, where);
+    detail::allocate_into(detail::handle_of(stream), *block, nullptr, bytes, where);
     detail::fill_fresh(detail::handle_of(stream), *block, {block->address, bytes, 1, block.key()},
                        std::byte{}, where);
     block->shelf = detail::access::make<view_type>(

@@ -36,12 +36,13 @@ struct malloc_source {
   }
 };
 
+// Returns `bytes`, or the size of the heap if CUDA would not make it that large.
 inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line where) {
   // Half as much again, for the built-in heap's own headers and gaps.
   const auto needed = static_cast<std::size_t>(byte_count(bytes, 1, where) + bytes / 2);
   const device gpu = stream.device(where);
-  const device_guard guard(gpu, where);
-  const spare_captures relaxed;
+  const context_guard guard(*handle_of(stream).context, where);
+  const relaxed_capture_guard relaxed;
   std::size_t limit = 0;
   require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), "reading the built-in heap's size",
           where);
@@ -51,7 +52,7 @@ inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line w
                                 {{"bytes asked", needed}, {"bytes free", free}}, where)
                             .text()));
   }
-  const cudaError_t status = forget(cudaDeviceSetLimit(cudaLimitMallocHeapSize, needed));
+  const cudaError_t status = clear_last_error(cudaDeviceSetLimit(cudaLimitMallocHeapSize, needed));
   if (status == cudaErrorInvalidValue) {
     fail(
         "the built-in heap cannot grow once a kernel has used it; make the largest malloc_heap "
@@ -59,7 +60,9 @@ inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line w
         {{"bytes needed", needed}, {"bytes now", limit}}, where);
   }
   require(status, "sizing the built-in heap", where, {{"bytes", needed}});
-  return bytes;
+  require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), "reading the built-in heap's size",
+          where);
+  return min(bytes, limit);
 }
 
 }  // namespace detail
@@ -71,10 +74,11 @@ using malloc_ref = heap_ref<detail::malloc_source>;
 class malloc_heap : public detail::heap_base<detail::malloc_source> {
  public:
   /// Lets kernels hold up to `bytes` at once, and grows the device's built-in heap to suit. That
-  /// throws `usage_error` if a kernel has already used it.
+  /// throws `usage_error` if a kernel has already used it. CUDA limits that heap's size; `usage`
+  /// gives the capacity that was granted.
   malloc_heap(stream_ref stream, index64 bytes, source_line where = {})
       : heap_base(stream, detail::grow_builtin_heap(stream, bytes, where), 0, 0, where) {
-    source_.budget = bytes;
+    source_.budget = capacity_;
   }
   CUDASAFE_MOVE_ONLY(malloc_heap);
 };

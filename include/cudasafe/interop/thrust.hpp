@@ -105,9 +105,10 @@ auto call_thrust(Function& function, thrust_policy policy, thrust_range<Elements
 /// result. The ranges' memory is kept until the work that it put on the stream has run.
 template <std::move_constructible Function, detail::gpu_range... Ranges>
 auto with_thrust(detail::stream_at stream, Function function, Ranges&&... ranges) {
-  detail::holds used;
+  detail::resource_refs used;
   detail::view_collector{used}(detail::flat_span(ranges, stream.where)...);
   const detail::library_call call(stream, used);
+  detail::clear_earlier_error();
   detail::thrust_scratch scratch(stream);
   return detail::call_thrust(
       function, thrust::cuda::par_nosync(scratch).on(call.stream()),

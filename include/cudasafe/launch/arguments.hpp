@@ -137,7 +137,7 @@ consteval bool require_argument() {
 
 // What the conversions of one call add up to.
 struct conversion_context {
-  holds& used;
+  resource_refs& used;
   source_line where;
   index64 shared_bytes = 0;
 };

@@ -55,7 +55,8 @@ inline constexpr cooperative_t cooperative;
 /// The type of `dependent`.
 struct dependent_t {};
 /// Option: the kernel may start before the previous one in its stream ends, and must call
-/// `wait_for_previous_kernel` before it touches memory. Needs compute capability 9.0.
+/// `wait_for_previous_kernel` before it touches memory. Needs compute capability 9.0. A kernel
+/// that was compiled for less starts only after the previous one has ended.
 inline constexpr dependent_t dependent;
 
 namespace detail {

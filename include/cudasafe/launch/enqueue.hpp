@@ -49,7 +49,7 @@ auto parameters_of() {
 // The bracket round code that is not ours, and gives the stream work.
 class library_call : public submission {
  public:
-  library_call(const stream_at& at, holds& used)
+  library_call(const stream_at& at, resource_refs& used)
       : submission(exposed(at), used, work_kind::kernel, at.where) {
     process_state<diagnostics>().note_launch("an enqueued function", at.where);
   }
@@ -62,17 +62,27 @@ class library_call : public submission {
   }
 };
 
+// CUB and Thrust take any last error for their own, fail with it, and clear it.
+inline void clear_earlier_error() noexcept { (void)cudaGetLastError(); }
+
 template <class Function, class... Parameters>
-void call_library(const stream_at& at, holds& used, Function& function, Parameters... parameters) {
+void call_library(const stream_at& at, resource_refs& used, Function& function,
+                  Parameters... parameters) {
   using result = decltype(function(cudaStream_t{}, parameters...));
   static_assert(
       std::is_void_v<result> || status_code<result>,
       "cudasafe: an enqueued function returns nothing, or a status that is 0 for success");
-  const library_call work(at, used);
+  library_call work(at, used);
   if constexpr (status_code<result>) {
-    check(function(work.stream(), parameters...), at.where);
+    const result status = function(work.stream(), parameters...);
+    if (is_in_progress(status)) work.continues_later();
+    check(status, at.where);
   } else {
+    // An error that was there before is the caller's, and stays.
+    const cudaError_t earlier = cudaPeekAtLastError();
     function(work.stream(), parameters...);
+    if (const cudaError_t left = cudaPeekAtLastError(); left != earlier)
+      require(left, "an enqueued function", at.where);
   }
 }
 
@@ -85,7 +95,7 @@ void enqueue_as(type_list<Parameters...> /*types*/, std::index_sequence<Position
       "cudasafe: the function must take a cudaStream_t, then one parameter for each argument");
   if constexpr (same_count) {
     if constexpr ((require_argument<Position + 1, Parameters, view_type<Arguments>>() && ...)) {
-      holds used;
+      resource_refs used;
       [[maybe_unused]] conversion_context context{used, at.where};
       call_library(at, used, function,
                    convert<Parameters>(view_of(arguments, at.where), context)...);
@@ -96,9 +106,9 @@ void enqueue_as(type_list<Parameters...> /*types*/, std::index_sequence<Position
 }  // namespace detail
 
 /// Calls `function(cudaStream_t, arguments...)` now, on the stream's device, with raw pointers for
-/// owners and views and plain integers for indices. It checks a returned status, and keeps the
-/// owners' memory until the work that `function` put on the stream has run. Capture library handles
-/// and host scalars in the function.
+/// owners and views and plain integers for indices. It checks a returned status, or else CUDA's
+/// last error, and keeps the owners' memory until the work that `function` put on the stream has
+/// run. Capture library handles and host scalars in the function.
 template <std::move_constructible Function, class... Arguments>
 void enqueue(detail::stream_at stream, Function function, Arguments&&... arguments) {
   detail::enqueue_as(detail::parameters_of<Function, detail::view_type<Arguments>...>(),

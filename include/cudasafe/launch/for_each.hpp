@@ -7,7 +7,7 @@ namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class Body, class... Views>
-__global__ void for_each_kernel(index64 count, Body body, Views... views) {
+static __global__ void for_each_kernel(index64 count, Body body, Views... views) {
 #ifdef __CUDA_ARCH__
   // Only here is a lambda its real type: the host sees nvcc's stand-in for it.
   static_assert(
@@ -31,7 +31,8 @@ struct passed_as<trusted<T>> {
 /// Calls `body(i, arguments...)` on the GPU for each `index64` below `count`. The body is a
 /// `__device__` lambda or a functor, with no state; arguments are checked as a launch's are.
 template <std::copy_constructible Body, class... Arguments>
-void for_each(detail::stream_at stream, index64 count, Body body, Arguments&&... arguments) {
+CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, Body body,
+                                Arguments&&... arguments) {
   const index64 needed = detail::blocks_to_cover(count, detail::default_threads, stream.where);
   launch(stream, {blocks{min(needed, detail::max_blocks_x)}, threads{detail::default_threads}},
          detail::for_each_kernel<Body,

@@ -1,16 +1,19 @@
-// What a kernel allows on a device. Asking CUDA costs a tenth of a launch, so each thread
+// What a kernel allows in a context. Asking CUDA costs a tenth of a launch, so each thread
 // remembers.
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/word_map.hpp>
 #include <cudasafe/runtime/device.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct kernel_limits {
   const void* kernel = nullptr;
-  int device = 0;
+  const context_record* context = nullptr;
   int compute_capability = 0;
+  int compiled_for = 0;  // the kernel's __CUDA_ARCH__, as a compute capability
+  int multiprocessors = 0;
   const char* name = nullptr;
   cudaFunction_t function = nullptr;
   int threads = 0;
@@ -20,10 +23,30 @@ struct kernel_limits {
   dim3 fixed_cluster{0, 0, 0};
 };
 
-CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, int device, source_line where) {
-  const spare_captures relaxed;
+// CUdevResource, when it describes multiprocessors.
+struct multiprocessor_resource {
+  unsigned header[24];
+  unsigned count;
+  unsigned rest[39];
+};
+
+// A green context has only some of its device's.
+CUDASAFE_COLD inline int multiprocessors_of(const context_record& context, source_line where) {
+  if (context.primary) return device_numbered(context.device).multiprocessors(where);
+  constexpr int of_multiprocessors = 1;  // CU_DEV_RESOURCE_TYPE_SM
+  multiprocessor_resource found{};
+  require(driver_function<cudaError_t(void*, multiprocessor_resource*, int)>(
+              "cuCtxGetDevResource", where, 12040)(context.handle, &found, of_multiprocessors),
+          "counting a context's multiprocessors", where);
+  return static_cast<int>(found.count);
+}
+
+CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context_record& context,
+                                               source_line where) {
+  const int device = context.device;
+  const relaxed_capture_guard relaxed;
   cudaFuncAttributes attributes{};
-  const cudaError_t status = forget(cudaFuncGetAttributes(&attributes, kernel));
+  const cudaError_t status = clear_last_error(cudaFuncGetAttributes(&attributes, kernel));
   if (status == cudaErrorInvalidResourceHandle)
     fail("the function is not a __global__ kernel", {}, where);
   require(status, "loading a kernel", where, {{"device", device}});
@@ -31,8 +54,10 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, int device, s
   const auto size = [](int blocks) { return static_cast<unsigned>(blocks); };
   kernel_limits limits{
       .kernel = kernel,
-      .device = device,
+      .context = &context,
       .compute_capability = gpu.compute_capability(where),
+      .compiled_for = attributes.ptxVersion,
+      .multiprocessors = multiprocessors_of(context, where),
       .threads = attributes.maxThreadsPerBlock,
       .static_shared_bytes = static_cast<int>(attributes.sharedSizeBytes),
       .shared_bytes = gpu.attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, where),
@@ -45,16 +70,14 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, int device, s
   return limits;
 }
 
-// The device must be current.
-inline kernel_limits& limits_of(const void* kernel, int device, source_line where) {
+// The context must be current.
+inline kernel_limits& limits_of(const void* kernel, const context_record& context,
+                                source_line where) {
   constexpr int slot_bits = 8;
-  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   thread_local kernel_limits known[1 << slot_bits];
-  const std::uint64_t key =
-      reinterpret_cast<std::uintptr_t>(kernel) + static_cast<std::uint64_t>(device);
-  kernel_limits& limits = known[key * golden_ratio >> (64 - slot_bits)];
-  if (limits.kernel != kernel || limits.device != device)
-    limits = read_limits(kernel, device, where);
+  kernel_limits& limits = known[hash_of(word_of(kernel) + context.id) >> (64 - slot_bits)];
+  if (limits.kernel != kernel || limits.context != &context)
+    limits = read_limits(kernel, context, where);
   return limits;
 }
 

@@ -12,7 +12,7 @@ struct launch_on {
 
   void operator()(const kernel_call& call) const {
     const submission work(stream, call.used, work_kind::kernel, call.where);
-    launch_plan plan(call.kernel, call.shape, stream.device, call.where);
+    launch_plan plan(call.kernel, call.shape, *stream.context, call.where);
     if (plan.empty()) return;
     cudaLaunchConfig_t& native = plan.native();
     native.stream = work.stream();

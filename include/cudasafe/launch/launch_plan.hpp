@@ -6,11 +6,12 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The device must be current.
+// The context must be current.
 class launch_plan {
  public:
-  launch_plan(const void* kernel, launch_shape shape, int device, source_line where) {
-    kernel_limits& limits = limits_of(kernel, device, where);
+  launch_plan(const void* kernel, launch_shape shape, const context_record& context,
+              source_line where) {
+    kernel_limits& limits = limits_of(kernel, context, where);
     name_ = limits.name;
     function_ = limits.function;
     check_block(shape.block, limits, where);
@@ -107,7 +108,8 @@ class launch_plan {
       }
       add(cudaLaunchAttributeCooperative).cooperative = 1;
     }
-    if (shape.dependent)
+    // In a kernel that was compiled for an older GPU, wait_for_previous_kernel does nothing.
+    if (shape.dependent && limits.compiled_for >= 90)
       add(cudaLaunchAttributeProgrammaticStreamSerialization)
           .programmaticStreamSerializationAllowed = 1;
   }
@@ -140,7 +142,7 @@ class launch_plan {
   [[nodiscard]] CUDASAFE_COLD index64 resident_blocks(const launch_shape& shape,
                                                       const kernel_limits& limits,
                                                       source_line where) const {
-    const spare_captures relaxed;
+    const relaxed_capture_guard relaxed;
     int count = 0;
     index64 each = 0;
     if (shape.clustered) {
@@ -154,7 +156,7 @@ class launch_plan {
           cudaOccupancyMaxActiveBlocksPerMultiprocessor(
               &count, limits.kernel, narrow<int>(volume(shape.block)), native_.dynamicSmemBytes),
           "computing occupancy", where);
-      each = device_numbered(limits.device).multiprocessors(where);
+      each = limits.multiprocessors;
     }
     if (count == 0)
       refuse("not even one block or cluster of this size fits on the device", shape.block,

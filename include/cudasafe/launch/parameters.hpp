@@ -13,7 +13,7 @@ struct kernel_call {
   const void* kernel;
   launch_shape shape;
   void** arguments;
-  holds& used;
+  resource_refs& used;
   source_line where;
 };
 
@@ -62,7 +62,7 @@ void with_kernel_call(const config& shape, void (*kernel)(Parameters...), source
                       Use use, Arguments&... arguments) {
   using pack = parameter_pack<std::index_sequence_for<Parameters...>, Parameters...>;
   if constexpr (pack::template accepts<Arguments...>()) {
-    holds used;
+    resource_refs used;
     kernel_call call{reinterpret_cast<const void*>(kernel), access::inside(shape), nullptr, used,
                      where};
     conversion_context context{used, where, byte_count(call.shape.shared_bytes, 1, where)};

@@ -25,10 +25,11 @@ template <std::copy_constructible T, class... Owners>
 [[nodiscard]] detail::trusted<T> trust(T value, const Owners&... owners) {
   static_assert(((detail::owner_type<const Owners> || detail::holds_views<Owners>) && ...),
                 "cudasafe: the owners given to trust must be buffers, views or structs of views");
-  detail::holds held;
+  detail::resource_refs held;
   detail::view_collector{held}(value, owners...);
   detail::trusted<T> result{std::move(value), {}};
-  for (const detail::holds::entry& entry : held.entries()) result.owners.push_back(entry.key);
+  for (const detail::resource_refs::entry& entry : held.entries())
+    result.owners.push_back(entry.key);
   return result;
 }
 

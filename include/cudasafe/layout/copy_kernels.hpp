@@ -81,7 +81,7 @@ template <element Word>
 inline constexpr int words_in_flight = sizeof(Word) == 16 ? 4 : 8;
 
 template <element Word, std::size_t Rank>
-__global__ void __launch_bounds__(copy_threads)
+static __global__ void __launch_bounds__(copy_threads)
     gather_kernel(const Word* __restrict__ from, Word* __restrict__ to,
                   const axis_walk<Rank> walk) {
   constexpr int count = words_in_flight<Word>;
@@ -103,7 +103,7 @@ inline constexpr int tile_side = sizeof(Word) <= 4 ? 64 : 32;
 // Each block takes tiles of a plane: it reads along `read`, the source's fastest axis, and writes
 // along `write`, the destination's. `planes` numbers the positions along all other axes.
 template <element Word, std::size_t Rank>
-__global__ void __launch_bounds__(copy_threads)
+static __global__ void __launch_bounds__(copy_threads)
     transpose_kernel(const Word* __restrict__ from, Word* __restrict__ to, const copy_axis read,
                      const copy_axis write, const divisor<std::uint64_t> read_tiles,
                      const divisor<std::uint64_t> write_tiles, const std::int64_t tiles,
@@ -145,13 +145,13 @@ __global__ void __launch_bounds__(copy_threads)
   }
 }
 
-template <class... Parameters>
-cudaError_t launch_copy(cudaStream_t stream, index64 blocks, void (*kernel)(Parameters...),
-                        std::type_identity_t<Parameters>... arguments) {
+// The arguments must have the very types of the kernel's parameters.
+template <auto Kernel, class... Parameters>
+  requires std::same_as<decltype(Kernel), void (*)(Parameters...)>
+cudaError_t launch_copy(cudaStream_t stream, index64 blocks, Parameters... arguments) {
   void* addresses[] = {static_cast<void*>(&arguments)...};
-  return cudaLaunchKernel(reinterpret_cast<const void*>(kernel),
-                          narrow<unsigned>(min(blocks, INT32_MAX)), copy_threads, addresses, 0,
-                          stream);
+  return cudaLaunchKernel(library_kernel<Kernel>(), narrow<unsigned>(min(blocks, INT32_MAX)),
+                          copy_threads, addresses, 0, stream);
 }
 
 template <std::int64_t Bytes, std::size_t Rank>
@@ -177,15 +177,15 @@ cudaError_t copy_words(cudaStream_t stream, const void* source, void* target,
       walk.add(axis->extent, {axis->from, axis->to});
   }
   if (!tiled)
-    return launch_copy(stream, ceil_div(walk.size, copy_threads * words_in_flight<word>),
-                       gather_kernel<word, Rank>, from, to, walk);
+    return launch_copy<gather_kernel<word, Rank>>(
+        stream, ceil_div(walk.size, copy_threads * words_in_flight<word>), from, to, walk);
 
   const index64 read_tiles = ceil_div(fastest->extent, side);
   const index64 write_tiles = ceil_div(axes.front().extent, side);
   const index64 tiles = read_tiles * write_tiles * walk.size;
-  return launch_copy(stream, tiles, transpose_kernel<word, Rank>, from, to, *fastest, axes.front(),
-                     divisor<std::uint64_t>(read_tiles), divisor<std::uint64_t>(write_tiles), tiles,
-                     walk);
+  return launch_copy<transpose_kernel<word, Rank>>(
+      stream, tiles, from, to, *fastest, axes.front(), divisor<std::uint64_t>(read_tiles),
+      divisor<std::uint64_t>(write_tiles), tiles.value(), walk);
 }
 
 // Only the element's own alignment and 16 bytes are tried, to keep the number of kernels down.

@@ -67,11 +67,11 @@ class strided_copy {
               bool by_engine) const {
     const bool with_host = from.foreign_host || to.foreign_host;
     {
-      holds used;
+      resource_refs used;
       used.add(from.key);
       used.add(to.key);
       const submission work(handle_of(stream_), used, work_kind::kernel, where_);
-      if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE, where_);
+      if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
       const copy_axis rows = plan.axes.front();
       const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
       require(by_engine ? cudaMemcpy2DAsync(to.address, size(rows.to), from.address,

@@ -3,45 +3,11 @@
 
 #include <concepts>
 #include <cudasafe/memory/device_buffer.hpp>
+#include <cudasafe/memory/foreign_memory.hpp>
 #include <cudasafe/runtime/users_object.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
-
-// The device that holds the range, or -1 for managed memory, which all can reach.
-inline int locate_foreign(const void* first, index64 bytes, index64 alignment, source_line where) {
-  const auto address = reinterpret_cast<std::uintptr_t>(first);
-  if (index64{address} % alignment != 0) {
-    fail("the pointer is misaligned for its type",
-         {{"bytes past alignment", index64{address} % alignment}, {"alignment", alignment}}, where);
-  }
-  cudaPointerAttributes start{};
-  cudaPointerAttributes end{};
-  require(cudaPointerGetAttributes(&start, first), "examining a pointer", where);
-  if (start.type != cudaMemoryTypeDevice && start.type != cudaMemoryTypeManaged) {
-    fail("the pointer is not device memory; upload host data with to_device",
-         {{"memory", start.type == cudaMemoryTypeHost ? "pinned" : "unknown to CUDA"}}, where);
-  }
-  require(cudaPointerGetAttributes(&end, static_cast<const char*>(first) + (bytes - 1).value()),
-          "examining a pointer", where);
-  if (end.type != start.type || end.device != start.device) {
-    fail("the range runs past the end of its device memory", {{"bytes", bytes}}, where);
-  }
-  return start.type == cudaMemoryTypeDevice ? start.device : -1;
-}
-
-// A token that never goes stale, and only says which device the memory is on.
-inline token foreign_token(int device) {
-  if (device < 0) return {};
-  const ledger_lock books;
-  token& shared = books->devices[device].borrowed;
-  if (!shared) {
-    resource* everything = new resource;
-    everything->place_on(device);
-    shared = books->admit(*everything);
-  }
-  return shared;
-}
 
 template <element T>
 device_span<T> borrow_span(T* pointer, index64 count, source_line where) {
@@ -52,10 +18,12 @@ device_span<T> borrow_span(T* pointer, index64 count, source_line where) {
 }
 
 template <std::move_constructible KeepAlive>
-class borrowed_memory final : public memory_block {
+class borrowed_memory final : public foreign_memory {
  public:
-  explicit borrowed_memory(KeepAlive keep_alive)
-      : memory_block(disposal::after_uses), keep_alive_(std::move(keep_alive)) {}
+  borrowed_memory(foreign_location at, KeepAlive keep_alive)
+      : foreign_memory(disposal::after_uses, at), keep_alive_(std::move(keep_alive)) {
+    runs_user_code = true;
+  }
 
  private:
   users_object<KeepAlive> keep_alive_;
@@ -73,6 +41,7 @@ template <element T>
 
 /// A buffer over foreign device or managed memory. It destroys `keep_alive`, such as a smart
 /// pointer or a tensor, once the buffer, and all work and graphs that were given it, are over.
+/// That may happen on any thread, but never inside a launch or another `borrow`.
 template <element T, class KeepAlive>
   requires(std::constructible_from<std::remove_cvref_t<KeepAlive>, KeepAlive> &&
            !std::same_as<std::remove_cvref_t<KeepAlive>, source_line>)
@@ -88,13 +57,11 @@ template <element T, class KeepAlive>
       !std::is_const_v<T>,
       "cudasafe: a buffer is writable; borrow a pointer to non-const, and make the buffer const");
   const index64 bytes = detail::bytes_for<value>(count, where);
-  const int device = count == 0 ? -1 : detail::locate_foreign(pointer, bytes, alignof(T), where);
-  // A program that only borrows and launches would otherwise keep every keep-alive.
-  detail::collect_some();
+  detail::foreign_location at;
+  if (count > 0) at = detail::locate_foreign(pointer, bytes, alignof(T), where);
   auto block =
-      detail::owner<detail::borrowed_memory<kept>>::make(std::forward<KeepAlive>(keep_alive));
+      detail::owner<detail::borrowed_memory<kept>>::make(at, std::forward<KeepAlive>(keep_alive));
   block->address = const_cast<value*>(pointer);
-  if (device >= 0) block->place_on(device);
   return detail::access::make_on_host<device_buffer<value>>(
       detail::storage(std::move(block), count));
 }

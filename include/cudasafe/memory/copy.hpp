@@ -53,24 +53,44 @@ CUDASAFE_OUTLINED inline bool upload_is_staged(const void* source, int device, s
          device_numbered(device).attribute(cudaDevAttrPageableMemoryAccess, where) == 0;
 }
 
+// A graph's copy node needs the memory of other devices mapped for the graph's own.
+CUDASAFE_COLD inline void open_for_graph_copy(resource_refs& ends, int device, source_line where) {
+  for (const resource_refs::entry& end : ends.entries()) {
+    resource& memory = *end.item;
+    if (memory.context == nullptr || memory.device == device) continue;
+    int possible = 0;
+    require(cudaDeviceCanAccessPeer(&possible, device, memory.device), "asking about peer access",
+            where);
+    if (possible == 0) continue;
+    open_pool_to(memory.device, device, where);
+    memory.reachable_from(device, where);
+  }
+}
+
 // `fresh`, if any, is getting its first contents.
 inline void copy_bytes(const stream_handle& stream, const endpoint& from, const endpoint& to,
                        source_line where, resource* fresh = nullptr) {
   bool must_wait = from.foreign_host || to.foreign_host;
   {
-    holds used;
+    resource_refs used;
     used.add(from.key);
     used.add(to.key);
-    submission work(stream, used, work_kind::other, where);
+    submission work(stream, used, fresh != nullptr ? work_kind::initialization : work_kind::other,
+                    where);
     check_copy(from, to, where);
-    if (must_wait) work.refuse_capture(CUDASAFE_PAGEABLE_RULE, where);
+    if (must_wait) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
     if (from.count == 0) return;
     const int source_device = from.key ? used.entries().front().item->device : -1;
     const int target_device = to.key ? used.entries().back().item->device : -1;
     if (from.foreign_host && target_device >= 0)
       must_wait = !upload_is_staged(from.address, stream.device, where);
-    // Without peer access, only this call can copy between two devices' pools.
-    const bool across = source_device >= 0 && target_device >= 0 && source_device != target_device;
+    // Without peer access, only a peer copy works between two devices' pools. It cannot be
+    // captured.
+    bool across = source_device >= 0 && target_device >= 0 && source_device != target_device;
+    if (work.capture().active) {
+      across = false;
+      open_for_graph_copy(used, stream.device, where);
+    }
     require(across ? cudaMemcpyPeerAsync(to.address, target_device, from.address, source_device,
                                          from.bytes(), work.stream())
                    : cudaMemcpyAsync(to.address, from.address, from.bytes(), cudaMemcpyDefault,
@@ -78,7 +98,7 @@ inline void copy_bytes(const stream_handle& stream, const endpoint& from, const 
             "copying", where, {{"bytes", from.bytes()}});
     if (fresh != nullptr) work.prepares(*fresh);
   }
-  if (must_wait) observe_stream(stream, cudaStreamSynchronize, where);
+  if (must_wait) observe_stream(stream, true, where);
 }
 
 }  // namespace detail

@@ -53,10 +53,7 @@ class device_buffer : public detail::buffer_base<T> {
     const index64 common = min(count, old.size());
     if (common == 0) return fresh;
     detail::resource& block = *fresh.inside_.block();
-    if constexpr (detail::holds_views<T>) {
-      const detail::ledger_lock books;
-      for (detail::resource* target : this->inside_.block()->kept) block.keep(*target);
-    }
+    if constexpr (detail::holds_views<T>) detail::keep_contents(block, *this->inside_.block());
     detail::copy_bytes(detail::handle_of(stream),
                        detail::endpoint_of(old.subspan(index64{0}, common)),
                        detail::endpoint_of(fresh.subspan(index64{0}, common)), where, &block);

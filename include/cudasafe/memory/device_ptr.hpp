@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstring>
 #include <cudasafe/core/offset.hpp>
+#include <cudasafe/detail/lifetime/token.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
-#include <cudasafe/runtime/token.hpp>
 #include <type_traits>
 #include <vector>  // the iterator tags; <iterator> is slower to compile
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <cudasafe/memory/copy.hpp>
+#include <cudasafe/memory/library_kernel.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
@@ -38,7 +39,7 @@ inline cudaError_t set_words(cudaStream_t stream, void* to, const void* pattern,
 
 #ifdef __CUDACC__
 template <element T>
-__global__ void fill_kernel(T* to, std::int64_t count, T value) {
+static __global__ void fill_kernel(T* to, std::int64_t count, T value) {
   const std::int64_t step = std::int64_t{gridDim.x} * blockDim.x;
   for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += step)
     to[i] = value;
@@ -68,8 +69,8 @@ cudaError_t fill_wide(cudaStream_t stream, void* to, std::int64_t count, const v
                       [[maybe_unused]] source_line where) {
 #ifdef __CUDACC__
   void* arguments[] = {static_cast<void*>(&to), &count, const_cast<void*>(value)};
-  return cudaLaunchKernel(reinterpret_cast<const void*>(fill_kernel<Raw>), fill_blocks(count),
-                          fill_threads, arguments, 0, stream);
+  return cudaLaunchKernel(library_kernel<fill_kernel<Raw>>(), fill_blocks(count), fill_threads,
+                          arguments, 0, stream);
 #else
   constexpr std::size_t word = alignof(Raw) < 4 ? alignof(Raw) : 4;
   cudaError_t status = cudaSuccess;
@@ -89,9 +90,10 @@ concept memset_element = alignof(T) == sizeof(T) && sizeof(T) <= 4;
 template <element T>
 void fill_elements(const stream_handle& stream, const endpoint& to, const T& value,
                    source_line where, resource* fresh = nullptr) {
-  holds used;
+  resource_refs used;
   used.add(to.key);
-  submission work(stream, used, fresh != nullptr ? work_kind::other : work_kind::kernel, where);
+  submission work(stream, used, fresh != nullptr ? work_kind::initialization : work_kind::kernel,
+                  where);
   if (to.count == 0) return;
   const std::size_t length = repeat_length(&value, sizeof(T));
   cudaError_t status = cudaSuccess;
@@ -119,11 +121,8 @@ consteval bool require_fill_target() {
 template <element T>
 void fill_fresh(const stream_handle& stream, resource& fresh, const endpoint& to, const T& value,
                 source_line where) {
-  if (may_be_capturing(stream.native)) {
-    stream_handle service;
-    if (const ledger_lock books; true) service = service_stream(*books, stream.device, where);
-    fill_elements(service, to, value, where, &fresh);
-  }
+  if (stream_access(stream, where).capture().active)
+    fill_elements(service_stream(*stream.context, where), to, value, where, &fresh);
   fill_elements(stream, to, value, where, &fresh);
 }
 

@@ -30,11 +30,12 @@ class host_buffer : public buffer_base<T> {
 
   /// `count` copies of `value`.
   host_buffer(index64 count, const T& value, source_line where = {}) : host_buffer(count, where) {
-    for (T& place : host_span(this->view())) place = value;
+    for (T& place : on_host(where)) place = value;
   }
 
   /// Waits for the queued work that uses the buffer, graph replays included, and returns its
-  /// elements. They are the host's until the buffer is next handed to the GPU.
+  /// elements. They are the host's until the buffer is next handed to the GPU. Throws if that
+  /// work faulted, and rethrows what a callback before it on the same stream threw.
   [[nodiscard]] std::span<T> on_host(source_line where = {}) & {
     return after_uses(this->view(where), where);
   }
@@ -47,15 +48,17 @@ class host_buffer : public buffer_base<T> {
  private:
   template <element U>
   std::span<U> after_uses(device_span<U> elements, source_line where) const {
-    if (const owner<memory_block>& block = this->inside_.block())
-      wait_for(visible_uses(*block, where), where);
+    if (const owner<memory_block>& block = this->inside_.block()) {
+      wait_for_uses(*block, where);
+      if constexpr (Kind == host_kind::managed) wait_for_managed_access(where);
+    }
     return host_span(elements);
   }
 };
 
 struct host_buffer_argument {
   template <class Buffer>
-  static auto span(Buffer& buffer, holds& held, source_line where) {
+  static auto span(Buffer& buffer, resource_refs& held, source_line where) {
     const auto elements = buffer.view(where);
     view_collector{held}(elements);
     return host_span(elements);

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <cudasafe/core/members.hpp>
+#include <cudasafe/detail/lifetime/resource_refs.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
-#include <cudasafe/runtime/holds.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -37,7 +37,7 @@ using view_type =
 
 // Adds the owner of every view in a value to `held`.
 struct view_collector {
-  holds& held;
+  resource_refs& held;
 
   template <class... Values>
   void operator()(const Values&... values) const;

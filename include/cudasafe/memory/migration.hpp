@@ -1,4 +1,4 @@
-// Hints on where managed memory should live.
+// Hints on where managed memory should live. They do nothing where pages do not migrate on demand.
 #pragma once
 
 #include <cudasafe/memory/endpoint.hpp>
@@ -36,11 +36,12 @@ template <element T>
 void prefetch(stream_ref stream, const managed_buffer<T>& buffer, processor target,
               source_line where = {}) {
   const detail::endpoint pages = detail::endpoint_at(buffer, where);
-  detail::holds used;
+  detail::resource_refs used;
   used.add(pages.key);
   const detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
-  work.refuse_capture("a prefetch cannot be captured; do it before launching the graph", where);
-  if (pages.count == 0) return;
+  work.refuse_capture("a prefetch cannot be captured; do it before launching the graph");
+  if (pages.count == 0 || !detail::pages_migrate_on_demand(stream.device(where).id(), where))
+    return;
   detail::require(
       CUDASAFE_CUDA13_NAME(cudaMemPrefetchAsync, _v2)(
           pages.address, pages.bytes(), detail::access::inside(target), 0, work.stream()),
@@ -53,11 +54,15 @@ void advise(managed_buffer<T>& buffer, advice hint, processor subject = host,
             source_line where = {}) {
   const detail::endpoint pages = detail::endpoint_at(buffer, where);
   if (pages.count == 0) return;
+  const cudaMemLocation location = detail::access::inside(subject);
+  detail::context_record& context = detail::any_context(where);
+  const int asked = location.type == cudaMemLocationTypeDevice ? location.id : context.device;
+  if (!detail::pages_migrate_on_demand(asked, where)) return;
+  const detail::context_guard guard(context, where);
   static_cast<detail::host_memory&>(*detail::access::inside(buffer).block()).block.advised = true;
-  const detail::spare_captures relaxed;
-  detail::require(CUDASAFE_CUDA13_NAME(cudaMemAdvise, _v2)(pages.address, pages.bytes(),
-                                                           static_cast<cudaMemoryAdvise>(hint),
-                                                           detail::access::inside(subject)),
+  const detail::relaxed_capture_guard relaxed;
+  detail::require(CUDASAFE_CUDA13_NAME(cudaMemAdvise, _v2)(
+                      pages.address, pages.bytes(), static_cast<cudaMemoryAdvise>(hint), location),
                   "advising", where, {{"bytes", pages.bytes()}});
 }
 

@@ -13,24 +13,22 @@ struct pool_usage {
 
 /// The state of the pool behind `gpu`'s buffers.
 [[nodiscard]] inline pool_usage device_pool_usage(device gpu, source_line where = {}) {
-  detail::collect();
-  cudaMemPool_t pool = detail::pool_of(gpu.id(), where);
-  return {detail::pool_bytes(pool, cudaMemPoolAttrUsedMemCurrent, where),
-          detail::pool_bytes(pool, cudaMemPoolAttrReservedMemCurrent, where)};
+  detail::collect_everything();
+  const index64 mapped = detail::record_of(gpu.id()).mapped_bytes.load();
+  return {mapped + detail::pool_bytes(gpu.id(), cudaMemPoolAttrUsedMemCurrent, where),
+          mapped + detail::pool_bytes(gpu.id(), cudaMemPoolAttrReservedMemCurrent, where)};
 }
 
 /// Waits for pending releases, then gives unused memory back, down to `keep_bytes` reserved.
 inline void trim_device_pool(device gpu, index64 keep_bytes = 0, source_line where = {}) {
   const auto keep = static_cast<std::size_t>(detail::byte_count(keep_bytes, 1, where));
   detail::finish_pending_releases(where);
-  const detail::spare_captures relaxed;
-  detail::require(cudaMemPoolTrimTo(detail::pool_of(gpu.id(), where), keep), "trimming a pool",
-                  where);
+  detail::trim_pool(gpu.id(), keep, where);
 }
 
 /// The state of the cache behind pinned and managed buffers.
 [[nodiscard]] inline pool_usage host_pool_usage() {
-  detail::collect();
+  detail::collect_everything();
   const detail::host_cache::totals sizes = detail::process_state<detail::host_cache>().sizes();
   return {sizes.used, sizes.used + sizes.cached};
 }

@@ -67,7 +67,7 @@ class storage {
   template <element T>
   void keep_views_of(const T* values, index64 size, source_line where) const {
     if constexpr (holds_views<T>) {
-      holds held;
+      resource_refs held;
       for (index64 i = 0; i < size; ++i) view_collector{held}(values[i.value()]);
       if (block_) held.give_to(*block_, -1, where);
     }

@@ -17,16 +17,16 @@ template <class Variable>
       !detail::holds_views<value>,
       "cudasafe: a variable cannot keep the owners of views alive; pass them as arguments");
   const device_guard guard(gpu, where);
-  const detail::spare_captures relaxed;
+  const detail::relaxed_capture_guard relaxed;
   void* address = nullptr;
   const cudaError_t status =
-      detail::forget(cudaGetSymbolAddress(&address, static_cast<const void*>(&variable)));
+      detail::clear_last_error(cudaGetSymbolAddress(&address, static_cast<const void*>(&variable)));
   if (status == cudaErrorInvalidSymbol)
     detail::fail("the variable is neither __device__ nor __constant__", {}, where);
   detail::require(status, "finding a device variable", where);
   constexpr std::size_t element_bytes = sizeof(value);
   return detail::make_span(static_cast<value*>(address), sizeof(Variable) / element_bytes,
-                           detail::foreign_token(gpu.id()));
+                           detail::foreign_token({gpu.id()}));
 }
 
 /// The same, on the current device.

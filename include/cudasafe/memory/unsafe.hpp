@@ -4,28 +4,6 @@
 #include <cudasafe/memory/device_buffer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
-namespace detail {
-
-// Orders `stream` after every use of the block, and stops it from being freed.
-inline void disown(const stream_handle& stream, const owner<memory_block>& block,
-                   source_line where) {
-  holds none;
-  const submission work(stream, none, work_kind::other, where);
-  work.refuse_capture("a buffer cannot be released under capture", where);
-  const ledger_lock books;
-  if (block->rule != disposal::in_stream_order || !block->kept.empty()) {
-    fail("only a buffer that cudasafe allocated, and whose elements hold no views, can be released",
-         {}, where);
-  }
-  if (block->references > 1) {
-    fail("a graph or another buffer still refers to the buffer",
-         {{"references", block->references - 1}}, where);
-  }
-  for (const mark point : block->uses) order_after({work.line(), work.stream()}, point, where);
-  block->rule = disposal::at_once;
-}
-
-}  // namespace detail
 
 /// The ways round cudasafe's checks, gathered so that one search finds their uses.
 namespace unsafe {
@@ -52,7 +30,13 @@ template <element T>
 [[nodiscard]] T* release(stream_ref stream, device_buffer<T>&& buffer, source_line where = {}) {
   const detail::storage& elements = detail::access::inside(buffer);
   T* const pointer = raw_pointer(elements.span<T>(where));
-  if (elements.block()) detail::disown(detail::handle_of(stream), elements.block(), where);
+  if (elements.block()) detail::disown(detail::handle_of(stream), *elements.block(), where);
+  // A large buffer that was made under capture is not the pool's, so the caller gets a copy that
+  // is.
+  if (elements.block() && elements.block()->history != nullptr) {
+    const device_buffer<T> mapped = std::move(buffer);
+    return release(stream, mapped.clone(stream, where), where);
+  }
   const device_buffer<T> spent = std::move(buffer);
   return pointer;
 }

@@ -2,37 +2,18 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/core/threads.hpp>
+#include <cudasafe/detail/lifetime/callback_errors.hpp>
 #include <cudasafe/runtime/stream.hpp>
 #include <cudasafe/runtime/users_object.hpp>
 #include <type_traits>
 #include <utility>
 
+#define CUDASAFE_BODY_RULE                                                                        \
+  "an if or while body cannot hold a host callback or an event node; put it before or after the " \
+  "loop"
+
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
-
-// Owns the closure until its last run is over. The closure is destroyed on a user's thread.
-class callback : public resource {
- public:
-  callback() : resource(disposal::after_uses) { listeners.push_back(&stream_id_); }
-
-  static void CUDART_CB enter(void* self) noexcept {
-    callback& running = *static_cast<callback*>(self);
-    const bool nested = std::exchange(this_thread().in_callback, true);
-    try {
-      running.run();
-    } catch (...) {
-      process_state<inbox>().post_exception(running.stream_id_.load(), std::current_exception());
-    }
-    this_thread().in_callback = nested;
-  }
-
- private:
-  virtual void run() = 0;
-
-  // The stream whose next sync rethrows.
-  atomic<unsigned long long> stream_id_{inbox::any_stream};
-};
 
 template <std::invocable Closure>
 class closure_callback final : public callback {
@@ -50,7 +31,7 @@ template <class Buffer>
 struct host_argument;
 
 template <class Buffer>
-concept host_reachable = requires(Buffer& buffer, holds& held) {
+concept host_reachable = requires(Buffer& buffer, resource_refs& held) {
   host_argument<std::remove_cvref_t<Buffer>>::span(buffer, held, source_line{});
 };
 
@@ -63,37 +44,39 @@ consteval bool require_host_arguments() {
   return reachable;
 }
 
+// Adds the buffers to `held`.
 template <class Function, host_reachable... Buffers>
-owner<callback> make_callback(source_line where, Function function, Buffers&... buffers) {
-  holds held;
+owner<callback> make_callback([[maybe_unused]] resource_refs& held,
+                              [[maybe_unused]] source_line where, Function function,
+                              Buffers&... buffers) {
   auto closure = [function = std::move(function),
                   ... spans = host_argument<std::remove_cv_t<Buffers>>::span(
                       buffers, held, where)]() mutable { function(spans...); };
-  owner<callback> made = owner<closure_callback<decltype(closure)>>::make(std::move(closure));
-  held.give_to(*made, -1, where);
-  return made;
+  return owner<closure_callback<decltype(closure)>>::make(std::move(closure));
 }
 
-inline void submit_callback(const stream_at& at, const owner<callback>& job) {
-  holds used;
+inline void submit_callback(const stream_at& at, owner<callback> job, resource_refs& used) {
   used.add(job.key());
-  const submission work(handle_of(at.stream), used, work_kind::other, at.where);
-  // Earlier closures would otherwise pile up until the next sync.
-  collect_some();
+  submission work(handle_of(at.stream), used, work_kind::other, at.where);
+  if (work.capture().active && work.join_capture().is_body) fail(CUDASAFE_BODY_RULE, {}, at.where);
+  job->enqueued_by(work);
   require(cudaLaunchHostFunc(work.stream(), callback::enter, &*job), "enqueueing a callback",
           at.where);
+  // The submission now has the last reference, and runs no destructor of the user's.
+  job = {};
 }
 
 }  // namespace detail
 
 /// Runs `function` on a driver thread when the stream gets there, with a `std::span` for each
-/// pinned or managed buffer. It must not call CUDA. What it throws, the stream's next `sync`
-/// rethrows.
+/// pinned or managed buffer. It must not call CUDA. What it throws is rethrown once: by the
+/// stream's next `sync`, or by `on_host` of a buffer that the stream has used since.
 template <std::move_constructible Function, class... Buffers>
 void call_on_host(detail::stream_at stream, Function function, Buffers&&... buffers) {
   if constexpr (detail::require_host_arguments<Buffers...>()) {
-    detail::submit_callback(stream,
-                            detail::make_callback(stream.where, std::move(function), buffers...));
+    detail::resource_refs used;
+    detail::submit_callback(
+        stream, detail::make_callback(used, stream.where, std::move(function), buffers...), used);
   }
 }
 

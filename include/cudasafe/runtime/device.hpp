@@ -3,15 +3,12 @@
 #include <cudasafe/core/access.hpp>
 #include <cudasafe/core/check.hpp>
 #include <cudasafe/core/index64.hpp>
-#include <cudasafe/runtime/scopes.hpp>
+#include <cudasafe/runtime/context.hpp>
 #include <string>
 #include <vector>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
-
-// Sets of devices are the bits of one word.
-inline constexpr int max_devices = 64;
 
 struct known_device {
   int id;
@@ -33,7 +30,7 @@ class device {
   /// How many devices there are: 0 where there is no GPU or no driver.
   [[nodiscard]] CUDASAFE_OUTLINED static int count(source_line where = {}) {
     int devices = 0;
-    const cudaError_t status = detail::forget(cudaGetDeviceCount(&devices));
+    const cudaError_t status = detail::clear_last_error(cudaGetDeviceCount(&devices));
     if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver ||
         status == cudaErrorStubLibrary) {
       return 0;
@@ -112,10 +109,9 @@ class device {
   };
 
   [[nodiscard]] memory_sizes memory(source_line where) const {
-    const detail::device_scope scope(id_);
-    const detail::spare_captures relaxed;
+    const detail::context_guard guard(detail::context_on(id_, where), where);
+    const detail::relaxed_capture_guard relaxed;
     memory_sizes sizes;
-    detail::require(scope.status(), "selecting a device", where);
     detail::require(cudaMemGetInfo(&sizes.free, &sizes.total), "reading memory sizes", where);
     return sizes;
   }
@@ -126,13 +122,13 @@ class device {
 /// Makes a device current for a scope. cudasafe itself never needs one; raw CUDA calls do.
 class device_guard {
  public:
-  /// Makes `which` current until the guard dies.
-  explicit device_guard(device which, source_line where = {}) : scope_(which.id()) {
-    detail::require(scope_.status(), "selecting a device", where, {{"device", which.id()}});
-  }
+  /// Makes `which` current until the guard dies. A driver context that is current stays so, if it
+  /// is on that device.
+  explicit device_guard(device which, source_line where = {})
+      : guard_(detail::context_on(which.id(), where), where) {}
 
  private:
-  detail::device_scope scope_;
+  detail::context_guard guard_;
 };
 
 namespace detail {

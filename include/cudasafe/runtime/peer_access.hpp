@@ -23,19 +23,14 @@ inline void enable_peer_access(device from, device to, source_line where = {}) {
     detail::fail("the devices cannot reach each other; copy between them", pair, where);
   }
   const device_guard guard(from, where);
-  const detail::spare_captures relaxed;
+  const detail::relaxed_capture_guard relaxed;
   // Pools have their own switch. This one is for borrowed memory.
-  const cudaError_t status = detail::forget(cudaDeviceEnablePeerAccess(to.id(), 0));
+  const cudaError_t status = detail::clear_last_error(cudaDeviceEnablePeerAccess(to.id(), 0));
   if (status != cudaErrorPeerAccessAlreadyEnabled) {
     detail::require(status, "enabling peer access", where, pair);
   }
-  const detail::ledger_lock books;
-  const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, from.id()},
-                                 cudaMemAccessFlagsProtReadWrite};
-  detail::require(
-      cudaMemPoolSetAccess(detail::device_with_pool(*books, to.id(), where).pool, &access, 1),
-      "enabling peer access", where, pair);
-  books->devices[from.id()].peer_bits |= std::uint64_t{1} << to.id();
+  detail::open_pool_to(to.id(), from.id(), where);
+  detail::record_of(from.id()).peer_bits.fetch_or(detail::device_bit(to.id()));
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/runtime/ordering.hpp>
+#include <cudasafe/runtime/event.hpp>
 #include <utility>
 
 namespace cudasafe::inline CUDASAFE_ABI {
@@ -36,7 +36,7 @@ concept stream_wrapper = requires(const T& wrapper) {
 /// A foreign stream is touched only during the calls that are given it.
 class stream_ref {
  public:
-  /// Names a foreign stream. A default stream is that of the device that is current now.
+  /// Names a foreign stream. A default stream is that of the context that is current now.
   stream_ref(cudaStream_t native, source_line where = {},
              detail::null_stream meaning = CUDASAFE_NULL_STREAM)
       : inside_(detail::foreign_handle(detail::spelt_out(native, meaning), where)) {}
@@ -48,18 +48,16 @@ class stream_ref {
       : stream_ref(wrapper.get(), where, meaning) {}
 
   /// Blocks until the stream's work is done. Rethrows what one of its callbacks threw.
-  void sync(source_line where = {}) const {
-    detail::observe_stream(inside_, cudaStreamSynchronize, where);
-  }
+  void sync(source_line where = {}) const { detail::observe_stream(inside_, true, where); }
 
   /// Whether the stream's work is done. If so, rethrows what one of its callbacks threw.
   [[nodiscard]] bool done(source_line where = {}) const {
-    return detail::observe_stream(inside_, cudaStreamQuery, where);
+    return detail::observe_stream(inside_, false, where);
   }
 
   /// Makes later work on this stream wait for `point`. The host does not wait.
   void wait(const event& point, source_line where = {}) const {
-    detail::wait_for_event(inside_, detail::access::inside(point).checked("event", where), where);
+    detail::access::inside(point).checked("event", where).await_on(inside_, where);
   }
 
   /// Makes later work on this stream wait for the work that `other` has been given so far.
@@ -69,38 +67,30 @@ class stream_ref {
 
   /// Moves `point` to the end of the stream's work so far.
   void record(event& point, source_line where = {}) const {
-    detail::record_event(inside_, detail::access::inside(point).checked("event", where), where);
+    detail::access::inside(point).checked("event", where).record_on(inside_, where);
   }
 
   /// A new event at the end of the stream's work so far.
   [[nodiscard]] event record(source_line where = {}) const {
-    event point(device(where), where);
+    event point = detail::access::make_on_host<event>(detail::context_of(inside_, where),
+                                                      unsigned{cudaEventDisableTiming}, where);
     record(point, where);
     return point;
   }
 
   /// The device that the stream's work runs on.
   [[nodiscard]] cudasafe::device device(source_line where = {}) const {
-    if (inside_.device < 0) detail::require_alive(inside_, where);
-    return detail::device_numbered(inside_.device);
+    return detail::device_numbered(detail::context_of(inside_, where).device);
   }
 
   /// Whether work given to the stream goes into a graph.
   [[nodiscard]] bool capturing(source_line where = {}) const {
-    const device_guard guard(device(where), where);
-    const detail::ledger_lock books;
-    detail::require_alive(inside_, where);
-    return detail::capture_on(inside_.native, where).active;
+    return detail::stream_access(inside_, where).capture().active;
   }
 
   /// The CUDA handle. Memory that raw calls use through it is not kept alive; see `enqueue`.
   [[nodiscard]] cudaStream_t native(source_line where = {}) const {
-    const detail::ledger_lock books;
-    detail::require_alive(inside_, where);
-    if (detail::timeline* line = inside_.owned; line != nullptr && !line->exposed) {
-      detail::require(line->cover(line->due), "recording an event", where);
-      line->exposed = true;
-    }
+    detail::expose(inside_, where);
     return inside_.native;
   }
 
@@ -128,7 +118,7 @@ class stream : public stream_ref {
       : stream(cudasafe::device::current(where), level, where) {}
   /// A stream on `home`.
   explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
-      : stream_ref(open(home, level, where)), own_(inside_.owned) {}
+      : stream(detail::context_on(home.id(), where), level, where) {}
 
   stream(stream&& other) noexcept
       : stream_ref(std::exchange(other.inside_, {})), own_(std::exchange(other.own_, nullptr)) {}
@@ -141,23 +131,24 @@ class stream : public stream_ref {
   CUDASAFE_NO_COPIES(stream);
 
   ~stream() {
-    if (own_ == nullptr) return;
-    detail::run_or_post({[](detail::ledger& books, void* line) {
-                           books.close(*static_cast<detail::timeline*>(line));
-                         },
-                         own_});
+    if (own_ != nullptr) detail::close_stream(*own_);
   }
 
  private:
-  static detail::stream_handle open(cudasafe::device home, priority level, source_line where) {
-    const device_guard guard(home, where);
+  friend struct detail::access;
+
+  stream(detail::context_record& home, priority level, source_line where)
+      : stream_ref(open(home, level, where)), own_(inside_.owned) {}
+
+  static detail::stream_handle open(detail::context_record& home, priority level,
+                                    source_line where) {
+    const detail::context_guard guard(home, where);
     int highest = 0;
     if (level == priority::high) {
       detail::require(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "reading priorities",
                       where);
     }
-    const detail::ledger_lock books;
-    return detail::handle_of(books->lines.open(home.id(), highest, where));
+    return detail::handle_of(detail::open_stream(home, highest, where));
   }
 
   // Apart from the base, which an assignment through a stream_ref& can point elsewhere.

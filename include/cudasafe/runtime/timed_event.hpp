@@ -13,7 +13,7 @@ class timed_event : public event {
   explicit timed_event(source_line where = {}) : timed_event(device::current(where), where) {}
   /// A timed event for streams of `home`.
   explicit timed_event(device home, source_line where = {})
-      : event(home, cudaEventDefault, where) {}
+      : event(detail::context_on(home.id(), where), cudaEventDefault, where) {}
 };
 
 /// Waits for both events, and returns the GPU's time between them.
@@ -23,7 +23,8 @@ class timed_event : public event {
   start.sync(where);
   stop.sync(where);
   const auto handle = [](const event& point) { return detail::access::inside(point)->handle; };
-  const detail::spare_captures relaxed;
+  const detail::context_guard guard(detail::access::inside<const event>(start)->home, where);
+  const detail::relaxed_capture_guard relaxed;
   float milliseconds = 0;
   detail::require(cudaEventElapsedTime(&milliseconds, handle(start), handle(stop)),
                   "timing two events, which must both have been recorded on one device,", where);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/runtime/scopes.hpp>
+#include <cudasafe/runtime/context.hpp>
 #include <utility>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -15,7 +15,7 @@ class users_object {
   users_object(const users_object&) = delete;
   users_object& operator=(const users_object&) = delete;
   ~users_object() {
-    const spare_captures relaxed;
+    const relaxed_capture_guard relaxed;
     value.~T();
   }
 

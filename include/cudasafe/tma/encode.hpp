@@ -1,8 +1,8 @@
 // Has the driver turn a description into the 128 bytes that the hardware reads.
 #pragma once
 
-#include <cudasafe/runtime/driver.hpp>
-#include <cudasafe/runtime/holds.hpp>
+#include <cudasafe/detail/lifetime/resource_refs.hpp>
+#include <cudasafe/detail/lifetime/stream_handle.hpp>
 #include <cudasafe/tma/map_description.hpp>
 #include <cudasafe/tma/tile_layout.hpp>
 
@@ -58,22 +58,27 @@ inline void apply_blackwell_remedy(encoded_map& result, const map_description& m
 
 // Even a transfer that lies wholly outside its tensor needs the tensor's address to be mapped.
 inline const void* stand_in_for_empty(int device, source_line where) {
-  const ledger_lock books;
-  void*& address = books->devices[device].stand_in;
-  const spare_captures relaxed;
-  if (address == nullptr) require(cudaMalloc(&address, 256), "allocating device memory", where);
-  return address;
+  atomic<void*>& shared = record_of(device).empty_tensor;
+  if (shared.load() != nullptr) return shared.load();
+  // From the pool, which outlives any context.
+  const stream_handle service = service_stream(context_on(device, where), where);
+  const relaxed_capture_guard relaxed;
+  void* address = nullptr;
+  require(cudaMallocFromPoolAsync(&address, 256, pool_of(device, where), service.native),
+          "allocating device memory", where);
+  require(cudaStreamSynchronize(service.native), "allocating device memory", where);
+  void* other_threads = nullptr;
+  if (!shared.compare_exchange(other_threads, address))
+    require(cudaFreeAsync(address, service.native), "freeing device memory", where);
+  return shared.load();
 }
 
 inline encoded_map encode(map_description map, token owner, source_line where) {
-  holds held;
+  resource_refs held;
   held.add(owner);
-  int home = -1;
-  if (const ledger_lock books; owner) {
-    held.acquire(where);
-    home = held.entries().front().item->device;
-  }
-  const device gpu = home < 0 ? device::current(where) : device_numbered(home);
+  held.acquire(where);
+  const int home = owner ? held.entries().front().item->device : -1;
+  const device gpu = device_numbered(home < 0 ? any_context(where).device : home);
   const int capability = gpu.compute_capability(where);
   if (capability < 90)
     fail("TMA needs compute capability 9.0", {{"device", gpu.id()}, {"capability", capability}},

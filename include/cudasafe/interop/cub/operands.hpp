@@ -41,7 +41,9 @@ decltype(auto) functor_argument(const Function& function) {
 // States the types, since the host cannot see what a device lambda returns, and CUB would otherwise
 // accumulate in the input's type. Not `__host__` too: nvcc would then only warn of a host functor,
 // and leave its call out of the kernel.
-template <element Result, element Operand, std::copy_constructible Function>
+// `Checked` keeps the linker from merging CUB's kernels of checked and unchecked files.
+template <element Result, element Operand, std::copy_constructible Function,
+          bool Checked = CUDASAFE_CHECKED>
 struct typed_functor {
   Function function;
 
@@ -73,7 +75,7 @@ consteval bool require_wide_result() {
 
 // CUB has faster code for a plain sum, if it can see one.
 template <element In, element Out, std::copy_constructible Function>
-auto combiner(const Function& function) {
+CUDASAFE_PER_FILE auto combiner(const Function& function) {
   if constexpr (std::is_same_v<Function, cuda::std::plus<>> && std::is_same_v<In, Out> &&
                 std::is_arithmetic_v<Out> && sizeof(Out) >= sizeof(int)) {
     return function;

@@ -10,7 +10,8 @@ namespace detail {
 
 // `run` is the CUB call.
 template <gpu_range In, gpu_range Out, functor Combine, std::copy_constructible Run>
-void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run) {
+CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine& combine,
+                            Run run) {
   using from = value_of<In>;
   using to = value_of<Out>;
   static_assert(require_wide_result<from, to>());
@@ -34,8 +35,8 @@ void scan(const stream_at& at, In& in, Out& out, const Combine& combine, Run run
 
 /// Sets `out[i]` to the fold of `in[0]` to `in[i]`, in `out`'s type. `out` may be `in`.
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
-void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
-                    source_line where = {}) {
+CUDASAFE_PER_FILE void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
+                                      source_line where = {}) {
   detail::scan({stream, where}, in, out, combine,
                [](auto&&... arguments) { return cub::DeviceScan::InclusiveScan(arguments...); });
 }
@@ -43,9 +44,9 @@ void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
 /// Sets `out[i]` to the fold of `initial` and the elements before `in[i]`, in `out`'s type. `out`
 /// may be `in`.
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
-void exclusive_scan(stream_ref stream, In&& in, Out&& out,
-                    const detail::value_of<Out>& initial = {}, Combine combine = {},
-                    source_line where = {}) {
+CUDASAFE_PER_FILE void exclusive_scan(stream_ref stream, In&& in, Out&& out,
+                                      const detail::value_of<Out>& initial = {},
+                                      Combine combine = {}, source_line where = {}) {
   detail::scan({stream, where}, in, out, combine,
                [&](void* scratch, std::size_t& bytes, auto first, auto target, auto function,
                    std::int64_t count, cudaStream_t on) {

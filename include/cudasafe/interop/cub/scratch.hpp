@@ -12,6 +12,7 @@ void call_twice(type_list<Scratch, Bytes, Parameters...> /*types*/, const stream
                 Function& function, Arguments&... arguments) {
   std::size_t bytes = 0;
   const auto call = [&](cudaStream_t on, void* scratch, Parameters... plain) {
+    clear_earlier_error();
     return function(on, scratch, bytes, plain...);
   };
   enqueue(at, call, nullptr, arguments...);

@@ -9,8 +9,8 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// Copies the elements of `in` that `keep` accepts to the front of `out`, in order, and their
 /// number to `count`. `out` is as long as `in`.
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Predicate>
-void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count, Predicate keep,
-               source_line where = {}) {
+CUDASAFE_PER_FILE void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count,
+                                 Predicate keep, source_line where = {}) {
   using value = detail::value_of<In>;
   using predicate = detail::plain_functor<Predicate>;
   const device_span<const value> values = detail::flat_span(in, where);
@@ -18,6 +18,10 @@ void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count,
   detail::require_length(chosen.size(), values.size(), where);
   detail::require_apart(detail::endpoint_of(values), detail::endpoint_of(chosen), where);
   detail::expect(static_cast<bool>(count), "the place for the count is null", {}, {}, where);
+  const detail::endpoint total =
+      detail::endpoint_of(detail::make_span(detail::access::inside(count).data, 1));
+  detail::require_apart(detail::endpoint_of(values), total, where);
+  detail::require_apart(detail::endpoint_of(chosen), total, where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const value* first, value* target,

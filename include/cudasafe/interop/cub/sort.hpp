@@ -39,7 +39,7 @@ concept comparison = functor<T> && !std::same_as<T, source_line>;
 
 /// Sorts numbers into rising order, with a radix sort.
 template <detail::gpu_range Keys>
-void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
+CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
   const auto all = detail::radix_keys(keys, where);
   using key = decltype(all)::element_type;
   device_buffer<key> spare(stream, all.size(), where);
@@ -57,7 +57,7 @@ void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
 
 /// Sorts any elements by `before`, with a stable merge sort.
 template <detail::gpu_range Keys, detail::comparison Before>
-void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {}) {
+CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {}) {
   using key = detail::value_of<Keys>;
   const auto all = detail::output_span(keys, where);
   enqueue_with_scratch(
@@ -73,7 +73,8 @@ void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {})
 
 /// Sorts numbers into rising order, and moves `values` with them. Equal keys keep their order.
 template <detail::gpu_range Keys, detail::gpu_range Values>
-void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, source_line where = {}) {
+CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& values,
+                                   source_line where = {}) {
   const auto all_keys = detail::radix_keys(keys, where);
   using key = decltype(all_keys)::element_type;
   using value = detail::value_of<Values>;
@@ -99,8 +100,8 @@ void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, source_line wh
 
 /// Sorts any keys by `before`, and moves `values` with them. Equal keys keep their order.
 template <detail::gpu_range Keys, detail::gpu_range Values, detail::comparison Before>
-void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
-                 source_line where = {}) {
+CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
+                                   source_line where = {}) {
   using key = detail::value_of<Keys>;
   const auto all_keys = detail::output_span(keys, where);
   const auto all_values = detail::output_span(values, where);

@@ -36,12 +36,12 @@ Managed* export_tensor(stream_ref stream, const View& view, source_line where) {
                 "or a DLManagedTensorVersioned");
 
   auto made = std::make_unique<state>();
-  holds held;
+  resource_refs held;
   view_collector{held}(view);
   {
     // Orders the stream after the memory's first contents.
     const submission work(handle_of(stream), held, work_kind::other, where);
-    work.refuse_capture("a tensor cannot be exported under capture; export it beforehand", where);
+    work.refuse_capture("a tensor cannot be exported under capture; export it beforehand");
     held.give_to(*made->holder, -1, where);
   }
 

@@ -18,6 +18,10 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 inline constexpr std::uint8_t dlpack_float8_e4m3fn = 10;
 inline constexpr std::uint8_t dlpack_float8_e5m2 = 12;
 
+// DLPack's complex numbers are pairs of IEEE floats.
+template <class T>
+concept complex_of_floats = complex_number<T> && one_of<typename T::value_type, float, double>;
+
 template <element T>
 consteval std::uint8_t dlpack_code() {
   if constexpr (std::is_same_v<T, bool>) {
@@ -33,7 +37,7 @@ consteval std::uint8_t dlpack_code() {
   } else if constexpr (std::is_same_v<T, __nv_fp8_e5m2>) {
     return dlpack_float8_e5m2;
   } else {
-    static_assert(complex_number<T>,
+    static_assert(complex_of_floats<T>,
                   "cudasafe: DLPack has no such element type; use a number type, and an extra axis "
                   "for a vector's lanes");
     return kDLComplex;
@@ -109,8 +113,7 @@ foreign_array<View> read_tensor(const DLTensor& tensor, source_line where) {
 // After the memory has been found to be a GPU's.
 inline void require_stated_device(const DLTensor& tensor, token key, source_line where) {
   if (!key || tensor.device.device_type != kDLCUDA) return;
-  const ledger_lock books;
-  const int device = key.find()->device;
+  const int device = find_resource(key)->device;
   expect(device < 0 || device == tensor.device.device_id,
          "the tensor's memory is not on the device that it names",
          {"named", tensor.device.device_id}, {"memory on device", device}, where);

@@ -8,7 +8,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
 
-// Never freed, so a stale token can always be checked. Guarded by the ledger's lock.
+// Never freed, so a stale token can always be checked. Guarded by the registry's lock.
 struct alignas(16) slot {
   resource* occupant = nullptr;
   std::uint32_t generation = 0;

@@ -1,0 +1,83 @@
+// Resources that keep other resources: graphs, tables of pointers, and objects that hold views.
+#pragma once
+
+#include <cudasafe/detail/lifetime/capture_order.hpp>
+#include <cudasafe/detail/lifetime/owner.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Under the lock. Puts `item` at `position` of what `holder` keeps, which is vacant or the end.
+CUDASAFE_OUTLINED inline void link(resource& holder, std::size_t position, resource& item) {
+  list<resource_link>& kept = holder.tracking.kept;
+  if (position == kept.size()) kept.push_back({});
+  kept[position] = {&item, item.host_visible ? item.tracking.holders.size() : SIZE_MAX};
+  if (item.host_visible) item.tracking.holders.push_back({&holder, position});
+  ++item.tracking.references;
+  item.tracking.last_holder = &holder;
+  if (item.history != nullptr && item.history->contents != &holder)
+    item.history->incomplete.store(true);
+  holder.tracking.ready.add(item.tracking.ready);
+  holder.device_bits |= item.device_bits;
+  holder.asked_bits |= item.asked_bits;
+  holder.host_visible = holder.host_visible || item.host_visible;
+  holder.has_callbacks = holder.has_callbacks || item.has_callbacks;
+}
+
+// Under the lock.
+inline void link_once(resource& holder, resource& item) {
+  if (item.tracking.last_holder != &holder) link(holder, holder.tracking.kept.size(), item);
+}
+
+// Makes `holder` keep `item`, and returns its position among all that `holder` keeps.
+inline std::size_t keep(resource& holder, resource& item) {
+  const registry_lock state;
+  link(holder, holder.tracking.kept.size(), item);
+  return holder.tracking.kept.size() - 1;
+}
+
+// Makes `holder` keep what `source` keeps now. Later additions are not its concern.
+inline void keep_contents(resource& holder, const resource& source) {
+  const registry_lock state;
+  for (const resource_link entry : source.tracking.kept) link_once(holder, *entry.other);
+}
+
+// Under the lock. Visits `start`, and each resource that `edges` leads to from one for which
+// `visit` returned true. Each is visited once in a traversal, which may have several starts.
+class traversal {
+ public:
+  explicit traversal(registry& state) noexcept : number_(++state.traversals) {}
+
+  template <std::predicate<resource&> Visit>
+  void from(resource& start, list<resource_link> resource_tracking::* edges, Visit visit) {
+    for (resource* next = enter(&start); next != nullptr; next = leave()) {
+      if (!visit(*next)) continue;
+      for (const resource_link edge : next->tracking.*edges) {
+        if (enter(edge.other) != nullptr) pending_.push_back(edge.other);
+      }
+    }
+  }
+
+  // Whether two paths have led to one resource that has callbacks.
+  [[nodiscard]] bool met_again_with_callbacks() const noexcept { return met_again_; }
+
+ private:
+  resource* enter(resource* item) noexcept {
+    if (item == nullptr || std::exchange(item->tracking.last_visit, number_) != number_)
+      return item;
+    met_again_ = met_again_ || item->has_callbacks;
+    return nullptr;
+  }
+
+  resource* leave() noexcept {
+    if (pending_.empty()) return nullptr;
+    resource* last = pending_.back();
+    pending_.pop_back();
+    return last;
+  }
+
+  std::uint64_t number_;
+  list<resource*> pending_;
+  bool met_again_ = false;
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,205 @@
+// The CUDA calls behind a timeline: recording its events, querying them and waiting for them.
+#pragma once
+
+#include <cudasafe/detail/lifetime/registry.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// The user may destroy a context of their own at any moment that they are not inside our calls.
+inline bool may_touch(const context_record& context) noexcept {
+  return context.primary || !this_thread().in_background;
+}
+
+// Asks the GPU how far it has come. A query costs a third of a launch, so this bisects.
+CUDASAFE_OUTLINED inline void poll(timeline& line) {
+  if (!may_touch(line.context)) return;
+  const context_scope scope(line.context);
+  if (scope.status() != cudaSuccess) return;
+  const relaxed_capture_guard relaxed;
+  for (std::uint64_t unfinished = UINT64_MAX;;) {
+    tick_event* probe = nullptr;
+    bool has_frees = false;
+    if (const registry_lock state; true) {
+      const std::size_t candidates = line.events_before(unfinished);
+      if (candidates == 0 || line.context.ended.load() != cudaSuccess) return;
+      probe = line.events()[unfinished == UINT64_MAX ? candidates - 1 : candidates / 2];
+      ++probe->users;
+      has_frees = !line.completed(line.last_free);
+    }
+    cudaError_t status = cudaEventQuery(probe->event);
+    // cudaMalloc takes back a pool's freed memory only once the host has synchronized with the
+    // free. A query does not count, and this returns at once.
+    if (status == cudaSuccess && has_frees) status = cudaEventSynchronize(probe->event);
+    line.context.observe(status);
+    const registry_lock state;
+    if (status == cudaSuccess) {
+      line.finish(probe->tick);
+    } else {
+      unfinished = probe->tick;
+    }
+    line.drop_event(*probe);
+  }
+}
+
+// The timeline's context must be current.
+inline cudaError_t record_on(timeline& line, cudaStream_t stream, tick_event& record) noexcept {
+  cudaEvent_t event = record.event;
+  const cudaError_t status =
+      event != nullptr ? cudaSuccess : cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+  if (status != cudaSuccess) return line.context.observe(status);
+  record.event = event;
+  return line.context.observe(cudaEventRecord(event, stream));
+}
+
+// Records an event behind all the timeline's work. Its stream must not be capturing, and its
+// context must be current.
+CUDASAFE_OUTLINED inline cudaError_t record_progress(timeline& line, cudaStream_t stream) {
+  const std::uint64_t tick = line.now().tick;
+  tick_event* record = nullptr;
+  if (const registry_lock state; true) {
+    if (line.has_event_for(tick)) return cudaSuccess;
+    record = &line.take_event();
+  }
+  const cudaError_t status = record_on(line, stream, *record);
+  if (const registry_lock state; status != cudaSuccess) {
+    line.drop_event(*record);
+    return status;
+  } else if (!line.add_event(*record, tick)) {
+    return cudaSuccess;
+  }
+  poll(line);
+  return cudaSuccess;
+}
+
+// Lets the library enqueue on a stream that it owns, outside any call that the user made on it.
+// While the loan lasts, our calls neither destroy the stream nor put it under a capture.
+class stream_loan {
+ public:
+  CUDASAFE_OUTLINED explicit stream_loan(timeline& line) : line_(line), scope_(line.context) {
+    const bool in_background = this_thread().in_background;
+    for (status_ = scope_.status(); status_ == cudaSuccess && stream_ == nullptr;) {
+      if (const registry_lock state; true) {
+        may_be_captured_ = !line.surely_not_capturing();
+        // A background thread cannot know when the user is about to begin or end a capture, and
+        // must not get stuck behind a full queue.
+        if (line.stream == nullptr ||
+            (in_background && (may_be_captured_ || line.calls > 0 || line.exclusive))) {
+          status_ = cudaErrorNotReady;
+        } else if (!line.exclusive) {
+          ++line.loans;
+          stream_ = line.stream;
+        }
+      }
+      if (status_ == cudaSuccess && stream_ == nullptr) pause_briefly();
+    }
+    if (stream_ == nullptr || !may_be_captured_) return;
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    status_ = line.context.observe(cudaStreamIsCapturing(stream_, &capture));
+    if (capture != cudaStreamCaptureStatusNone) status_ = cudaErrorStreamCaptureUnsupported;
+  }
+  stream_loan(const stream_loan&) = delete;
+  stream_loan& operator=(const stream_loan&) = delete;
+  CUDASAFE_OUTLINED ~stream_loan() {
+    if (stream_ == nullptr) return;
+    const registry_lock state;
+    --line_.loans;
+  }
+
+  // Success if the stream can be used.
+  [[nodiscard]] cudaError_t status() const noexcept { return status_; }
+  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
+  // Whether a background thread could get the same loan later.
+  [[nodiscard]] bool open_to_background() const noexcept {
+    return !may_be_captured_ && line_.context.primary;
+  }
+
+ private:
+  timeline& line_;
+  context_scope scope_;
+  cudaStream_t stream_ = nullptr;
+  cudaError_t status_ = cudaSuccess;
+  bool may_be_captured_ = false;
+};
+
+// Makes sure that an event covers `point`, which a capture on its stream prevents.
+CUDASAFE_OUTLINED inline cudaError_t ensure_event(mark point) {
+  timeline& line = *point.line;
+  if (const registry_lock state; line.has_event_for(point.tick)) return cudaSuccess;
+  cudaError_t status = cudaErrorNotReady;
+  if (may_touch(line.context)) {
+    const stream_loan loan(line);
+    status = loan.status() == cudaSuccess ? record_progress(line, loan.stream()) : loan.status();
+  }
+  const registry_lock state;
+  if (line.has_event_for(point.tick)) return cudaSuccess;
+  if (line.due < point.tick) line.due = point.tick;
+  return status;
+}
+
+// Brings the timeline up to date as far as `point`, without waiting.
+inline void refresh(mark point) {
+  ensure_event(point);
+  poll(*point.line);
+}
+
+// The earliest event that covers a mark, kept from reuse. There is none if the mark is reached.
+class event_loan {
+ public:
+  CUDASAFE_OUTLINED explicit event_loan(mark point) : line_(*point.line) {
+    status_ = may_touch(line_.context) ? cudaSuccess : cudaErrorNotReady;
+    if (status_ == cudaSuccess && still_exists(line_.context)) status_ = ensure_event(point);
+    const registry_lock state;
+    if (status_ != cudaSuccess || line_.reached(point.tick)) return;
+    record_ = line_.events()[line_.events_before(point.tick)];
+    ++record_->users;
+  }
+  event_loan(const event_loan&) = delete;
+  event_loan& operator=(const event_loan&) = delete;
+  CUDASAFE_OUTLINED ~event_loan() {
+    if (record_ == nullptr) return;
+    const registry_lock state;
+    line_.drop_event(*record_);
+  }
+
+  [[nodiscard]] cudaError_t status() const noexcept { return status_; }
+  [[nodiscard]] const tick_event* record() const noexcept { return record_; }
+
+ private:
+  timeline& line_;
+  tick_event* record_ = nullptr;
+  cudaError_t status_;
+};
+
+// Orders what `stream` is given from now on after `point`. Its context must be current.
+CUDASAFE_OUTLINED inline cudaError_t order_after(timeline& line, cudaStream_t stream, mark point) {
+  if (const registry_lock state; line.follows(point)) return cudaSuccess;
+  const event_loan loan(point);
+  if (loan.record() == nullptr) return loan.status();
+  const cudaError_t status =
+      line.context.observe(cudaStreamWaitEvent(stream, loan.record()->event, 0));
+  const registry_lock state;
+  if (status == cudaSuccess) line.followed.add({point.line, loan.record()->tick});
+  return status;
+}
+
+// Blocks until `point` has completed. If a fault stopped the work instead, returns that fault,
+// whichever call met it first.
+CUDASAFE_OUTLINED inline cudaError_t try_wait(mark point) {
+  timeline& line = *point.line;
+  const event_loan loan(point);
+  cudaError_t status = loan.status();
+  if (loan.record() != nullptr) {
+    const context_scope scope(line.context);
+    const relaxed_capture_guard relaxed;
+    status = scope.status();
+    if (status == cudaSuccess)
+      status = line.context.observe(cudaEventSynchronize(loan.record()->event));
+  }
+  const registry_lock state;
+  if (loan.record() != nullptr && status == cudaSuccess) line.finish(loan.record()->tick);
+  const cudaError_t ended = line.context.ended.load();
+  if (line.completed(point.tick) || ended == cudaErrorContextIsDestroyed) return cudaSuccess;
+  return ended != cudaSuccess ? ended : status;
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,156 @@
+// Disposes of resources that nothing refers to any more.
+#pragma once
+
+#include <cudasafe/detail/lifetime/device_free.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Whether a call may run the user's deleters. Only waits and the destructors of owners may: a
+// deleter can block, or take a lock that the caller of a launch or of `borrow` holds.
+enum class deleters : bool { deferred, run };
+
+// Defined in reclaimer.hpp.
+inline void start_reclaimer_if_wanted() noexcept;
+
+// Under the lock. Undoes the link at `position` of what `holder` keeps, and returns the item, whose
+// reference passes to the caller. Work that `holder` has in flight may still need the item.
+CUDASAFE_OUTLINED inline resource* unlink(resource& holder, std::size_t position) {
+  const resource_link link = std::exchange(holder.tracking.kept[position], {});
+  if (link.other == nullptr) return nullptr;
+  resource_tracking& item = link.other->tracking;
+  item.uses.add(holder.tracking.uses);
+  if (item.last_holder == &holder) item.last_holder = nullptr;
+  if (link.position != SIZE_MAX) {
+    const resource_link moved = item.holders[link.position] = item.holders.back();
+    item.holders.pop_back();
+    moved.other->tracking.kept[moved.position].position = link.position;
+  }
+  return link.other;
+}
+
+inline std::int64_t& parked_host_bytes(registry& state, std::int64_t block_bytes) noexcept {
+  return state.parked_host_bytes[__builtin_clzll(static_cast<std::uint64_t>(block_bytes))];
+}
+
+inline bool is_host_memory(const resource& item) noexcept {
+  return item.device < 0 && item.bytes > 0;
+}
+
+// A loop, not recursion, however resources keep each other. An owner that dies inside a deleter
+// adds to the loop that is running that deleter.
+class release_loop {
+ public:
+  // `line` is the timeline whose progress freed the resources, if any.
+  CUDASAFE_OUTLINED static void run(resource* unreferenced, deleters policy, timeline* line) {
+    if (unreferenced == nullptr) return;
+    thread_state& thread = this_thread();
+    if (thread.releasing != nullptr && !thread.in_callback) {
+      while (unreferenced != nullptr) push(thread.releasing->pending_, pop(unreferenced));
+      return;
+    }
+    if (thread.in_callback) {
+      const registry_lock state;
+      while (unreferenced != nullptr) push(state->orphans, pop(unreferenced));
+      state->reclaimer_wanted = true;
+    } else {
+      release_loop loop(unreferenced, policy, line);
+      thread.releasing = &loop;
+      while (loop.pending_ != nullptr) loop.dispose(pop(loop.pending_));
+      thread.releasing = nullptr;
+    }
+    start_reclaimer_if_wanted();
+  }
+
+  // Under the lock. Moves what `line` no longer needs to `unreferenced`.
+  CUDASAFE_OUTLINED static void take_finished(registry& state, timeline& line, deleters policy,
+                                              resource*& unreferenced) {
+    while (!line.parked.empty() && line.reached(line.parked.earliest())) {
+      resource& item = line.parked.pop();
+      if (is_host_memory(item)) parked_host_bytes(state, item.bytes) -= item.bytes;
+      push(unreferenced, item);
+    }
+    if (policy == deleters::run) take_finalizers(state, line.finalizers, unreferenced);
+  }
+
+  static void take_finalizers(registry& state, resource*& finalizers, resource*& unreferenced) {
+    for (; finalizers != nullptr; --state.finalizer_count) push(unreferenced, pop(finalizers));
+  }
+
+ private:
+  release_loop(resource* pending, deleters policy, timeline* line) noexcept
+      : pending_(pending), policy_(policy), line_(line) {}
+
+  void dispose(resource& item) noexcept {
+    if (item.rule == disposal::in_stream_order && !free_in_stream_order(item)) {
+      if (!park_if_in_use(item)) park_for_retry(item);
+    } else if (item.rule == disposal::after_uses && park_if_in_use(item)) {
+      return;
+    } else if (item.runs_user_code && policy_ == deleters::deferred) {
+      defer(item);
+    } else {
+      destroy(item);
+    }
+  }
+
+  CUDASAFE_OUTLINED bool park_if_in_use(resource& item) {
+    // An event for each use now, or a later one would also cover unrelated work.
+    mark_set& uses = item.tracking.uses;
+    if (const registry_lock state; true) uses.drop_completed();
+    for (const mark use : uses) ensure_event(use);
+    for (const mark use : uses) {
+      poll(*use.line);
+      const registry_lock state;
+      // Where keep-alives come and go and nothing waits, each one's end collects the earlier ones.
+      if (item.runs_user_code) take_finished(*state, *use.line, policy_, pending_);
+      if (use.line->reached(use.tick)) continue;
+      park(*state, item, use);
+      return true;
+    }
+    return false;
+  }
+
+  CUDASAFE_OUTLINED static void park(registry& state, resource& item, mark until) {
+    timeline& line = *until.line;
+    line.parked.push(until.tick, item);
+    if (line.last_parked < until.tick) line.last_parked = until.tick;
+    state.watch(line);
+    if (!is_host_memory(item)) return;
+    parked_host_bytes(state, item.bytes) += item.bytes;
+    state.last_host_release = &line;
+  }
+
+  CUDASAFE_COLD static void park_for_retry(resource& item) {
+    const registry_lock state;
+    park(*state, item, {item.tracking.allocated_on, 0});
+  }
+
+  CUDASAFE_COLD void defer(resource& item) const {
+    const registry_lock state;
+    push(line_ != nullptr ? line_->finalizers : state->finalizers, item);
+    ++state->finalizer_count;
+    if (line_ != nullptr) state->watch(*line_);
+    state->reclaimer_wanted = true;
+  }
+
+  // What it keeps is released only afterwards, which puts an exec's end before its graph's.
+  CUDASAFE_OUTLINED void destroy(resource& item) {
+    list<resource*> kept;
+    if (!item.tracking.kept.empty()) {
+      const registry_lock state;
+      item.tracking.uses.drop_completed();
+      for (std::size_t position = 0; position < item.tracking.kept.size(); ++position) {
+        if (resource* other = unlink(item, position)) kept.push_back(other);
+      }
+    }
+    delete &item;
+    if (kept.empty()) return;
+    const registry_lock state;
+    for (resource* other : kept) registry::drop_reference(*other, pending_);
+  }
+
+  resource* pending_;
+  deleters policy_;
+  timeline* line_;
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,122 @@
+// The resources that one call refers to.
+#pragma once
+
+#include <cudasafe/detail/lifetime/keeping.hpp>
+#include <span>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Gathers tokens without the lock, then turns them into references, so that another thread may
+// destroy an owner in the middle of the call.
+class resource_refs {
+ public:
+  struct entry {
+    token key;
+    resource* item;
+  };
+
+  resource_refs() = default;
+  resource_refs(const resource_refs&) = delete;
+  resource_refs& operator=(const resource_refs&) = delete;
+
+  CUDASAFE_OUTLINED ~resource_refs() {
+    if (count_ == 0 || entries().front().item == nullptr) return;
+    resource* unreferenced = nullptr;
+    if (const registry_lock state; true) release(state, unreferenced);
+    release_loop::run(unreferenced, deleters::deferred, nullptr);
+  }
+
+  CUDASAFE_OUTLINED void add(token key) {
+    if (!key || (count_ > 0 && entries().back().key == key)) return;
+    if (count_ < usual_count) {
+      few_[count_] = {key, nullptr};
+    } else {
+      while (many_.size() < usual_count) many_.push_back(few_[many_.size()]);
+      many_.push_back({key, nullptr});
+    }
+    ++count_;
+  }
+
+  // Throws if an owner is gone.
+  void acquire(source_line where) { acquire(registry_lock(), where); }
+
+  CUDASAFE_OUTLINED void acquire(const registry_lock& /*held*/, source_line where) {
+    for (entry& held : entries()) {
+      if (held.item == nullptr) {
+        held.item = held.key.find();
+        if (held.item == nullptr) {
+          fail(
+              "a view's owner has been destroyed; keep the owner alive until the view has been "
+              "launched",
+              {}, where);
+        }
+        ++held.item->tracking.references;
+      }
+      device_bits_ |= held.item->device_bits;
+      asked_bits_ |= held.item->asked_bits;
+    }
+  }
+
+  // After `acquire`. Throws unless kernels on `device` can reach all the memory.
+  void require_reachable(int device, source_line where) {
+    if (((device_bits_ | asked_bits_) & ~device_bit(device)) != 0) require_peers(device, where);
+  }
+
+  // Makes `holder` keep them all. A device of -1 stands for work that reaches every device.
+  CUDASAFE_OUTLINED void give_to(resource& holder, int device, source_line where) {
+    acquire(where);
+    if (device >= 0) require_reachable(device, where);
+    const registry_lock state;
+    for (const entry& held : entries()) link_once(holder, *held.item);
+  }
+
+  CUDASAFE_OUTLINED void release(const registry_lock& /*held*/, resource*& unreferenced) noexcept {
+    for (const entry& held : entries()) {
+      if (held.item != nullptr) registry::drop_reference(*held.item, unreferenced);
+    }
+    count_ = 0;
+    many_.clear();
+  }
+
+  [[nodiscard]] std::span<entry> entries() noexcept {
+    return {count_ <= usual_count ? few_ : many_.begin(), count_};
+  }
+
+ private:
+  // Most calls allocate nothing.
+  static constexpr std::size_t usual_count = 8;
+
+  CUDASAFE_COLD void require_peers(int device, source_line where) {
+    const std::uint64_t others = ~device_bit(device);
+    if (const std::uint64_t closed = device_bits_ & others & ~record_of(device).peer_bits.load()) {
+      fail("the memory is on a device that this one cannot reach; copy it, or enable_peer_access",
+           {{"memory on device", __builtin_ctzll(closed)}, {"work on device", device}}, where);
+    }
+    if ((asked_bits_ & others) == 0) return;
+    list<resource*> asked;
+    if (const registry_lock state; true) {
+      traversal walk(*state);
+      for (const entry& held : entries()) {
+        walk.from(*held.item, &resource_tracking::kept, [&](resource& item) {
+          if (item.device >= 0 && item.device != device) asked.push_back(&item);
+          return (item.asked_bits & others) != 0;
+        });
+      }
+    }
+    for (resource* item : asked) {
+      if (item->reachable_from(device, where)) continue;
+      fail(
+          "the memory is in a pool that this device cannot reach; copy it, or open the pool with "
+          "cudaMemPoolSetAccess",
+          {{"memory on device", item->device}, {"work on device", device}}, where);
+    }
+  }
+
+  std::size_t count_ = 0;
+  std::uint64_t device_bits_ = 0;
+  std::uint64_t asked_bits_ = 0;
+  entry few_[usual_count];
+  list<entry> many_;
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,87 @@
+// What the library knows of a stream that it was given.
+#pragma once
+
+#include <cudasafe/detail/lifetime/reclaimer.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+struct stream_handle {
+  cudaStream_t native = nullptr;
+  int device = -1;  // -1 once moved from
+  context_record* context = nullptr;
+  timeline* owned = nullptr;  // null for a foreign stream
+  unsigned long long id = 0;  // of an owned stream
+};
+
+// The stream must be owned, which fixes these fields.
+inline stream_handle handle_of(timeline& line) noexcept {
+  return {line.stream, line.context.device, &line.context, &line, line.key};
+}
+
+inline stream_handle foreign_handle(cudaStream_t stream, source_line where) {
+  require_outside_callback();
+  context_record& context = context_of(stream, where);
+  return {stream, context.device, &context};
+}
+
+inline context_record& context_of(const stream_handle& stream, source_line where) {
+  if (stream.device < 0) fail("the object has been moved from", {{"type", "stream"}}, where);
+  return *stream.context;
+}
+
+inline void require_alive(const registry_lock& /*held*/, const stream_handle& stream,
+                          source_line where) {
+  context_of(stream, where);
+  if (stream.owned != nullptr &&
+      (stream.owned->bound != timeline::binding::owned || stream.owned->key != stream.id)) {
+    fail("the stream has been destroyed; keep it alive while a stream_ref names it", {}, where);
+  }
+}
+
+inline void require_alive(const stream_handle& stream, source_line where) {
+  require_alive(registry_lock(), stream, where);
+}
+
+// Notes that the user has the stream's handle, and could begin a capture on it at any time.
+CUDASAFE_OUTLINED inline void expose(const stream_handle& stream, source_line where) {
+  mark due{stream.owned};
+  if (const registry_lock state; true) {
+    require_alive(state, stream, where);
+    if (due.line == nullptr || std::exchange(due.line->exposed, true)) return;
+    due.tick = due.line->due;
+  }
+  // A background thread may be recording on it, and must not run into that capture.
+  for (;; pause_briefly()) {
+    if (const registry_lock state; due.line->loans == 0) break;
+  }
+  require(ensure_event(due), "recording an event", where);
+}
+
+// Destroys an owned stream, now or as soon as that is safe. Its work still runs.
+CUDASAFE_OUTLINED inline void close_stream(timeline& line) noexcept {
+  resource* unreferenced = nullptr;
+  if (const registry_lock state; true) {
+    line.bound = timeline::binding::closing;
+    for (resource* item : line.awaiting_work) {
+      item->tracking.uses.add(line.advance());
+      registry::drop_reference(*item, unreferenced);
+    }
+    line.awaiting_work.clear();
+  }
+  try_to_close(line);
+  release_loop::run(unreferenced, deleters::deferred, &line);
+  start_reclaimer_if_wanted();
+}
+
+// The library's own stream in a context.
+CUDASAFE_COLD inline stream_handle service_stream(context_record& context, source_line where) {
+  if (const registry_lock state; state->timelines_of(context).service != nullptr)
+    return handle_of(*context.timelines->service);
+  timeline& fresh = open_stream(context, 0, where);
+  if (const registry_lock state; context.timelines->service == nullptr)
+    return handle_of(*(context.timelines->service = &fresh));
+  close_stream(fresh);
+  return handle_of(*context.timelines->service);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,242 @@
+// How far the GPU has come on one stream. All of it is guarded by the registry's lock.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/core/word_map.hpp>
+#include <cudasafe/runtime/context.hpp>
+#include <exception>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+class resource;
+class timeline;
+
+// A point on a timeline: all the work that the stream had been given up to `tick`.
+struct mark {
+  timeline* line = nullptr;
+  std::uint64_t tick = 0;
+};
+
+// The latest mark of each timeline.
+class mark_set {
+ public:
+  struct iterator {
+    const word_map::entry* at;
+
+    mark operator*() const noexcept { return {pointer_in<timeline>(at->key), at->value}; }
+    void operator++() noexcept { ++at; }
+    bool operator==(const iterator&) const = default;
+  };
+
+  CUDASAFE_OUTLINED void add(mark point) {
+    std::uint64_t& tick = ticks_[word_of(point.line)];
+    if (tick < point.tick) tick = point.tick;
+  }
+
+  // These two leave out what has completed, so that a set stays as small as the work in flight.
+  void add(const mark_set& other);
+  void drop_completed() noexcept;
+
+  [[nodiscard]] bool covers(mark point) const noexcept {
+    return point.tick <= ticks_.get(word_of(point.line));
+  }
+  void clear() noexcept { ticks_.clear(); }
+  [[nodiscard]] std::size_t size() const noexcept { return ticks_.size(); }
+  [[nodiscard]] iterator begin() const noexcept { return {ticks_.begin()}; }
+  [[nodiscard]] iterator end() const noexcept { return {ticks_.end()}; }
+
+ private:
+  word_map ticks_;
+};
+
+// A CUDA event, recorded behind the work up to `tick`.
+struct tick_event {
+  cudaEvent_t event = nullptr;
+  std::uint64_t tick = 0;
+  int users = 1;  // its timeline, and the threads that are querying it or waiting for it
+};
+
+// Unreferenced resources, each waiting for a tick. A binary heap, with the earliest tick on top.
+class parked_resources {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return heap_.empty(); }
+  [[nodiscard]] std::uint64_t earliest() const noexcept { return heap_[0].tick; }
+
+  void push(std::uint64_t tick, resource& item) {
+    std::size_t place = heap_.size();
+    heap_.push_back({});
+    for (; place > 0 && heap_[(place - 1) / 2].tick > tick; place = (place - 1) / 2)
+      heap_[place] = heap_[(place - 1) / 2];
+    heap_[place] = {tick, &item};
+  }
+
+  resource& pop() noexcept {
+    resource& first = *heap_[0].item;
+    const entry moved = heap_.back();
+    heap_.pop_back();
+    std::size_t place = 0;
+    for (std::size_t child = 1; child < heap_.size(); child = 2 * place + 1) {
+      if (child + 1 < heap_.size() && heap_[child + 1].tick < heap_[child].tick) ++child;
+      if (moved.tick <= heap_[child].tick) break;
+      heap_[std::exchange(place, child)] = heap_[child];
+    }
+    if (!heap_.empty()) heap_[place] = moved;
+    return first;
+  }
+
+ private:
+  struct entry {
+    std::uint64_t tick;
+    resource* item;
+  };
+
+  list<entry> heap_;
+};
+
+// Frees on a release stream, which run once the marks in `awaited` are reached.
+struct free_batch {
+  static constexpr std::size_t most_awaited = 4;
+
+  mark freed;
+  mark awaited[most_awaited];
+};
+
+// Counts a stream's work in ticks, and ties some ticks to events. An event costs 7% of a launch, so
+// a stream that we own gets one only when someone must wait for a tick. A foreign stream may be
+// gone by then, and gets one after every call.
+//
+// A timeline is never freed. Once idle it may serve another stream of its context; its ticks keep
+// rising, so old marks stay completed and need no reference count.
+class timeline {
+ public:
+  enum class binding : std::uint8_t { none, owned, closing, foreign };
+
+  timeline(context_record& home, list<tick_event*>& spare_events) noexcept
+      : context(home), spare_events_(spare_events) {}
+
+  context_record& context;
+  binding bound = binding::none;
+  unsigned long long key = 0;     // the stream's id; for a release stream, see device_free.hpp
+  cudaStream_t stream = nullptr;  // only while owned or closing
+  bool exposed = false;           // the user has the handle, and could begin a capture unseen
+  bool captured = false;   // one of our calls put it under a capture, which may have ended since
+  bool exclusive = false;  // a thread is putting it under a capture, or destroying it
+  int calls = 0;           // the user's calls on the stream that are in progress
+  int loans = 0;           // the library's own uses of `stream` that are in progress
+  std::uint64_t due = 0;   // a tick to record an event for, before more work is enqueued
+  mark_set followed;       // what work that is enqueued from now on is known to run after
+
+  // What remains to be done as its work finishes.
+  bool watched = false;           // it is in the registry's list of such timelines
+  int background_collectors = 0;  // our threads that are doing it now
+  parked_resources parked;
+  resource* finalizers = nullptr;  // no longer in use, but their destructors are the user's code
+  std::uint64_t last_parked = 0;
+  std::uint64_t last_free = 0;
+  std::int64_t unbatched_bytes = 0;  // freed on this release stream since its last free_batch
+  list<free_batch> reusable;         // frees of buffers that this stream allocated
+  list<resource*> awaiting_work;     // references for work that a library has yet to enqueue
+
+  // The first exception from a callback that no wait has rethrown yet.
+  std::exception_ptr exception;
+  std::uint64_t exception_tick = 0;
+
+  // Saves asking CUDA, on the path of every launch.
+  [[nodiscard]] bool surely_not_capturing() const noexcept { return !exposed && !captured; }
+
+  // These two need no lock. A call takes its tick after it has enqueued its work.
+  mark advance() noexcept { return {this, issued_.fetch_add(1) + 1}; }
+  [[nodiscard]] mark now() noexcept { return {this, issued_.load()}; }
+
+  // Whether the work up to `tick` is known to have run.
+  [[nodiscard]] bool completed(std::uint64_t tick) const noexcept { return tick <= finished_; }
+  // Whether that work can no longer touch memory: it has run, or a fault has stopped it.
+  [[nodiscard]] bool reached(std::uint64_t tick) const noexcept {
+    return completed(tick) || context.ended.load() != cudaSuccess;
+  }
+  [[nodiscard]] bool idle() const noexcept { return reached(issued_.load()) && calls + loans == 0; }
+
+  // Whether work given to this stream from now on is known to run after `point`.
+  [[nodiscard]] CUDASAFE_OUTLINED bool follows(mark point) const noexcept {
+    return point.line == this || point.line->reached(point.tick) || followed.covers(point);
+  }
+
+  [[nodiscard]] bool has_event_for(std::uint64_t tick) const noexcept {
+    return reached(tick) || (!events_.empty() && tick <= events_.back()->tick);
+  }
+
+  // The events of unfinished ticks, in order.
+  [[nodiscard]] const list<tick_event*>& events() const noexcept { return events_; }
+
+  [[nodiscard]] CUDASAFE_OUTLINED std::size_t events_before(std::uint64_t tick) const noexcept {
+    std::size_t low = 0;
+    for (std::size_t high = events_.size(); low < high;) {
+      const std::size_t middle = (low + high) / 2;
+      if (events_[middle]->tick < tick) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  // Its CUDA event is null if it is new.
+  CUDASAFE_OUTLINED tick_event& take_event() {
+    if (spare_events_.empty()) return *new tick_event;
+    tick_event& taken = *spare_events_.back();
+    spare_events_.pop_back();
+    taken.users = 1;
+    return taken;
+  }
+
+  CUDASAFE_OUTLINED void drop_event(tick_event& record) {
+    if (--record.users == 0) spare_events_.push_back(&record);
+  }
+
+  // Returns whether it is time to poll, which keeps the events in proportion to the work in flight.
+  CUDASAFE_OUTLINED bool add_event(tick_event& record, std::uint64_t tick) {
+    if (due <= tick) due = 0;
+    if (completed(tick)) return drop_event(record), false;
+    record.tick = tick;
+    events_.push_back(&record);
+    for (std::size_t i = events_.size() - 1; i > 0 && events_[i - 1]->tick > tick; --i)
+      std::swap(events_[i - 1], events_[i]);
+    if (++added_since_poll_ < poll_interval) return false;
+    added_since_poll_ = 0;
+    return true;
+  }
+
+  CUDASAFE_OUTLINED void finish(std::uint64_t tick) {
+    if (tick <= finished_) return;
+    finished_ = tick;
+    if (due <= tick) due = 0;
+    const std::size_t done = events_before(tick + 1);
+    for (std::size_t i = 0; i < done; ++i) drop_event(*events_[i]);
+    events_.erase_front(done);
+  }
+
+ private:
+  static constexpr int poll_interval = 64;
+
+  atomic<std::uint64_t> issued_{0};
+  std::uint64_t finished_ = 0;
+  list<tick_event*> events_;
+  list<tick_event*>& spare_events_;  // shared by the context's timelines
+  int added_since_poll_ = 0;
+};
+
+CUDASAFE_OUTLINED inline void mark_set::add(const mark_set& other) {
+  for (const mark point : other) {
+    if (!point.line->completed(point.tick)) add(point);
+  }
+}
+
+CUDASAFE_OUTLINED inline void mark_set::drop_completed() noexcept {
+  for (std::size_t i = size(); i-- > 0;) {
+    const mark point = *iterator{ticks_.begin() + i};
+    if (point.line->completed(point.tick)) ticks_.erase(word_of(point.line));
+  }
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,144 @@
+// Device memory at an address of its own, whose physical memory can be exchanged.
+#pragma once
+
+#include <cudasafe/core/narrow.hpp>
+#include <cudasafe/detail/lifetime/capture_order.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Any block of elements.
+class memory_block : public resource {
+ public:
+  using resource::resource;
+  void* address = nullptr;
+};
+
+// The driver's virtual memory management.
+struct virtual_memory {
+  static constexpr process_part part = process_part::virtual_memory;
+  using handle = unsigned long long;
+  using flags = unsigned long long;
+
+  // CUmemAllocationProp.
+  struct properties {
+    cudaMemAllocationType type;
+    cudaMemAllocationHandleType exported_as;
+    cudaMemLocation location;
+    void* reserved[2];
+  };
+
+  static properties on(int device) noexcept {
+    return {cudaMemAllocationTypePinned,
+            cudaMemHandleTypeNone,
+            {cudaMemLocationTypeDevice, device},
+            {}};
+  }
+
+  cudaError_t (*granularity)(std::size_t*, const properties*,
+                             int) = driver_lookup{"cuMemGetAllocationGranularity"};
+  cudaError_t (*reserve)(void**, std::size_t, std::size_t, void*,
+                         flags) = driver_lookup{"cuMemAddressReserve"};
+  cudaError_t (*unreserve)(void*, std::size_t) = driver_lookup{"cuMemAddressFree"};
+  cudaError_t (*create)(handle*, std::size_t, const properties*,
+                        flags) = driver_lookup{"cuMemCreate"};
+  cudaError_t (*release)(handle) = driver_lookup{"cuMemRelease"};
+  cudaError_t (*map)(void*, std::size_t, std::size_t, handle, flags) = driver_lookup{"cuMemMap"};
+  cudaError_t (*unmap)(void*, std::size_t) = driver_lookup{"cuMemUnmap"};
+  cudaError_t (*set_access)(void*, std::size_t, const cudaMemAccessDesc*,
+                            std::size_t) = driver_lookup{"cuMemSetAccess"};
+};
+
+// Physical memory, which lasts while some block maps it. The driver maps it only whole.
+struct physical_memory {
+  virtual_memory::handle handle;
+  std::size_t bytes;
+  int device;
+  atomic<int> references{1};
+
+  // Null if memory is short.
+  CUDASAFE_COLD static physical_memory* create(int device, std::size_t bytes, source_line where) {
+    const virtual_memory::properties wanted = virtual_memory::on(device);
+    virtual_memory::handle made = 0;
+    const cudaError_t status = process_state<virtual_memory>().create(&made, bytes, &wanted, 0);
+    if (status == cudaErrorMemoryAllocation) return nullptr;
+    require(status, "allocating device memory", where, {{"bytes", bytes}, {"device", device}});
+    record_of(device).mapped_bytes.fetch_add(static_cast<std::int64_t>(bytes));
+    return new physical_memory{made, bytes, device};
+  }
+
+  CUDASAFE_COLD void release() noexcept {
+    if (references.fetch_add(-1) > 1) return;
+    swallow(process_state<virtual_memory>().release(handle), "freeing device memory");
+    record_of(device).mapped_bytes.fetch_add(-static_cast<std::int64_t>(bytes));
+    delete this;
+  }
+};
+
+class mapped_memory final : public memory_block {
+ public:
+  // `room` is how much can be mapped at its address.
+  mapped_memory(context_record& home, std::size_t room, source_line where)
+      : memory_block(disposal::after_uses), room_(room) {
+    require(driver_.reserve(&address, room, 0, nullptr, 0), "reserving device addresses", where);
+    context = &home;
+    history = &uses_in_capture;
+    place_on(home.device);
+    asked_bits = device_bits;
+  }
+
+  CUDASAFE_COLD ~mapped_memory() override {
+    const context_scope scope(*context);
+    const relaxed_capture_guard relaxed;
+    unmap();
+    swallow(driver_.unreserve(address, room_), "freeing device addresses");
+  }
+
+  // Maps `part` behind what is mapped, and takes over the caller's reference to it.
+  CUDASAFE_COLD cudaError_t append(physical_memory& part) {
+    void* const end = static_cast<char*>(address) + mapped_;
+    const cudaError_t status = driver_.map(end, part.bytes, 0, part.handle, 0);
+    if (status != cudaSuccess) return part.release(), status;
+    parts_.push_back(&part);
+    mapped_ += part.bytes;
+    return open_to(device, end, part.bytes);
+  }
+
+  CUDASAFE_COLD void unmap() noexcept {
+    for (; !parts_.empty(); parts_.pop_back()) {
+      mapped_ -= parts_.back()->bytes;
+      swallow(driver_.unmap(static_cast<char*>(address) + mapped_, parts_.back()->bytes),
+              "freeing device memory");
+      parts_.back()->release();
+    }
+  }
+
+  // Peer access to such memory is granted range by range.
+  CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {
+    uses_in_capture.incomplete.store(true);
+    if ((peers_.load() & device_bit(peer)) != 0) return true;
+    const relaxed_capture_guard relaxed;
+    require(open_to(peer, address, mapped_), "enabling peer access", where);
+    peers_.fetch_or(device_bit(peer));
+    return true;
+  }
+
+  [[nodiscard]] std::size_t room() const noexcept { return room_; }
+  [[nodiscard]] const list<physical_memory*>& parts() const noexcept { return parts_; }
+
+  capture_history uses_in_capture;
+
+ private:
+  cudaError_t open_to(int user, void* start, std::size_t length) const noexcept {
+    const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, user},
+                                   cudaMemAccessFlagsProtReadWrite};
+    return driver_.set_access(start, length, &access, 1);
+  }
+
+  const virtual_memory& driver_ = process_state<virtual_memory>();
+  std::size_t room_;
+  std::size_t mapped_ = 0;
+  list<physical_memory*> parts_;
+  atomic<std::uint64_t> peers_;
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
