@@ -1,4 +1,4 @@
-cudasafe_add_program(bench HOPPER harness.cpp runtime.cu span.cu permute.cu structures.cu
+cudasafe_add_program(bench HOPPER harness.cpp runtime.cu large_program.cu span.cu permute.cu structures.cu
   tma_copy.cu tma_overhead.cu gemm_tile.cu gemm.cu conv.cu)
 target_include_directories(bench PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(bench PRIVATE CUDASAFE_CHECKED=0)

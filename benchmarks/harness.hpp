@@ -34,6 +34,16 @@ struct comparison {
   std::function<void(bool ours)> prepare = {};  ///< If set, runs before each sample, untimed.
 };
 
+/// A stream that cudasafe does not own.
+struct raw_stream {
+  raw_stream() { cs::check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking)); }
+  raw_stream(const raw_stream&) = delete;
+  raw_stream& operator=(const raw_stream&) = delete;
+  ~raw_stream() { cudaStreamDestroy(handle); }
+
+  cudaStream_t handle = nullptr;
+};
+
 /// Whether the filter selects `name`, so that a group can skip its set-up.
 bool wanted(const std::string& name);
 

@@ -15,15 +15,6 @@ __global__ void add_views(cs::device_span<const int> a, cs::device_span<const in
 __global__ void add_pointers(const int* a, const int* b, int* sum) { *sum = *a + *b; }
 __global__ void increment(int* value) { ++*value; }
 
-struct raw_stream {
-  raw_stream() { cs::check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking)); }
-  raw_stream(const raw_stream&) = delete;
-  raw_stream& operator=(const raw_stream&) = delete;
-  ~raw_stream() { cudaStreamDestroy(handle); }
-
-  cudaStream_t handle = nullptr;
-};
-
 void launches(const std::string& name, cs::stream_ref stream) {
   const raw_stream raw;
   const buffer a(stream, 1, 2);

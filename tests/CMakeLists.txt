@@ -44,6 +44,13 @@ function(add_gpu_suite name)
   endforeach()
 endfunction()
 
+# Runs the suite's skipped case whose name starts with "<title>:", which spoils its process.
+function(add_isolated_case suite title)
+  string(REPLACE " " "_" name "gpu.${suite}.${title}")
+  add_test(NAME ${name} COMMAND ${suite}_test --no-skip "--test-case=${title}:*")
+  set_tests_properties(${name} PROPERTIES ${gpu_properties} FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endfunction()
+
 find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
 add_custom_target(sanitize USES_TERMINAL VERBATIM
   COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --output-on-failure)
@@ -52,12 +59,15 @@ add_gpu_suite(runtime runtime/stream_test.cu runtime/per_thread_test.cpp)
 set_source_files_properties(runtime/per_thread_test.cpp PROPERTIES
   COMPILE_DEFINITIONS CUDA_API_PER_THREAD_DEFAULT_STREAM)
 add_gpu_suite(memory memory/buffer_test.cu memory/structure_test.cu)
-add_gpu_suite(lifetime memory/lifetime_test.cu memory/random_sequence_test.cu)
+add_gpu_suite(lifetime memory/lifetime_test.cu memory/neighbour_test.cu memory/random_sequence_test.cu)
+add_isolated_case(lifetime "kernel fault")
 add_gpu_suite(plain_cpp memory/plain_cpp_test.cpp)
 add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu)
-add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu)
+add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu graph/temporaries_test.cu)
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck)
+add_isolated_case(heap "huge heap")
+add_subdirectory(process)
 add_gpu_suite(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp
   SANITIZE racecheck synccheck)
 add_gpu_suite(pipeline HOPPER tma/pipeline_test.cu SANITIZE synccheck)

@@ -24,3 +24,9 @@ TEST_CASE("a program starts with or without a GPU") {
   if (count == 0)
     CHECK_SAYS(message_of<cs::cuda_error>([] { const cs::stream stream; }), "finding a GPU");
 }
+
+TEST_CASE("every status that CUDA documents as fatal loses the context") {
+  for (const int code : {214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911})
+    CHECK(cs::detail::loses_context(static_cast<cudaError_t>(code)));
+  CHECK_FALSE(cs::detail::loses_context(cudaErrorMemoryAllocation));
+}

@@ -111,6 +111,10 @@ void unsafe_call();
 // background threads are neither logged nor counted.
 struct call {
   explicit call(const char* name, bool binds_context = true);
+  call(const call&) = delete;
+  call& operator=(const call&) = delete;
+  ~call();
+
   std::unique_lock<std::recursive_mutex> lock;
   cudaError_t status = cudaSuccess;
 };

@@ -12,6 +12,7 @@ namespace fake {
 namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
+thread_local int calls_in_progress = 0;
 
 struct event {
   context* home;
@@ -63,11 +64,10 @@ void insist(bool holds, const char* rule) {
   std::abort();
 }
 
+call::~call() { --calls_in_progress; }
+
 call::call(const char* name, bool binds_context) {
-  if (std::function<void()> hook = std::exchange(while_calling(), nullptr)) {
-    hook();
-    while_calling() = std::move(hook);
-  }
+  if (calls_in_progress++ == 0 && while_calling()) while_calling()();
   lock = std::unique_lock(state().mutex);
   if (binds_context && current_context() == nullptr) {
     current_context() = &state().contexts[0];

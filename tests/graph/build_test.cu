@@ -177,3 +177,69 @@ TEST_CASE("a graph writes itself as DOT") {
   CHECK_SAYS(text, "digraph");
   CHECK_SAYS(text, "KERNEL");
 }
+
+TEST_CASE("an update of a whole graph or child enables the nodes that empty updates disabled") {
+  const cs::stream stream;
+  buffer values(stream, 4, 0);
+  const buffer one(stream, 1, 1);
+  const cs::device_span<int> none = values.subspan(0, 0);
+  cs::graph graph;
+  const auto kernel = graph.add_kernel({}, one_thread, add<>, values.subspan(0, 1), 1);
+  const auto fill = graph.add_fill({}, values.subspan(1, 1), 1);
+  const auto copy = graph.add_copy({}, one, values.subspan(2, 1));
+  const cs::child_node child = graph.add_child({}, cs::graph());
+  const auto inner = child.child().add_kernel({}, one_thread, add<>, values.subspan(3, 1), 1);
+  cs::graph_exec exec = graph.instantiate();
+  exec.update_kernel(kernel, cs::cover(0), none, 1);
+  exec.update_fill(fill, none, 1);
+  exec.update_copy(copy, none, none);
+  exec.update_kernel(inner, cs::cover(0), none, 1);
+  exec.launch(stream);
+  CHECK(cs::to_host(stream, values) == std::vector{0, 0, 0, 0});
+  exec.update_child(child, child.child());
+  exec.launch(stream);
+  CHECK(cs::to_host(stream, values) == std::vector{0, 0, 0, 1});
+  exec.update_kernel(inner, cs::cover(0), none, 1);
+  exec.update(graph);
+  exec.launch(stream);
+  CHECK(cs::to_host(stream, values) == std::vector{1, 1, 1, 2});
+}
+
+TEST_CASE("what CUDA forbids in a conditional graph is refused in our words") {
+  const cs::stream stream;
+  buffer values(stream, 1, 0);
+  cs::event point;
+  cs::graph with_callback;
+  with_callback.add_child({}, cs::graph()).child().add_host({}, [] {});
+  cs::graph graph;
+  cs::graph_ref body = graph.add_if({}, graph.make_condition(true)).body();
+  CHECK_REFUSED("cannot hold", body.add_host({}, [] {}));
+  CHECK_REFUSED("cannot hold", body.add_record({}, point));
+  CHECK_REFUSED("cannot hold", body.add_wait({}, point));
+  CHECK_REFUSED("cannot hold", body.add_child({}, with_callback));
+  CHECK_REFUSED("cannot hold", body.add_child({}, adding(values, 1)).child().add_host({}, [] {}));
+  std::optional<cs::graph_exec> exec = graph.instantiate();
+  CHECK_REFUSED("only one graph_exec", graph.instantiate());
+  exec->launch(stream);
+  exec.reset();
+  graph.instantiate().launch(stream);
+  CHECK(cs::to_host(stream, values)[0] == 2);
+}
+
+TEST_CASE("a host node's exception comes from the stream whose launch threw" * UNSANITIZED) {
+  const cs::stream first;
+  const cs::stream second;
+  cs::graph graph;
+  graph.add_host({}, [runs = 0]() mutable {
+    if (runs++ == 1) throw std::range_error("the first launch behind the stall");
+  });
+  const cs::graph_exec exec = graph.instantiate();
+  exec.launch(second);
+  second.sync();
+  stall held(first);
+  exec.launch(first);
+  exec.launch(second);
+  held.release();
+  second.sync();
+  CHECK_THROWS_AS(first.sync(), std::range_error);
+}

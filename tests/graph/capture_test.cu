@@ -196,3 +196,50 @@ TEST_CASE(
   cs::trim_device_pool(side.device());
   CHECK(bytes_in_use() == before + 4);
 }
+
+TEST_CASE("inside a body, work for an outer stream is refused, and the body's own forks repeat") {
+  const cs::stream stream;
+  buffer values(stream, 2, 0);
+  const auto loop_with = [&](auto work) {
+    return cs::capture(stream, [&](cs::recorder& rec) {
+      const cs::recorder outer_fork = rec.fork();
+      const cs::condition more = rec.make_condition(true);
+      rec.run_while(more, [&](cs::recorder& loop) {
+        work(rec, outer_fork, loop);
+        add_to(loop, values.subspan(0, 1), 1);
+        cs::launch(loop, one_thread, set_if_below, values, 5, more);
+      });
+      add_to(outer_fork, values.subspan(0, 0), 0);
+    });
+  };
+  using outer = const cs::recorder&;
+  const cs::device_span<int> second = values.subspan(1, 1);
+  CHECK_REFUSED("would run once",
+                loop_with([&](outer, outer fork, outer) { add_to(fork, second, 1); }));
+  CHECK_REFUSED("would run once",
+                loop_with([&](outer rec, outer, outer) { cs::fill(rec, second, 1); }));
+  CHECK_REFUSED("would run once",
+                loop_with([&](outer, outer, outer) { add_to(stream, second, 1); }));
+  CHECK_REFUSED("would run once", loop_with([&](outer rec, outer, outer) { (void)rec.fork(); }));
+  CHECK_REFUSED("would run once", loop_with([&](outer rec, outer, outer) {
+                  rec.run_if(rec.make_condition(true), [](cs::recorder&) {});
+                }));
+  CHECK_REFUSED("would run once", loop_with([&](outer, outer, outer loop) {
+                  loop.run_if(loop.make_condition(true),
+                              [&](cs::recorder&) { add_to(loop, second, 1); });
+                }));
+  CHECK_REFUSED("cannot hold a host callback",
+                loop_with([&](outer, outer, outer loop) { cs::call_on_host(loop, [] {}); }));
+  CHECK_REFUSED("cannot hold a host callback", loop_with([&](outer, outer, outer loop) {
+                  cs::enqueue(loop, [](cudaStream_t on) {
+                    return cudaLaunchHostFunc(on, [](void*) {}, nullptr);
+                  });
+                }));
+  loop_with([&](outer rec, outer, outer loop) {
+    const buffer scratch(rec, 1);
+    add_to(loop.fork(), second, 10);
+  })
+      .instantiate()
+      .launch(stream);
+  CHECK(cs::to_host(stream, values) == std::vector{5, 50});
+}

@@ -30,6 +30,12 @@ __device__ void verify_pattern(cs::device_span<unsigned> block, index64 thread, 
   atomicAdd(intact ? &total.served : &total.corrupted, 1ULL);
 }
 
+// Every request fits when it is made, and all but one are too late.
+__global__ void race_for(cs::arena_ref arena, index64 bytes, cs::device_ptr<tally> total) {
+  arena.allocate<char>(bytes).match([&](cs::device_span<char>) { atomicAdd(&total->served, 1ULL); },
+                                    [&] { atomicAdd(&total->refused, 1ULL); });
+}
+
 // Threads of a warp differ in their branch, their sizes, how often they ask and how long they hold.
 template <class Heap>
 __global__ void churn(Heap heap, cs::device_ptr<tally> total) {
@@ -229,4 +235,24 @@ TEST_CASE("bad heaps are refused" * UNSANITIZED) {
   CHECK_REFUSED("block bytes 0", cs::pool_heap(stream, 1, 0));
   CHECK_REFUSED("overflows", cs::pool_heap(stream, 1 << 30, index64{1} << 40));
   CHECK(cudaPeekAtLastError() == cudaSuccess);
+}
+
+TEST_CASE("refused requests leave an arena's room to later ones") {
+  const cs::stream stream;
+  cs::arena_heap arena(stream, 1600);
+  cs::device_object<tally> total(stream, {});
+  cs::launch(stream, cs::cover(4096), race_for, arena, 960, total);
+  CHECK(cs::to_host(stream, total).served == 1);
+  cs::launch(stream, cs::cover(4096), race_for, arena, 16, total);
+  CHECK(cs::to_host(stream, total).served == 1 + 640 / 16);
+}
+
+// The built-in heap cannot shrink again, so CTest runs this in a process of its own.
+TEST_CASE("huge heap: a malloc_heap reports no more than CUDA granted" * doctest::skip()) {
+  const cs::stream stream;
+  const index64 asked = stream.device().free_memory() / 2;
+  const cs::malloc_heap heap(stream, asked);
+  std::size_t granted = 0;
+  cs::check(cudaDeviceGetLimit(&granted, cudaLimitMallocHeapSize));
+  CHECK(heap.usage(stream).capacity == cs::min(asked, granted));
 }

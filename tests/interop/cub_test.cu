@@ -169,6 +169,7 @@ TEST_CASE("the algorithms check their ranges") {
   cs::device_buffer<std::int64_t> sums(stream, 8, 0);
   cs::device_object<index64> kept(stream, 0);
   CHECK_REFUSED("length 8, needed 1", cs::reduce(stream, bytes, sums));
+  CHECK_REFUSED("overlap", cs::reduce(stream, sums, sums.subspan(5, 1)));
   CHECK_REFUSED("length 7, needed 8", cs::inclusive_scan(stream, bytes, sums.subspan(1)));
   CHECK_REFUSED("overlap", cs::exclusive_scan(stream, sums.subspan(0, 4), sums.subspan(1, 4)));
   CHECK_REFUSED("overlap", cs::select_if(stream, bytes, bytes, kept, marked{}));
@@ -176,6 +177,16 @@ TEST_CASE("the algorithms check their ranges") {
   const cs::device_span<byte> stale = bytes;
   bytes = {};
   CHECK_REFUSED("owner has been destroyed", cs::sort(stream, stale));
+}
+
+TEST_CASE("an error that the caller handled earlier is not an algorithm's" * UNSANITIZED) {
+  const cs::stream stream;
+  const cs::device_buffer<byte> bytes(stream, 1 << 20, 1);
+  cs::device_buffer<std::int64_t> sum(stream, 1, 0);
+  void* block = nullptr;
+  CHECK(cudaMalloc(&block, std::size_t{1} << 50) == cudaErrorMemoryAllocation);
+  cs::reduce(stream, bytes, sum);
+  CHECK(cs::to_host(stream, sum)[0] == 1 << 20);
 }
 
 TEST_CASE("counts pass 2^32" * UNSANITIZED) {

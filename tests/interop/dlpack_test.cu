@@ -1,5 +1,6 @@
 #include <cuda_bf16.h>
 
+#include <complex>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/interop/dlpack.hpp>
 #include <cudasafe/layout.hpp>
@@ -39,6 +40,10 @@ struct producer {
 };
 
 }  // namespace
+
+static_assert(cs::detail::complex_of_floats<std::complex<double>> &&
+              !cs::detail::complex_of_floats<std::complex<int>> &&
+              !cs::detail::complex_of_floats<std::complex<long double>>);
 
 TEST_CASE("an import reads the producer's memory, in any layout that its strides suit") {
   const cs::stream stream;

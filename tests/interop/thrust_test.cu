@@ -50,6 +50,17 @@ TEST_CASE("Thrust returns values, and gives its scratch memory back") {
   CHECK_REFUSED("owner has been destroyed", cs::with_thrust(stream, sum, stale));
 }
 
+TEST_CASE("an error that the caller handled earlier is not Thrust's" * UNSANITIZED) {
+  const cs::stream stream;
+  cs::device_buffer<unsigned> ones(stream, count, 1U);
+  const auto sum = [](cs::thrust_policy policy, cs::thrust_range<const unsigned> all) {
+    return thrust::reduce(policy, all.begin(), all.end());
+  };
+  void* block = nullptr;
+  CHECK(cudaMalloc(&block, std::size_t{1} << 50) == cudaErrorMemoryAllocation);
+  CHECK(cs::with_thrust(stream, sum, ones) == count);
+}
+
 TEST_CASE("a generic function may take references, and give Thrust a range's size") {
   const cs::stream stream;
   cs::device_buffer<int> values(stream, count, -1);

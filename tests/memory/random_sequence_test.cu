@@ -1,9 +1,12 @@
-// Seeded random operations over several streams and threads, against a host model. Conflicts
-// between streams are ordered with `wait`, as users must; lifetimes are left to the library.
+// Seeded random operations over several streams and threads, against a host model: work, graphs and
+// their updates, plug-ins, and calls that fail. Conflicts between streams are ordered with `wait`,
+// as users must; lifetimes are left to the library.
+#include <atomic>
 #include <cudasafe/graph.hpp>
 #include <memory>
 #include <thread>
 
+#include "process/plugin.hpp"
 #include "support/gpu.hpp"
 
 namespace {
@@ -29,10 +32,23 @@ struct step {
   bool mixes;
 };
 
+using mix_node = cs::kernel_node<cs::device_span<const unsigned>, cs::device_span<unsigned>>;
+
 struct tracked_graph {
   cs::graph_exec exec;
   std::vector<step> steps;
+  std::vector<mix_node> nodes;  // if it was built by hand
 };
+
+// A step, with the views that it works on.
+struct planned_step : step {
+  cs::device_span<const unsigned> source;
+  cs::device_span<unsigned> target;
+};
+
+std::atomic<int> live_keep_alives = 0;
+
+__global__ void fault() { __trap(); }
 
 __global__ void mix(cs::device_span<const unsigned> from, cs::device_span<unsigned> to) {
   for (const cs::index64 i : cs::grid_stride(to.size())) to[i] = to[i] * 31 + from[i];
@@ -40,14 +56,16 @@ __global__ void mix(cs::device_span<const unsigned> from, cs::device_span<unsign
 
 class sequence {
  public:
-  sequence(unsigned seed, cs::stream_ref shared)
-      : random_(seed), streams_{own_[0], own_[1], shared, cudaStreamPerThread} {}
+  sequence(unsigned seed, cs::stream_ref shared, bool provokes_errors)
+      : provokes_errors_(provokes_errors),
+        random_(seed),
+        streams_{own_[0], own_[1], shared, cudaStreamPerThread} {}
 
-  // Returns the number of buffers that differed from the model.
-  int run(int operations) {
+  // Counts the results that differ from the model in `wrong`.
+  void run(int operations, int& wrong) {
+    wrong_ = &wrong;
     for (int i = 0; i < operations; ++i) operate(pick(std::size(streams_)));
     for (tracked_buffer& each : buffers_) verify(0, each);
-    return wrong_;
   }
 
  private:
@@ -63,11 +81,15 @@ class sequence {
     const int choice = pick(100);
     if (buffers_.size() < 2 || (choice < 20 && buffers_.size() < 40)) return allocate(on);
     if (choice < 38) return destroy_one(buffers_);
-    if (choice < 78) return apply(on, enqueue_step(streams_[on], on));
-    if (choice < 82) return verify(on, buffers_[pick(buffers_.size())]);
-    if (graphs_.empty() || (choice < 85 && graphs_.size() < 8)) return capture(on % 2);
-    if (choice < 88) return destroy_one(graphs_);
-    const tracked_graph& graph = graphs_[pick(graphs_.size())];
+    if (choice < 70) return apply(on, enqueue_step(streams_[on], on));
+    if (choice < 72) return copy_in_plugin(on);
+    if (choice < 74) return copy_from_borrowed(on);
+    if (choice < 76) return fail_somehow(on % 2);
+    if (choice < 80) return verify(on, buffers_[pick(buffers_.size())]);
+    if (graphs_.empty() || (choice < 83 && graphs_.size() < 8)) return add_graph(on % 2);
+    if (choice < 85) return destroy_one(graphs_);
+    tracked_graph& graph = graphs_[pick(graphs_.size())];
+    if (choice < 90 && !graph.nodes.empty()) return update(graph);
     for (const step& each : graph.steps) order(on, each);
     graph.exec.launch(streams_[on]);
     for (const step& each : graph.steps) apply(on, each);
@@ -83,35 +105,134 @@ class sequence {
                         expected});
   }
 
-  // `on` is negative under capture, where the replay does the ordering.
-  step enqueue_step(cs::stream_ref stream, int on) {
+  planned_step plan(bool mixes, int least_count) {
     const int first = pick(buffers_.size());
     tracked_buffer& from = buffers_[first];
     tracked_buffer& to = buffers_[(first + 1 + pick(buffers_.size() - 1)) % buffers_.size()];
-    const cs::index64 count = pick(cs::min(from.buffer.size(), to.buffer.size()) + 1);
+    const cs::index64 count =
+        least_count + pick(cs::min(from.buffer.size(), to.buffer.size()) + 1 - least_count);
     const step made{from.expected,
                     to.expected,
                     pick(from.buffer.size() - count + 1),
                     pick(to.buffer.size() - count + 1),
                     count,
-                    pick(3) != 0};
-    if (on >= 0) order(on, made);
-    const auto source = from.buffer.subspan(made.from_offset, count);
-    const auto target = to.buffer.subspan(made.to_offset, count);
-    if (made.mixes) {
-      cs::launch(stream, cs::cover(count), mix, source, target);
-    } else {
-      cs::copy(stream, source, target);
-    }
-    return made;
+                    mixes};
+    return {made, from.buffer.subspan(made.from_offset, count),
+            to.buffer.subspan(made.to_offset, count)};
   }
 
-  void capture(int on) {
+  // `on` is negative under capture, where the replay does the ordering.
+  step enqueue_step(cs::stream_ref stream, int on) {
+    const planned_step next = plan(pick(3) != 0, 0);
+    if (on >= 0) order(on, next);
+    if (next.mixes) {
+      cs::launch(stream, cs::cover(next.count), mix, next.source, next.target);
+    } else {
+      cs::copy(stream, next.source, next.target);
+    }
+    return next;
+  }
+
+  void copy_in_plugin(int on) {
+    const planned_step next = plan(false, 0);
+    order(on, next);
+    loaded_plugin(PLUGIN).find<decltype(plugin_copy)>("plugin_copy")(streams_[on], next.source,
+                                                                     next.target);
+    apply(on, next);
+  }
+
+  // Only the keep-alive owns the memory, and it dies with the copy in flight.
+  void copy_from_borrowed(int on) {
+    const planned_step next = plan(false, 1);
+    order(on, next);
+    const auto deleter = [](cs::device_buffer<unsigned>* buffer) {
+      --live_keep_alives, delete buffer;
+    };
+    std::shared_ptr<cs::device_buffer<unsigned>> owner(new cs::device_buffer<unsigned>, deleter);
+    ++live_keep_alives;
+    *owner = cs::device_buffer<unsigned>(streams_[on], next.count);
+    unsigned* const address = cs::unsafe::raw_pointer(*owner);
+    auto borrowed = cs::borrow(address, next.count, std::move(owner));
+    cs::copy(streams_[on], next.source, borrowed);
+    cs::copy(streams_[on], borrowed, next.target);
+    apply(on, next);
+  }
+
+  template <class Error, class Action>
+  void expect_failure(Action action) {
+    try {
+      action();
+    } catch (const Error&) {
+      return;
+    }
+    ++*wrong_;
+  }
+
+  // None of these may change any buffer.
+  void fail_somehow(int on) {
+    const cs::stream_ref stream = streams_[on];
+    const planned_step next = plan(true, 1);
+    const int kind = pick(provokes_errors_ ? 5 : 4);
+    if (kind == 0) {
+      expect_failure<cs::out_of_memory>(
+          [&] { cs::device_buffer<char>(stream, cs::index64{1} << 50); });
+    } else if (kind == 1) {
+      cs::device_buffer<unsigned> doomed(stream, next.count, 1U);
+      const cs::device_span<unsigned> stale = doomed;
+      doomed = {};
+      expect_failure<cs::usage_error>([&] { cs::copy(stream, stale, next.target); });
+    } else if (kind == 2) {
+      cs::call_on_host(stream, [] { throw std::range_error("a callback's"); });
+      expect_failure<std::range_error>([&] { stream.sync(); });
+    } else if (kind == 3) {
+      expect_failure<std::range_error>([&] {
+        (void)cs::capture(stream, [&](cs::recorder& rec) {
+          cs::launch(rec.fork(), cs::cover(next.count), mix, next.source, next.target);
+          throw std::range_error("a capture's");
+        });
+      });
+    } else {
+      expect_failure<cs::cuda_error>([&] {
+        cs::enqueue(
+            stream,
+            [](cudaStream_t raw, unsigned* to) {
+              cudaMemsetAsync(to, 0, std::size_t{1} << 50, raw);
+            },
+            next.target);
+      });
+    }
+  }
+
+  cs::graph build(std::size_t length, std::vector<step>& steps, std::vector<mix_node>& nodes) {
+    cs::graph graph;
+    for (steps.clear(); steps.size() < length;) {
+      const planned_step next = plan(true, 1);
+      nodes.push_back(graph.add_kernel(nodes.empty() ? cs::after{} : cs::after{nodes.back()},
+                                       cs::cover(next.count), mix, next.source, next.target));
+      steps.push_back(next);
+    }
+    return graph;
+  }
+
+  void add_graph(int on) {
     std::vector<step> steps;
-    const cs::graph graph = cs::capture(streams_[on], [&](cs::recorder& rec) {
-      for (int i = pick(4); i >= 0; --i) steps.push_back(enqueue_step(rec, -1));
-    });
-    graphs_.push_back({graph.instantiate(), steps});
+    std::vector<mix_node> nodes;
+    const cs::graph graph = pick(2) == 0 ? build(1 + pick(4), steps, nodes)
+                                         : cs::capture(streams_[on], [&](cs::recorder& rec) {
+                                             for (int i = pick(4); i >= 0; --i)
+                                               steps.push_back(enqueue_step(rec, -1));
+                                           });
+    graphs_.push_back({graph.instantiate(), steps, nodes});
+  }
+
+  void update(tracked_graph& graph) {
+    if (std::vector<mix_node> unused; pick(3) == 0)
+      return graph.exec.update(build(graph.nodes.size(), graph.steps, unused));
+    const int which = pick(graph.nodes.size());
+    planned_step next = plan(true, 0);
+    if (pick(4) == 0) next.count = 0;
+    graph.exec.update_kernel(graph.nodes[which], cs::cover(next.count), next.source, next.target);
+    graph.steps[which] = next;
   }
 
   void wait(int on, int other) {
@@ -136,39 +257,71 @@ class sequence {
 
   void verify(int on, const tracked_buffer& subject) {
     wait(on, subject.expected->last_writer);
-    wrong_ += cs::to_host(streams_[on], subject.buffer) == subject.expected->values ? 0 : 1;
+    if (pick(2) == 0) {
+      *wrong_ += cs::to_host(streams_[on], subject.buffer) == subject.expected->values ? 0 : 1;
+    } else {
+      cs::pinned_buffer<unsigned> result(subject.buffer.size());
+      cs::copy(streams_[on], subject.buffer, result);
+      *wrong_ += std::ranges::equal(result.on_host(), subject.expected->values) ? 0 : 1;
+    }
   }
 
+  bool provokes_errors_;
   std::mt19937 random_;
   cs::stream own_[2];
   cs::stream_ref streams_[4];
   std::vector<tracked_buffer> buffers_;
   std::vector<tracked_graph> graphs_;
-  int wrong_ = 0;
+  int* wrong_ = nullptr;
 };
 
-void run_sequences(int operations) {
-  constexpr int threads = 4;
+constexpr int threads = 4;
+
+void run_sequences(int operations, bool provokes_errors) {
   const cs::stream shared;
   cs::trim_device_pool(shared.device());
   const cs::index64 before = bytes_in_use();
-  std::vector<int> wrong(threads, -1);
+  std::vector<int> wrong(threads, 0);
   {
     std::vector<std::jthread> workers;
     workers.reserve(threads);
     for (unsigned t = 0; t < threads; ++t)
-      workers.emplace_back([&, t] { wrong[t] = sequence(t, shared).run(operations / threads); });
+      workers.emplace_back(
+          [&, t] { sequence(t, shared, provokes_errors).run(operations / threads, wrong[t]); });
   }
   CHECK(all_equal(wrong, 0));
   cs::trim_device_pool(shared.device());
   CHECK(bytes_in_use() == before);
+  CHECK(live_keep_alives == 0);
 }
 
 }  // namespace
 
-TEST_CASE("100,000 random operations agree with the host, and all memory comes back" *
+TEST_CASE("a million random operations agree with the host, and all memory comes back" *
           UNSANITIZED) {
-  run_sequences(100'000);
+  run_sequences(1'000'000, true);
 }
 
-TEST_CASE("so do 2,000, which are few enough for the sanitizer") { run_sequences(2000); }
+TEST_CASE("so do 2,000, which are few enough for the sanitizer") { run_sequences(2000, false); }
+
+// It loses the context, so CTest runs it in a process of its own.
+TEST_CASE("kernel fault: every thread ends with an exception, and none with a wrong result" *
+          doctest::skip()) {
+  const cs::stream shared;
+  std::vector<int> wrong(threads, 0);
+  std::vector<std::string> endings(threads);
+  {
+    std::vector<std::jthread> workers;
+    workers.reserve(threads);
+    for (unsigned t = 0; t < threads; ++t) {
+      workers.emplace_back([&, t] {
+        endings[t] = message_of<cs::cuda_error>(
+            [&] { sequence(t, shared, false).run(10'000'000, wrong[t]); });
+      });
+    }
+    usleep(1'000'000);
+    cs::launch(shared, one_thread, fault);
+  }
+  CHECK(all_equal(wrong, 0));
+  for (const std::string& ending : endings) CHECK_SAYS(ending, "the context is lost");
+}

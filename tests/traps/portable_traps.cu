@@ -48,3 +48,19 @@ TEST_CASE("allocation: an in-kernel allocation failed") {
   const cs::stream stream;
   check_traps(stream, one_thread, faulty_allocation, cs::pool_heap(stream, 1, 16));
 }
+
+TEST_CASE("fault_seen_by_destructor: subscript out of range") {
+  fixture f;
+  cs::pinned_buffer<int> result(4, -1);
+  {
+    const cs::pinned_buffer<int> staging(4, 5);
+    cs::launch(f.stream, cs::cover(0), faulty_subscript, f.values);  // loads the kernel
+    stall held(f.stream);
+    cs::launch(f.stream, one_thread, faulty_subscript, f.values);
+    cs::copy(f.stream, staging, f.values);
+    cs::copy(f.stream, f.values, result);
+    held.release();
+    CHECK(cudaDeviceSynchronize() == cudaErrorLaunchFailure);
+  }
+  CHECK_SAYS(message_of<cs::cuda_error>([&] { (void)result.on_host(); }), "the context is lost");
+}

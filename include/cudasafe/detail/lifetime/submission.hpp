@@ -20,12 +20,12 @@ class submission : public stream_access {
   CUDASAFE_OUTLINED submission(const stream_handle& stream, resource_refs& used, work_kind kind,
                                source_line where)
       : stream_access(stream, where, unentered{}), used_(used), kind_(kind) {
-    bool must_prepare = false;
-    enter(stream, [&](const registry_lock& state) {
-      used.acquire(state, where);
-      if (entered_ != nullptr) must_prepare = plan(*entered_);
-    });
     try {
+      bool must_prepare = false;
+      enter(stream, [&](const registry_lock& state) {
+        used.acquire(state, where);
+        if (entered_ != nullptr) must_prepare = plan(*entered_);
+      });
       if (kind == work_kind::kernel) used.require_reachable(stream.device, where);
       if (capture_.active) {
         if (kind != work_kind::allocation) begin_captured();

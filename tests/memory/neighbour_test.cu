@@ -1,0 +1,115 @@
+// What other code in the process sees: its allocations succeed, and its threads keep running.
+#include <atomic>
+#include <optional>
+#include <thread>
+
+#include "support/gpu.hpp"
+
+namespace {
+
+constexpr std::size_t gibibyte = std::size_t{1} << 30;
+
+bool cuda_malloc_gets(std::size_t bytes) {
+  void* block = nullptr;
+  const cudaError_t status = cudaMalloc(&block, bytes);
+  (void)cudaGetLastError();
+  cs::check(cudaFree(block));
+  return status == cudaSuccess;
+}
+
+__global__ void touch(char* value) { *value = 1; }
+
+}  // namespace
+
+TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * UNSANITIZED) {
+  const cs::stream owned;
+  const cs::stream second;
+  cudaStream_t foreign = nullptr;
+  cs::check(cudaStreamCreateWithFlags(&foreign, cudaStreamNonBlocking));
+  cs::launch(owned, one_thread, touch, cs::device_buffer<char>(owned, 1));
+  cs::trim_device_pool(owned.device());
+  const std::size_t most = owned.device().free_memory() / 3 * 2 / gibibyte * gibibyte;
+  const auto use_and_destroy = [&](std::initializer_list<cs::stream_ref> streams) {
+    cs::device_buffer<char> buffer(*streams.begin(), most);
+    stall held(*streams.begin());
+    for (const cs::stream_ref stream : streams) cs::launch(stream, one_thread, touch, buffer);
+    buffer = {};
+    held.release();
+  };
+  for (const auto streams : {std::initializer_list<cs::stream_ref>{owned},
+                             {foreign},
+                             {owned, second},
+                             {foreign, owned}}) {
+    use_and_destroy(streams);
+    cs::check(cudaDeviceSynchronize());
+    CHECK(cuda_malloc_gets(most));
+
+    use_and_destroy(streams);
+    for (const cs::stream_ref stream : streams) stream.sync();
+    CHECK(cuda_malloc_gets(most));
+
+    use_and_destroy(streams);
+    usleep(200'000);
+    CHECK(cuda_malloc_gets(most));
+  }
+  {
+    const cs::device_buffer<char> idle(owned, most);
+    owned.sync();
+  }
+  CHECK(cuda_malloc_gets(most));
+  cs::check(cudaStreamDestroy(foreign));
+  cs::trim_device_pool(owned.device());
+}
+
+TEST_CASE("a free behind a full queue holds up no other thread" * UNSANITIZED) {
+  const cs::stream crowded;
+  const cs::stream other;
+  std::optional<cs::device_buffer<char>> victim(std::in_place, crowded, 1);
+  cs::device_buffer<char> unrelated(other, 1, 0);
+  cs::launch(other, one_thread, touch, unrelated);
+  other.sync();
+  stall held(crowded);
+  cs::launch(crowded, one_thread, touch, *victim);
+  std::atomic<bool> filled = false;
+  const std::jthread filler([&] {
+    for (int i = 0; i < 5000; ++i)
+      cs::launch(crowded, one_thread, add<>, cs::device_span<int>(), 0);
+    filled = true;
+  });
+  usleep(100'000);
+  const std::jthread destroyer([&] { victim.reset(); });
+  usleep(100'000);
+  cs::launch(other, one_thread, touch, unrelated);
+  other.sync();
+  CHECK_FALSE(filled);
+  held.release();
+}
+
+TEST_CASE("memory from a captured cudaMallocAsync can be borrowed" * UNSANITIZED) {
+  const cs::stream stream;
+  cs::device_buffer<int> result(stream, 1024, -1);
+  int* freed = nullptr;
+  cs::check(cudaMalloc(&freed, 64 << 20));
+  cs::check(cudaFree(freed));
+  std::vector<int> on_host(1024);
+
+  cs::check(cudaStreamBeginCapture(stream.native(), cudaStreamCaptureModeGlobal));
+  int* memory = nullptr;
+  cs::check(cudaMallocAsync(&memory, 1024 * sizeof(int), stream.native()));
+  const cs::device_span<int> view = cs::borrow(memory, 1024);
+  cs::fill(stream, view, 3);
+  cs::launch(stream, cs::cover(1024), add<>, cs::borrow(memory + 24, 1000), 0);
+  cs::copy(stream, view, result);
+  CHECK_REFUSED("not device memory", cs::borrow(memory, cs::index64{1} << 30));
+  CHECK_REFUSED("not device memory", cs::borrow(freed, 1));
+  CHECK_REFUSED("not device memory", cs::borrow(on_host.data(), 1));
+  cs::check(cudaFreeAsync(memory, stream.native()));
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t exec = nullptr;
+  cs::check(cudaStreamEndCapture(stream.native(), &graph));
+  cs::check(cudaGraphInstantiate(&exec, graph));
+  cs::check(cudaGraphLaunch(exec, stream.native()));
+  CHECK(all_equal(cs::to_host(stream, result), 3));
+  cs::check(cudaGraphExecDestroy(exec));
+  cs::check(cudaGraphDestroy(graph));
+}
