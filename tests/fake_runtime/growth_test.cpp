@@ -164,7 +164,6 @@ TEST_CASE("but it does not wait for good on a GPU that is waiting for it") {
 TEST_CASE("cudaMalloc can have a destroyed buffer's memory with no further call") {
   const cs::stream first;
   const cs::stream second;
-  const cs::stream stalled;
   const raw_stream foreign;
   fake::drain();
   {
@@ -174,12 +173,11 @@ TEST_CASE("cudaMalloc can have a destroyed buffer's memory with no further call"
     SUBCASE("after a foreign stream") { bump(foreign.handle, values); }
     SUBCASE("after a stream whose handle the user has") { (void)first.native(); }
     SUBCASE("after a sync") { first.sync(); }
+    SUBCASE("on a foreign stream alone") { values = cs::device_buffer<int>(foreign.handle, 8, 0); }
   }
-  fake::run_all();
-  CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 0);
   CHECK(eventually([] {
     fake::run_all();
-    return fake::withheld_frees() == 0;
+    return fake::blocks_of(cudaMemoryTypeDevice) + fake::withheld_frees() == 0;
   }));
 }
 
@@ -205,8 +203,6 @@ TEST_CASE("an operation makes the same calls beside many streams and parked buff
     const std::vector<cs::stream> owned(others);
     for (const raw_stream& each : busy) {
       cs::pinned_buffer<char> parked(4096);
-      cs::enqueue(each.handle, [](cudaStream_t, char*) {}, parked);
-      bump(each.handle, cs::device_span<int>());
       cs::enqueue(each.handle, [](cudaStream_t, char*) {}, parked);
     }
     const cs::stream stream;

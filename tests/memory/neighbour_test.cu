@@ -112,4 +112,7 @@ TEST_CASE("memory from a captured cudaMallocAsync can be borrowed" * UNSANITIZED
   CHECK(all_equal(cs::to_host(stream, result), 3));
   cs::check(cudaGraphExecDestroy(exec));
   cs::check(cudaGraphDestroy(graph));
+  const cs::index64 with_result = bytes_in_use();
+  result = {};
+  CHECK(eventually([&] { return bytes_in_use() < with_result; }));
 }

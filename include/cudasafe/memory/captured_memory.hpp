@@ -51,8 +51,9 @@ class capture_temporaries final : public resource {
     uses.capture_id = capture.id;
     uses.contents = capture.contents;
     // Raw calls may use it from here on.
-    const capture_frontier now = capture_frontier::of(stream.native);
-    uses.add_use({now, now});
+    capture_frontier now;
+    now.read(stream.native);
+    uses.add_use(now, stream.native);
     keep(*capture.contents, *block);
     const scoped_lock lock(mutex_);
     newborn_.push_back({&*block, deaths_.load()});

@@ -49,6 +49,11 @@ struct known_contexts {
   // The runtime's form of this one creates a context.
   cudaError_t (*exchange_capture_mode)(cudaStreamCaptureMode*) = driver_lookup{
       "cuThreadExchangeStreamCaptureMode"};
+  // On the path of each launch on a foreign stream, where the runtime's forms cost more.
+  cudaError_t (*is_capturing)(cudaStream_t,
+                              cudaStreamCaptureStatus*) = driver_lookup{"cuStreamIsCapturing"};
+  cudaError_t (*stream_id)(cudaStream_t, unsigned long long*) = driver_lookup{"cuStreamGetId"};
+  cudaError_t (*record_event)(cudaEvent_t, cudaStream_t) = driver_lookup{"cuEventRecord"};
 
   atomic<context_record*> primary[max_devices];
   atomic<context_record*> newest;

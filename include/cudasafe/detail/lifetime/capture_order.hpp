@@ -7,50 +7,56 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The nodes that a capturing stream's next work will depend on.
-struct capture_frontier {
-  static constexpr std::size_t capacity = 16;
-
-  cudaGraphNode_t nodes[capacity];
-  std::size_t count;  // above `capacity` if the nodes are not known
-
-  CUDASAFE_COLD static capture_frontier of(cudaStream_t stream) noexcept {
-    capture_frontier frontier{};
+class capture_frontier {
+ public:
+  CUDASAFE_COLD void read(cudaStream_t stream) {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     const cudaGraphNode_t* nodes = nullptr;
     const cudaGraphEdgeData* edges = nullptr;
-    if (clear_last_error(CUDASAFE_CUDA13_NAME(cudaStreamGetCaptureInfo, _v3)(
-            stream, &status, nullptr, nullptr, &nodes, &edges, &frontier.count)) != cudaSuccess ||
-        status != cudaStreamCaptureStatusActive) {
-      frontier.count = SIZE_MAX;
-    }
-    for (std::size_t i = 0; frontier.count <= capacity && i < frontier.count; ++i)
-      frontier.nodes[i] = nodes[i];
-    return frontier;
+    std::size_t count = 0;
+    known_ = clear_last_error(CUDASAFE_CUDA13_NAME(cudaStreamGetCaptureInfo, _v3)(
+                 stream, &status, nullptr, nullptr, &nodes, &edges, &count)) == cudaSuccess &&
+             status == cudaStreamCaptureStatusActive;
+    nodes_.clear();
+    for (std::size_t i = 0; known_ && i < count; ++i) nodes_.push_back(word_of(nodes[i]));
+  }
+
+  CUDASAFE_COLD void assign(const capture_frontier& other) {
+    known_ = other.known_;
+    nodes_.clear();
+    for (const std::uint64_t node : other.nodes_) nodes_.push_back(node);
   }
 
   // Whether work behind `later` is sure to run after all these nodes. The search is bounded, and
   // answers no when it gives up.
   [[nodiscard]] CUDASAFE_COLD bool precedes(const capture_frontier& later) const {
     constexpr std::size_t most_visits = 4096;
-    constexpr std::size_t most_edges = 64;
-    if (count > capacity || later.count > capacity) return false;
+    if (!known_ || !later.known_) return false;
     word_map seen;  // in the order found, so it is also the queue
-    for (std::size_t i = 0; i < later.count; ++i) seen[word_of(later.nodes[i])] = 1;
+    for (const std::uint64_t node : later.nodes_) seen[node] = 1;
     for (std::size_t found = 0, visited = 0;; ++visited) {
-      while (found < count && seen.get(word_of(nodes[found])) != 0) ++found;
-      if (found == count) return true;
+      while (found < nodes_.size() && seen.get(nodes_[found]) != 0) ++found;
+      if (found == nodes_.size()) return true;
       if (visited == seen.size() || visited == most_visits) return false;
-      cudaGraphNode_t earlier[most_edges];
-      cudaGraphEdgeData edges[most_edges];
-      std::size_t edge_count = most_edges;
-      if (clear_last_error(CUDASAFE_CUDA13_NAME(cudaGraphNodeGetDependencies, _v2)(
-              pointer_in<CUgraphNode_st>(seen.begin()[visited].key), earlier, edges,
-              &edge_count)) != cudaSuccess) {
-        return false;
-      }
-      for (std::size_t i = 0; i < edge_count && i < most_edges; ++i) seen[word_of(earlier[i])] = 1;
+      add_dependencies(pointer_in<CUgraphNode_st>(seen.begin()[visited].key), seen);
     }
   }
+
+ private:
+  static void add_dependencies(cudaGraphNode_t node, word_map& seen) {
+    const auto get = CUDASAFE_CUDA13_NAME(cudaGraphNodeGetDependencies, _v2);
+    std::size_t count = 0;
+    if (clear_last_error(get(node, nullptr, nullptr, &count)) != cudaSuccess || count == 0) return;
+    cudaGraphNode_t* earlier = new cudaGraphNode_t[count];
+    cudaGraphEdgeData* edges = new cudaGraphEdgeData[count];
+    if (clear_last_error(get(node, earlier, edges, &count)) != cudaSuccess) count = 0;
+    for (std::size_t i = 0; i < count; ++i) seen[word_of(earlier[i])] = 1;
+    delete[] earlier;
+    delete[] edges;
+  }
+
+  list<std::uint64_t> nodes_;
+  bool known_ = false;
 };
 
 // The uses of a buffer that was made under a capture.
@@ -61,29 +67,30 @@ struct capture_history {
     capture_frontier end;
   };
 
+  static constexpr std::size_t most_chains = 16;
+
   unsigned long long capture_id = 0;
   const resource* contents = nullptr;  // what the capture's graph keeps
-  list<chain> chains;
+  chain chains[most_chains];
+  std::size_t chain_count = 0;
   atomic<bool> incomplete;  // it has uses that `chains` does not show
   atomic<bool> being_updated;
 
-  CUDASAFE_COLD void add_use(const chain& use) {
-    constexpr std::size_t most_chains = 16;
+  // Adds the work that `stream` was given since it stood at `start`.
+  CUDASAFE_COLD void add_use(const capture_frontier& start, cudaStream_t stream) {
     if (incomplete.load() || being_updated.exchange(true)) return incomplete.store(true);
-    bool extended = false;
-    for (std::size_t i = chains.size(); i-- > 0 && !extended;) {
-      extended = chains[i].end.precedes(use.start);
-      if (extended) chains[i].end = use.end;
-    }
-    if (!extended) chains.push_back(use);
-    if (chains.size() > most_chains) incomplete.store(true);
+    std::size_t place = chain_count;
+    while (place > 0 && !chains[place - 1].end.precedes(start)) --place;
+    if (place == 0 && chain_count == most_chains) return incomplete.store(true);
+    if (place == 0) chains[(place = ++chain_count) - 1].start.assign(start);
+    chains[place - 1].end.read(stream);
     being_updated.store(false);
   }
 
   [[nodiscard]] CUDASAFE_COLD bool ends_before(const capture_history& later) const {
-    for (const chain& own : chains) {
-      for (const chain& other : later.chains) {
-        if (!own.end.precedes(other.start)) return false;
+    for (std::size_t own = 0; own < chain_count; ++own) {
+      for (std::size_t other = 0; other < later.chain_count; ++other) {
+        if (!chains[own].end.precedes(later.chains[other].start)) return false;
       }
     }
     return true;

@@ -13,7 +13,8 @@ struct capture_state {
 
 CUDASAFE_OUTLINED inline capture_state capture_on(cudaStream_t stream, source_line where) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  require(cudaStreamIsCapturing(stream, &status), "asking whether a stream is capturing", where);
+  require(process_state<known_contexts>().is_capturing(stream, &status),
+          "asking whether a stream is capturing", where);
   if (status == cudaStreamCaptureStatusNone) return {};
   capture_state state{.active = true};
   require(cudaStreamGetCaptureInfo(stream, &status, &state.id, &state.graph), "reading a capture",

@@ -4,24 +4,44 @@
 // such a stream wait for the others would hold up unrelated work, and a foreign stream may be gone.
 // So in other cases it goes on a release stream: one of the library's own, which waits for the
 // uses. There is one for each set of streams, so a stalled stream delays only its own buffers.
+//
+// That costs a microsecond, so small blocks take shorter ways, which can keep up to `batch_bytes`
+// of each stream's memory from cudaMalloc for a little longer.
 #pragma once
 
 #include <cudasafe/detail/lifetime/streams.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Below this, frees are not worth an event of their own.
+// Half of the smallest amount that a pool takes from the device.
 inline constexpr std::int64_t batch_bytes = 16 << 20;
 
 // Under the lock.
-inline timeline* owned_stream_after(const mark_set& uses, int device) noexcept {
-  for (const mark candidate : uses) {
-    timeline& line = *candidate.line;
-    bool suits = line.bound == timeline::binding::owned && line.context.device == device;
-    for (auto use = uses.begin(); suits && use != uses.end(); ++use) suits = line.follows(*use);
-    if (suits) return &line;
+inline bool follows_uses(const timeline& line, const resource& item) noexcept {
+  for (const mark use : item.tracking.uses) {
+    if (!line.follows(use)) return false;
+  }
+  return line.context.device == item.device && line.bound != timeline::binding::none;
+}
+
+// Under the lock. The stream that allocated the memory comes first, since it is likely to want it
+// again.
+inline timeline* stream_after_uses(const resource& item) noexcept {
+  timeline* allocator = item.tracking.allocated_on;
+  if (follows_uses(*allocator, item)) return allocator;
+  for (const mark use : item.tracking.uses) {
+    if (use.line->bound == timeline::binding::owned && follows_uses(*use.line, item))
+      return use.line;
   }
   return nullptr;
+}
+
+// Under the lock. Counts the block in the timeline's `delayed_bytes`, if there is room.
+inline bool may_delay(timeline& line, const resource& item) noexcept {
+  if (line.small_frees == nullptr && line.completed(line.last_free)) line.delayed_bytes = 0;
+  if (line.delayed_bytes + item.bytes >= batch_bytes) return false;
+  line.delayed_bytes += item.bytes;
+  return true;
 }
 
 // Null if it cannot be made. The caller is counted in its `loans`, which keeps it from reuse.
@@ -81,9 +101,9 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
     state->watch(line);
     // Freeing may itself run work that needs what the item keeps.
     if (!item.tracking.kept.empty()) item.tracking.uses.add(freed);
-    ends_batch = awaited != nullptr && (line.unbatched_bytes += item.bytes) >= batch_bytes;
+    ends_batch = awaited != nullptr && (line.delayed_bytes += item.bytes) >= batch_bytes;
     if (ends_batch) {
-      line.unbatched_bytes = 0;
+      line.delayed_bytes = 0;
       offer_for_reuse(line, freed, item.tracking.allocated_on);
     }
   }
@@ -93,29 +113,61 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
   return true;
 }
 
-// False if the memory must wait for a later try.
-CUDASAFE_OUTLINED inline bool free_in_stream_order(resource& item) {
+enum class free_outcome : std::uint8_t { freed, left_for_allocation, failed };
+
+CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
   // The pool outlives a context that the user has destroyed.
   context_record* context = item.context;
-  if (!may_touch(*context)) return false;
+  if (!may_touch(*context)) return free_outcome::failed;
   if (!still_exists(*context))
     context = process_state<known_contexts>().primary[item.device].load();
-  if (context == nullptr || context->ended.load() != cudaSuccess) return true;
+  if (context == nullptr || context->ended.load() != cudaSuccess) return free_outcome::freed;
 
   // Nothing refers to the item any more, so only this thread changes its marks.
   mark_set& uses = item.tracking.uses;
   timeline* line = nullptr;
   if (const registry_lock state; true) {
     uses.drop_completed();
-    line = owned_stream_after(uses, item.device);
+    line = stream_after_uses(item);
+    // What a holder's free does, later calls on its stream may expect to see.
+    const bool holder = !item.tracking.kept.empty();
+    if (line != nullptr && line->bound == timeline::binding::foreign) {
+      const mark use = uses.size() == 1 ? *uses.begin() : mark{};
+      if (!holder && use.line == line && may_delay(*line, item)) {
+        push(line->small_frees, item);
+        if (line->last_parked < use.tick) line->last_parked = use.tick;
+        state->watch(*line);
+        return free_outcome::left_for_allocation;
+      }
+      line = nullptr;
+    } else if (line != nullptr && uses.size() == 0 && !holder && !may_delay(*line, item)) {
+      line = nullptr;  // the stream may have been given long work since
+    }
   }
-  if (line != nullptr && free_on(*line, item, nullptr)) return true;
+  if (line != nullptr && free_on(*line, item, nullptr)) return free_outcome::freed;
   line = release_stream_for(*context, uses);
   const bool freed = line != nullptr && free_on(*line, item, &uses);
   if (const registry_lock state; line != nullptr) --line->loans;
   constexpr int most_failures = 3;
-  return freed || context->ended.load() != cudaSuccess ||
-         item.tracking.failed_frees >= most_failures;
+  const bool done =
+      freed || context->ended.load() != cudaSuccess || item.tracking.failed_frees >= most_failures;
+  return done ? free_outcome::freed : free_outcome::failed;
+}
+
+// Frees what was left for an allocation on `stream`, whose own event will cover that. Returns those
+// resources, to be disposed of.
+CUDASAFE_OUTLINED inline resource* free_small_blocks(timeline& line, cudaStream_t stream) {
+  resource* blocks = nullptr;
+  if (const registry_lock state; line.small_frees != nullptr) {
+    blocks = std::exchange(line.small_frees, nullptr);
+    line.delayed_bytes = 0;
+    line.last_free = line.now().tick + 1;
+  }
+  const relaxed_capture_guard relaxed;
+  for (resource* item = blocks; item != nullptr; item = item->tracking.next) {
+    if (line.context.observe(item->free_on(stream)) == cudaSuccess) item->rule = disposal::at_once;
+  }
+  return blocks;
 }
 
 // The pool gives a stream memory that was freed on another only if it has waited for that free. So

@@ -10,8 +10,11 @@ inline bool may_touch(const context_record& context) noexcept {
   return context.primary || !this_thread().in_background;
 }
 
+// One query is enough to get half of a timeline's events back for reuse.
+enum class probes : bool { one, all };
+
 // Asks the GPU how far it has come. A query costs a third of a launch, so this bisects.
-CUDASAFE_OUTLINED inline void poll(timeline& line) {
+CUDASAFE_OUTLINED inline void poll(timeline& line, probes count = probes::all) {
   if (!may_touch(line.context)) return;
   const context_scope scope(line.context);
   if (scope.status() != cudaSuccess) return;
@@ -22,7 +25,8 @@ CUDASAFE_OUTLINED inline void poll(timeline& line) {
     if (const registry_lock state; true) {
       const std::size_t candidates = line.events_before(unfinished);
       if (candidates == 0 || line.context.ended.load() != cudaSuccess) return;
-      probe = line.events()[unfinished == UINT64_MAX ? candidates - 1 : candidates / 2];
+      probe = line.events()[unfinished == UINT64_MAX && count == probes::all ? candidates - 1
+                                                                             : candidates / 2];
       ++probe->users;
       has_frees = !line.completed(line.last_free);
     }
@@ -38,6 +42,7 @@ CUDASAFE_OUTLINED inline void poll(timeline& line) {
       unfinished = probe->tick;
     }
     line.drop_event(*probe);
+    if (count == probes::one) return;
   }
 }
 
@@ -48,7 +53,7 @@ inline cudaError_t record_on(timeline& line, cudaStream_t stream, tick_event& re
       event != nullptr ? cudaSuccess : cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
   if (status != cudaSuccess) return line.context.observe(status);
   record.event = event;
-  return line.context.observe(cudaEventRecord(event, stream));
+  return line.context.observe(process_state<known_contexts>().record_event(event, stream));
 }
 
 // Records an event behind all the timeline's work. Its stream must not be capturing, and its
@@ -67,7 +72,7 @@ CUDASAFE_OUTLINED inline cudaError_t record_progress(timeline& line, cudaStream_
   } else if (!line.add_event(*record, tick)) {
     return cudaSuccess;
   }
-  poll(line);
+  poll(line, probes::one);
   return cudaSuccess;
 }
 

@@ -57,7 +57,7 @@ CUDASAFE_COLD inline void collect_watched(deleters policy) {
   }
   const registry_lock state;
   state->watched.erase_if([](timeline* line) {
-    line->watched = !line->parked.empty() || line->finalizers != nullptr ||
+    line->watched = line->holds_memory() || line->finalizers != nullptr ||
                     !line->reached(line->last_free) || line->bound == timeline::binding::closing;
     return !line->watched;
   });

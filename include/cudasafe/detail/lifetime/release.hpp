@@ -69,6 +69,8 @@ class release_loop {
       if (is_host_memory(item)) parked_host_bytes(state, item.bytes) -= item.bytes;
       push(unreferenced, item);
     }
+    while (line.small_frees != nullptr && line.reached(line.last_parked))
+      push(unreferenced, pop(line.small_frees));
     if (policy == deleters::run) take_finalizers(state, line.finalizers, unreferenced);
   }
 
@@ -81,8 +83,10 @@ class release_loop {
       : pending_(pending), policy_(policy), line_(line) {}
 
   void dispose(resource& item) noexcept {
-    if (item.rule == disposal::in_stream_order && !free_in_stream_order(item)) {
-      if (!park_if_in_use(item)) park_for_retry(item);
+    if (item.rule == disposal::in_stream_order) {
+      const free_outcome outcome = free_in_stream_order(item);
+      if (outcome == free_outcome::freed) destroy(item);
+      if (outcome == free_outcome::failed && !park_if_in_use(item)) park_for_retry(item);
     } else if (item.rule == disposal::after_uses && park_if_in_use(item)) {
       return;
     } else if (item.runs_user_code && policy_ == deleters::deferred) {

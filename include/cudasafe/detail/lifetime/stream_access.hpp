@@ -107,7 +107,9 @@ class stream_access {
   CUDASAFE_OUTLINED unsigned long long identify_foreign() {
     capture_ = capture_on(stream_, where_);
     unsigned long long id = 0;
-    if (!capture_.active) require(cudaStreamGetId(stream_, &id), "identifying a stream", where_);
+    if (!capture_.active)
+      require(process_state<known_contexts>().stream_id(stream_, &id), "identifying a stream",
+              where_);
     return id;
   }
 

@@ -57,8 +57,9 @@ class submission : public stream_access {
   // Under the lock. Returns whether anything must be done before the work is enqueued.
   bool plan(timeline& line) {
     bool must_prepare = !line.awaiting_work.empty();
-    must_prepare |= kind_ == work_kind::allocation ? !line.reusable.empty() || !line.parked.empty()
-                                                   : line.due != 0;
+    must_prepare |= kind_ == work_kind::allocation
+                        ? line.small_frees != nullptr || !line.reusable.empty()
+                        : line.due != 0;
     bool needs_event = line.bound == timeline::binding::foreign;
     for (const resource_refs::entry& held : used_.entries()) {
       resource& item = *held.item;
@@ -74,6 +75,7 @@ class submission : public stream_access {
   }
 
   CUDASAFE_OUTLINED void prepare(timeline& line) {
+    if (kind_ == work_kind::allocation) return prepare_to_allocate(line);
     mark_set awaited;
     bool due = false;
     if (const registry_lock state; true) {
@@ -85,14 +87,15 @@ class submission : public stream_access {
           held.item->history->incomplete.store(true);
       }
     }
-    if (kind_ == work_kind::allocation) {
-      collect(&line, deleters::deferred);
-      reuse_freed_memory(line, stream_);
-    } else if (due) {
-      require(record_progress(line, stream_), "recording an event", where_);
-    }
+    if (due) require(record_progress(line, stream_), "recording an event", where_);
     for (const mark point : awaited)
       require(order_after(line, stream_, point), "ordering one stream after another", where_);
+  }
+
+  // Makes the memory of this stream's destroyed buffers available to it.
+  void prepare_to_allocate(timeline& line) const {
+    release_loop::run(free_small_blocks(line, stream_), deleters::deferred, &line);
+    reuse_freed_memory(line, stream_);
   }
 
   CUDASAFE_COLD void abandon() noexcept {
@@ -123,7 +126,7 @@ class submission : public stream_access {
       --line.calls;
       entered_ = nullptr;
     }
-    if (must_poll) poll(line);
+    if (must_poll) poll(line, probes::one);
     release_loop::run(unreferenced, deleters::deferred, &line);
   }
 
@@ -156,6 +159,7 @@ class submission : public stream_access {
   CUDASAFE_COLD void begin_captured() {
     resource& contents = *add_to_capture().contents;
     mark_set unseen_ready;
+    bool has_history = false;
     if (const registry_lock state; true) {
       for (const resource_refs::entry& held : used_.entries()) {
         resource& item = *held.item;
@@ -163,27 +167,20 @@ class submission : public stream_access {
         if (contents.tracking.uses_unseen) unseen_ready.add(item.tracking.ready);
         if (item.history == nullptr) continue;
         if (item.history->capture_id != capture_.id) item.history->incomplete.store(true);
-        if (start_ == nullptr) start_ = new capture_frontier;
+        has_history = true;
       }
     }
-    if (start_ != nullptr) *start_ = capture_frontier::of(stream_);
+    if (has_history) start_.read(stream_);
     // Our own exec waits for initialization when it is launched. A foreign one would not.
-    for (const mark point : unseen_ready) {
-      const cudaError_t status = try_wait(point);
-      if (status != cudaSuccess) delete start_;
-      require(status, "waiting for the GPU", where_);
-    }
+    for (const mark point : unseen_ready) require(try_wait(point), "waiting for the GPU", where_);
   }
 
   CUDASAFE_COLD void end_captured() noexcept {
     if (event_ != nullptr) abandon();
-    if (start_ == nullptr) return;
-    const capture_history::chain use{*start_, capture_frontier::of(stream_)};
-    delete start_;
     for (const resource_refs::entry& held : used_.entries()) {
       if (held.item->history == nullptr) continue;
       if (continues_) held.item->history->incomplete.store(true);
-      held.item->history->add_use(use);
+      held.item->history->add_use(start_, stream_);
     }
   }
 
@@ -193,8 +190,8 @@ class submission : public stream_access {
   bool continues_ = false;
   tick_event* event_ = nullptr;  // to record right behind the work
   resource* prepared_ = nullptr;
-  capture_frontier* start_ = nullptr;  // under capture, if some resource has a history
-  list<resource*> earlier_;            // see continues_later
+  capture_frontier start_;   // under capture, if some resource has a history
+  list<resource*> earlier_;  // see continues_later
 };
 
 // Orders `stream` after every use of the block, and hands its memory over to the caller.

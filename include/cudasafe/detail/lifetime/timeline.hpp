@@ -133,13 +133,18 @@ class timeline {
   resource* finalizers = nullptr;  // no longer in use, but their destructors are the user's code
   std::uint64_t last_parked = 0;
   std::uint64_t last_free = 0;
-  std::int64_t unbatched_bytes = 0;  // freed on this release stream since its last free_batch
-  list<free_batch> reusable;         // frees of buffers that this stream allocated
-  list<resource*> awaiting_work;     // references for work that a library has yet to enqueue
+  resource* small_frees = nullptr;  // of a foreign stream, left for its next allocation
+  std::int64_t delayed_bytes = 0;   // that frees here keep from cudaMalloc: see device_free.hpp
+  list<free_batch> reusable;        // frees of buffers that this stream allocated
+  list<resource*> awaiting_work;    // references for work that a library has yet to enqueue
 
   // The first exception from a callback that no wait has rethrown yet.
   std::exception_ptr exception;
   std::uint64_t exception_tick = 0;
+
+  [[nodiscard]] bool holds_memory() const noexcept {
+    return !parked.empty() || small_frees != nullptr;
+  }
 
   // Saves asking CUDA, on the path of every launch.
   [[nodiscard]] bool surely_not_capturing() const noexcept { return !exposed && !captured; }

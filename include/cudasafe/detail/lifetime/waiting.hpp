@@ -78,7 +78,7 @@ CUDASAFE_COLD inline bool finish_pending_releases(source_line where) {
     if (const registry_lock state; true) {
       for (timeline* line : state->watched) {
         const mark point = last_release(*line);
-        if (!line->reached(point.tick) || !line->parked.empty()) pending.add(point);
+        if (!line->reached(point.tick) || line->holds_memory()) pending.add(point);
       }
     }
     bool waited = false;
