@@ -1,5 +1,6 @@
 // The bulk copies that cuda::ptx lacks: those with a cache hint, im2col, and prefetches.
 // Coordinates and offsets come fastest axis first. Shared memory is named by 32-bit addresses.
+// Only a multicast names .shared::cluster, which on sm_120 becomes a call into the driver.
 #pragma once
 
 #include <cstddef>
@@ -55,7 +56,7 @@ struct box_operands {
   template <>                                                                                    \
   struct box_reads<rank, im2col> {                                                               \
     __device__ static void load(const box_operands& box) {                                       \
-      CUDASAFE_BOX("cp.async.bulk.tensor." #rank "d.shared::cluster.global" mode                 \
+      CUDASAFE_BOX("cp.async.bulk.tensor." #rank "d.shared::cta.global" mode                     \
                    ".mbarrier::complete_tx::bytes", "[%2], [%0, " at "], [%3]" offsets)          \
     }                                                                                            \
     __device__ static void multicast(const box_operands& box) {                                  \
@@ -100,7 +101,7 @@ CUDASAFE_BOX_READS(5, true, ".im2col", "{%5, %6, %7, %8, %9}", ", {%10, %11, %12
 __device__ inline void load_bytes(std::uint32_t to, const void* from, std::uint32_t bytes,
                                   std::uint32_t barrier, cache_policy policy) {
   asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
+      "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
       "[%1], %2, [%3], %4;" ::"r"(to),
       "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(barrier), "l"(policy)
       : "memory");
