@@ -70,6 +70,42 @@ void check_map(const cs::coords<Map::rank()>& shape, std::vector<std::size_t> ax
   }
 }
 
+// Stores `values` to the last tile, adds them to it again, and loads it back into `values`.
+template <class Map>
+__global__ void double_last(const __grid_constant__ Map map, cs::device_span<unsigned> values) {
+  __shared__ tile_of<Map> tile;
+  cs::coords<Map::rank()> last;
+  last[0] = map.tile_counts()[0] - 1;
+  for (const index64 i : cs::block_stride(values.size())) element_of(tile.view(), i) = values[i];
+  tma::store(tile, tma::tile_at(map, last));
+  tma::reduce<tma::reduction::add>(tile, tma::tile_at(map, last));
+  load_and_dump(tile, tma::tile_at(map, last), values);
+}
+
+// The tile is two boxes along its first axis, and the second would start beyond 2^31.
+template <class Tile>
+void check_last_tile(const cs::coords<Tile::rank()>& shape) {
+  constexpr int row = size_of<Tile>() / Tile::extent(0);
+  std::size_t free_bytes = 0;
+  std::size_t all_bytes = 0;
+  cs::check(cudaMemGetInfo(&free_bytes, &all_bytes));
+  if (shape[0] * row * 5 > free_bytes) return not_run("too little free memory");
+  const cs::stream stream;
+  cs::device_buffer<unsigned> tensor(stream, shape[0] * row);
+  const index64 inside = shape[0] % Tile::extent(0) * row;
+  const auto tail = tensor.subspan(tensor.size() - inside - 4, inside + 4);
+  cs::fill(stream, tail, 7U);
+  std::vector<unsigned> values = random_vector<unsigned>(size_of<Tile>());
+  auto buffer = cs::to_device(stream, values);
+  using map = tma::store_map<Tile>;
+  cs::launch(stream, one_block, double_last<map>, map(cs::as_mdspan(tensor, shape)), buffer);
+  for (int i = 0; i < size_of<Tile>(); ++i) values[i] = i < inside ? 2 * values[i] : 0;
+  CHECK(cs::to_host(stream, buffer) == values);
+  values.resize(inside);
+  values.insert(values.begin(), 4, 7U);
+  CHECK(cs::to_host(stream, tail) == values);
+}
+
 template <class T, tma::swizzle Swizzle, std::size_t... Sizes>
 using tile_with = tma::tile<T, cs::extents<Sizes...>, Swizzle>;
 using enum tma::swizzle;
@@ -117,6 +153,15 @@ TEST_CASE("a tensor above 4 GiB" * UNSANITIZED) {
   cs::launch(stream, one_block, load_one<map>, map(tensor), cs::coords{rows - 8, 992},
              cs::shared<tile_of<map>>(), buffer);
   CHECK(cs::to_host(stream, buffer) == values);
+}
+
+TEST_CASE("the last tile of an axis of up to 2^31 elements" * UNSANITIZED) {
+  constexpr index64 most = index64{1} << 31;
+  for (const index64 extent : {most, most - 16}) {
+    check_last_tile<tile_with<unsigned, none, 384>>({extent});
+    check_last_tile<tile_with<unsigned, none, 384, 4>>({extent, 4});
+  }
+  cs::trim_device_pool(cs::device::current());
 }
 
 TEST_CASE("ordinary odd tensors are accepted") {

@@ -22,8 +22,10 @@ class map_span {
   __device__ map_ref<Map> operator[](index64 index) const {
     const Map* map = &inside_[index];
     // TMA caches maps by address, and this address may have held another.
-    cuda::ptx::fence_proxy_tensormap_generic(cuda::ptx::sem_acquire, cuda::ptx::scope_sys, map,
-                                             cuda::ptx::n32_t<128>{});
+    for (const detail::encoded_map& encoded : detail::access::inside(*map).encoded) {
+      cuda::ptx::fence_proxy_tensormap_generic(cuda::ptx::sem_acquire, cuda::ptx::scope_sys,
+                                               &encoded, cuda::ptx::n32_t<128>{});
+    }
     return detail::access::make<map_ref<Map>>(detail::in_global_memory{}, map);
   }
 

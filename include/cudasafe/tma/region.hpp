@@ -72,6 +72,12 @@ __device__ multicast_share share_in_cluster() {
                            blocks << (sreg::get_sreg_cluster_ctarank() - place[Axis] * apart))};
 }
 
+// A box that would start at 2^31 or beyond wraps to a negative coordinate. Extents are at most
+// 2^31, so it lies outside the tensor either way.
+__device__ inline std::int32_t advance_coordinate(std::int32_t coordinate, std::uint32_t distance) {
+  return static_cast<std::int32_t>(static_cast<std::uint32_t>(coordinate) + distance);
+}
+
 // A tile's worth of a map's tensor. `Origin::aim(box, slice)` sets a slice's coordinates.
 template <tma::map_type Map, class Origin>
 class map_region : public region_base {
@@ -124,11 +130,16 @@ class map_region : public region_base {
 
   template <class Operation>
   __device__ void reduce(std::uint32_t tile, Operation operation) const {
+    constexpr bool bitwise =
+        one_of<Operation, cuda::ptx::op_and_op_t, cuda::ptx::op_or_op_t, cuda::ptx::op_xor_op_t>;
+    constexpr std::size_t unsigned_encoding =
+        map_encodings<typename Map::value_type, plan::writable> - 1;
+    const encoded_map* map = &access::inside(*map_).encoded[bitwise ? unsigned_encoding : 0];
     each_stored_box(tile, [&](const ptx::box_operands& box) {
       std::int32_t at[Map::rank()];
       for (std::size_t i = 0; i < Map::rank(); ++i) at[i] = box.at[i];
       cuda::ptx::cp_reduce_async_bulk_tensor(cuda::ptx::space_global, cuda::ptx::space_shared,
-                                             operation, box.map, at,
+                                             operation, map, at,
                                              __cvta_shared_to_generic(box.tile));
     });
   }
@@ -145,7 +156,7 @@ class map_region : public region_base {
       for (std::uint32_t panel = 0; panel < plan::layout::panels; ++panel) {
         box.tile = tile + panel * plan::layout::panel_bytes + (first_slice + i) * plan::slice_bytes;
         issue(box);
-        box.at[0] += static_cast<std::int32_t>(plan::layout::panel_columns);
+        box.at[0] = advance_coordinate(box.at[0], plan::layout::panel_columns);
       }
     }
   }
@@ -155,10 +166,16 @@ class map_region : public region_base {
     static_assert(plan::writable,
                   "cudasafe: the map is for loads only; make it a tma::store_map, which the host "
                   "checks for stores");
+    bool first = true;
     each_box(0, tile, [&](const ptx::box_operands& box) {
-      for (std::size_t i = 0; i < Map::rank(); ++i) {
-        expect(box.at[i] >= 0, "a store's coordinates must not be negative",
-               {"axis", Map::rank() - 1 - i}, {"coordinate", box.at[i]});
+      if (first) {
+        first = false;
+        for (std::size_t i = 0; i < Map::rank(); ++i) {
+          expect(box.at[i] >= 0, "a store's coordinates must not be negative",
+                 {"axis", Map::rank() - 1 - i}, {"coordinate", box.at[i]});
+        }
+      } else if (box.at[0] < 0 || box.at[Map::rank() - 1 - plan::sliced_axis] < 0) {
+        return;  // It has wrapped, and a store to a negative coordinate is an illegal instruction.
       }
       issue(box);
     });

@@ -29,6 +29,12 @@ struct im2col_geometry {
 
 struct no_geometry {};
 
+// TMA's min and max take their signedness from the map, but its bitwise reductions are illegal
+// instructions on a signed 64-bit map. Such a map carries a second, unsigned encoding for them.
+template <tma::tile_element T, bool Writable>
+inline constexpr std::size_t map_encodings =
+    Writable && std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) == 8 ? 2 : 1;
+
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
@@ -40,6 +46,8 @@ class tensor_map {
   using plan = detail::box_plan<Mode, Tile, Rank, Options...>;
   static constexpr bool is_im2col = plan::is_im2col;
   static constexpr std::size_t spatial = Rank > 2 ? Rank - 2 : 1;
+  static constexpr std::size_t encodings =
+      detail::map_encodings<typename Tile::value_type, plan::writable>;
 
  public:
   using mode = Mode;
@@ -175,7 +183,11 @@ class tensor_map {
     map.swizzle = detail::map_swizzle(Tile::swizzle_mode);
     map.promotion = static_cast<unsigned>(promotion);
     map.nan_fill = plan::options.nan_fill ? 1 : 0;
-    inside_.encoded = detail::encode(map, inside_.key, where);
+    inside_.encoded[0] = detail::encode(map, inside_.key, where);
+    if constexpr (encodings == 2) {
+      map.data_type = detail::map_data_type<std::uint64_t>;
+      inside_.encoded[1] = detail::encode(map, inside_.key, where);
+    }
   }
 
   template <std::size_t... Axis>
@@ -185,7 +197,7 @@ class tensor_map {
   }
 
   struct {
-    detail::encoded_map encoded;
+    detail::encoded_map encoded[encodings];
     detail::token key;
     coords<Rank> shape;
     std::int32_t outside;  // for an empty tensor, a bit that moves every coordinate out of it

@@ -29,7 +29,8 @@ struct tiled_origin {
 
   __device__ void aim(ptx::box_operands& box, std::uint32_t slice) const {
     for (std::size_t axis = 0; axis < rank; ++axis) box.at[rank - 1 - axis] = first[axis];
-    box.at[rank - 1 - plan::sliced_axis] += static_cast<std::int32_t>(slice * plan::slice_span);
+    box.at[rank - 1 - plan::sliced_axis] =
+        advance_coordinate(first[plan::sliced_axis], slice * plan::slice_span);
   }
 };
 
