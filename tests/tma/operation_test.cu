@@ -70,6 +70,43 @@ __global__ void last_tiles(const __grid_constant__ group given, cs::device_span<
   dump_through(map, out.subspan(cs::block_index() * 256, 256));
 }
 
+// Bitwise reductions on a signed 64-bit map in global memory, beside a min that needs the sign.
+__global__ void flip_then_cap(tma::map_span<tma::store_map<small_tile<long long>>> maps,
+                              cs::device_span<const long long> in) {
+  __shared__ tma::store_stages<1, small_tile<long long>> stages;
+  tma::store_pipeline out(stages);
+  const auto write = [&](auto tile) {
+    for (const index64 i : cs::block_stride(256)) element_of(tile, i) = in[i];
+  };
+  if (blockIdx.x == 0) {
+    out.reduce<tma::reduction::bit_xor>(tma::tile_at(maps[0], {0, 0}), write);
+  } else {
+    out.reduce<tma::reduction::min>(tma::tile_at(maps[1], {0, 0}), write);
+  }
+}
+
+// Three barriers a round on one state: one that loads nothing, and two whose lives overlap. Half of
+// the threads leave the last wait to the destructor.
+__global__ void remake_barriers(const __grid_constant__ int_map map, cs::device_span<int> out) {
+  __shared__ small_tile<int> tile;
+  __shared__ tma::barrier_state state;
+  for (index64 i = 0; i < map.tile_counts()[0]; i += 2) {
+    {
+      const tma::barrier idle(state);
+    }
+    tma::barrier first(state);
+    first.load(tile, tma::tile_at(map, {i, 0}));
+    first.wait();
+    for (const index64 j : cs::block_stride(256)) out[i * 256 + j] = element_of(tile.view(), j);
+    tma::barrier second(state);
+    second.load(tile, tma::tile_at(map, {i + 1, 0}));
+    if (threadIdx.x >= 64) continue;
+    second.wait();
+    for (index64 j = threadIdx.x; j < 256; j += 64)
+      out[(i + 1) * 256 + j] = element_of(tile.view(), j);
+  }
+}
+
 using wide_tile = tma::swizzled_tile<float, 16, 64>;
 
 // Two teams each store their own rows, and write them as vectors through sub-tiles.
@@ -104,6 +141,37 @@ TEST_CASE("reductions combine the tiles of several blocks") {
   check_reduction<std::uint64_t, bit_and>(std::bit_and<>());
   check_reduction<unsigned, bit_or>(std::bit_or<>());
   check_reduction<int, bit_xor>(std::bit_xor<>());
+}
+
+TEST_CASE("signed 64-bit integers take bitwise reductions, and keep their sign in the others") {
+  using enum tma::reduction;
+  check_reduction<std::int64_t, bit_and>(std::bit_and<>());
+  check_reduction<std::int64_t, bit_or>(std::bit_or<>());
+
+  const cs::stream stream;
+  const auto operand = random_vector<long long>(256, 1);
+  auto expected = random_vector<long long>(512, 2);
+  auto values = cs::to_device(stream, expected);
+  using map = tma::store_map<small_tile<long long>>;
+  const std::vector<map> maps{map(cs::as_mdspan(values.subspan(0, 256), {8, 32})),
+                              map(cs::as_mdspan(values.subspan(256, 256), {8, 32}))};
+  const tma::map_array<map> array(stream, maps);
+  cs::launch(stream, {cs::blocks{2}, cs::threads{64}}, flip_then_cap, array,
+             cs::to_device(stream, operand));
+  for (int i = 0; i < 256; ++i) {
+    expected[i] ^= operand[i];
+    expected[256 + i] = std::min(expected[256 + i], operand[i]);
+  }
+  CHECK(cs::to_host(stream, values) == expected);
+}
+
+TEST_CASE("barriers are made again and again on one state") {
+  const cs::stream stream;
+  const std::vector<int> values = random_vector<int>(index64{160} * 32);
+  auto in = cs::to_device(stream, values);
+  cs::device_buffer<int> out(stream, values.size(), -1);
+  cs::launch(stream, one_block, remake_barriers, int_map(cs::as_mdspan(in, {160, 32})), out);
+  CHECK(cs::to_host(stream, out) == values);
 }
 
 TEST_CASE("bulk copies, with a ragged end") {

@@ -102,6 +102,29 @@ __global__ void share_pixels(const __grid_constant__ window_map map,
     out[cs::block_index() * 256 + i] = element_of(stage.tile(), i);
 }
 
+using shared_map = tma::tensor_map<tma::tiled, second_tile, 2, tma::multicast<2>>;
+
+// Round `trips` loads that many tiles, so each pipeline leaves its barriers in other phases.
+__global__ void remake_pipelines(const __grid_constant__ shared_map map, int rounds,
+                                 cs::device_span<unsigned> out) {
+  __shared__ tma::stages<2, second_tile> stages;
+  for (int trips = 0, first = 0; trips < rounds; first += trips++) {
+    const tma::pipeline pipeline(stages, 1, tma::whole_cluster);
+    if (tma::warp_index() == 1) {
+      pipeline.produce([&](auto& producer) {
+        for (int i = first; i < first + trips; ++i) producer.load(tma::tile_at(map, {i, 0}));
+      });
+      continue;
+    }
+    auto consumer = pipeline.make_consumer();
+    for (int i = first; i < first + trips; ++i) {
+      const auto stage = consumer.wait();
+      dawdle(i);
+      out[(index64{i} * 2 + blockIdx.x) * 32 + threadIdx.x] = stage.tile()(threadIdx.x, i % 8);
+    }
+  }
+}
+
 }  // namespace
 
 TEST_CASE("one to six stages") {
@@ -128,5 +151,19 @@ TEST_CASE("an im2col multicast") {
   std::vector<unsigned> expected(512);
   for (int i = 0; i < 512; ++i)
     expected[i] = tensor.loaded({(3 + i % 256 / 8) / 7, (3 + i % 256 / 8) % 7 + 1, i % 8});
+  CHECK(cs::to_host(stream, out) == expected);
+}
+
+TEST_CASE("pipelines are made again and again on the same stages") {
+  constexpr int rounds = 8;
+  constexpr int tiles = rounds * (rounds - 1) / 2;
+  const cs::stream stream;
+  padded_tensor<unsigned, 2> tensor(stream, {32 * tiles, 8});
+  cs::device_buffer<unsigned> out(stream, 64 * tiles, 1);
+  cs::launch(stream, {cs::blocks{2}, cs::threads{64}, cs::cluster{2}}, remake_pipelines,
+             shared_map(tensor.view()), rounds, out);
+  std::vector<unsigned> expected(out.size());
+  for (int i = 0; i < 64 * tiles; ++i)
+    expected[i] = tensor.loaded({i / 64 * 32 + i % 32, i / 64 % 8});
   CHECK(cs::to_host(stream, out) == expected);
 }

@@ -12,7 +12,9 @@ struct whole_cluster_t {};
 
 /// A ring of stages between one producer and some consumer warps. Byte counts, phases and fences
 /// are its own business. Each consumer warp must take every stage that the producer loads. The
-/// loads may not see what this same kernel wrote to global memory; a `barrier`'s do.
+/// loads may not see what this same kernel wrote to global memory; a `barrier`'s do. Before
+/// the stages serve another pipeline, a producer must have been made and have ended, even if it had
+/// nothing to load.
 template <stages_type Stages, bool Clustered>
 class pipeline {
  public:

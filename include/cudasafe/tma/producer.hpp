@@ -13,10 +13,17 @@ class producer {
   producer& operator=(const producer&) = delete;
 
   /// Waits until every stage has been released, so that the block cannot end while a load, or
-  /// another block of the cluster, still touches its memory. Finish consuming first.
+  /// another block of the cluster, still touches its memory. Then invalidates the barriers, so
+  /// that the stages can serve another pipeline. Finish consuming first.
   __device__ ~producer() {
     if (!leads_) return;
     for (std::size_t i = 0; i < Stages::count; ++i, next_.advance()) wait_until_empty();
+    // Every load has landed and every consumer has arrived, so nothing else touches the barriers.
+    auto& shared = detail::access::inside(storage_);
+    for (std::size_t i = 0; i < Stages::count; ++i) {
+      detail::ptx::invalidate_barrier(detail::shared_address(&shared.full[i]));
+      detail::ptx::invalidate_barrier(detail::shared_address(&shared.empty[i]));
+    }
   }
 
   /// Waits for a free stage, and starts loading one region into each of its tiles.
