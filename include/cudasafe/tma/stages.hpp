@@ -7,20 +7,41 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-template <std::size_t Position, std::size_t Count, tma::tile_type Tile>
-struct tile_ring {
-  Tile tiles[Count];
+// Where the ring numbered `position` starts, or with one past the last, where they all end.
+template <std::size_t Count, tma::tile_type... Tiles>
+__host__ __device__ consteval std::size_t ring_offset(std::size_t position) {
+  const std::size_t sizes[] = {sizeof(Tiles)...};
+  const std::size_t alignments[] = {alignof(Tiles)..., 1};
+  std::size_t offset = 0;
+  for (std::size_t i = 0; i < position; ++i) {
+    offset += Count * sizes[i] + alignments[i + 1] - 1;
+    offset -= offset % alignments[i + 1];
+  }
+  return offset;
+}
+
+template <tma::tile_type... Tiles>
+__host__ __device__ consteval std::size_t ring_alignment() {
+  std::size_t widest = 1;
+  ((widest = alignof(Tiles) > widest ? alignof(Tiles) : widest), ...);
+  return widest;
+}
+
+// `Count` of each tile. A tuple would reach them through base classes, whose conversions test for
+// null and so take each address through a 64-bit generic pointer. nvcc 13.0 can turn that into code
+// that sometimes computes a wrong address: see tests/toolchain/stale_register.cu.
+template <std::size_t Count, tma::tile_type... Tiles>
+struct tile_rings {
+  static constexpr std::size_t alignment = ring_alignment<Tiles...>();
+  static constexpr std::size_t size = ring_offset<Count, Tiles...>(sizeof...(Tiles));
+  alignas(alignment) unsigned char bytes[size];
 };
 
-template <class Positions, std::size_t Count, tma::tile_type... Tiles>
-struct tile_rings;
-template <std::size_t... Position, std::size_t Count, tma::tile_type... Tiles>
-struct tile_rings<std::index_sequence<Position...>, Count, Tiles...>
-    : tile_ring<Position, Count, Tiles>... {};
-
-template <std::size_t Position, std::size_t Count, tma::tile_type Tile>
-__device__ Tile& tile_in(tile_ring<Position, Count, Tile>& ring, std::uint32_t stage) {
-  return ring.tiles[stage];
+template <std::size_t Position, std::size_t Count, tma::tile_type... Tiles>
+__device__ auto& tile_in(tile_rings<Count, Tiles...>& rings, std::uint32_t stage) {
+  using tile = cuda::std::tuple_element_t<Position, cuda::std::tuple<Tiles...>>;
+  constexpr std::size_t offset = ring_offset<Count, Tiles...>(Position);
+  return reinterpret_cast<tile*>(rings.bytes + offset)[stage];
 }
 
 // A stage, and the parity of the trips round the ring so far.
@@ -61,7 +82,7 @@ class stages {
   friend struct detail::access;
 
   struct {
-    detail::tile_rings<std::index_sequence_for<Tiles...>, Count, Tiles...> rings;
+    detail::tile_rings<Count, Tiles...> rings;
     std::uint64_t full[Count];
     std::uint64_t empty[Count];
     // Who has taken an end so far. Only checked builds count.
