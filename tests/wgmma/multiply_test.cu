@@ -24,6 +24,15 @@ struct matrix {
   std::vector<float> host;
 };
 
+std::vector<float> product_of(const matrix& a, const matrix& b, float times) {
+  const index64 k = b.device.extent(0);
+  const index64 n = b.device.extent(1);
+  std::vector<float> c(a.device.extent(0) * n);
+  for (index64 i = 0; i < c.size() * k; ++i)
+    c[i / k] += times * a.host[i / k / n * k + i % k] * b.host[i % k * n + i / k % n];
+  return c;
+}
+
 // Launches `kernel(a, b, c)`, which should give the top left (m, n) of `times` a * b.
 template <class Kernel, class... Extra>
 void check_product(Kernel kernel, int m, int n, int k, float times, Extra... extra) {
@@ -32,11 +41,8 @@ void check_product(Kernel kernel, int m, int n, int k, float times, Extra... ext
   const matrix b(stream, k, n, 2);
   cs::device_mdarray<float, cs::dims<2>> c(stream, {m, n}, NAN);
   cs::launch(stream, one_block, kernel, a.device, b.device, c, extra...);
-  std::vector<float> expected(c.size());
-  for (index64 i = 0; i < c.size() * k; ++i)
-    expected[i / k] += times * a.host[i / k / n * k + i % k] * b.host[i % k * n + i / k % n];
   CAPTURE(n);
-  CHECK(cs::to_host(stream, c) == expected);
+  CHECK(cs::to_host(stream, c) == product_of(a, b, times));
 }
 
 template <class View>
@@ -138,6 +144,28 @@ __global__ void through_conversions(numbers a, numbers b, results c) {
   get(sum, c);
 }
 
+// The same expression of the elements after each of three multiplies: 1 + 2 + 3 products in all.
+__global__ void running_sums(numbers a, numbers b, results c, float zero) {
+  __shared__ tma::swizzled_tile<bf16, 64, 16> a_tile;
+  __shared__ tma::swizzled_tile<bf16, 8, 16> b_tile;
+  put(a_tile.view(), a);
+  put(b_tile.view(), cs::permute<1, 0>(b));
+  wgmma::warpgroup group;
+  wgmma::accumulator<64, 8> sum(group);
+  float seen[3][4];
+#pragma unroll
+  for (auto& own : seen) {
+    sum.multiply(a_tile, wgmma::transposed(b_tile));
+    int i = 0;
+    sum.for_each([&](int /*row*/, int /*column*/, float value) { own[i++] = value + zero; });
+  }
+  int i = 0;
+  sum.for_each([&](int row, int column, float /*value*/) {
+    c(row, column) = seen[0][i] + seen[1][i] + seen[2][i];
+    ++i;
+  });
+}
+
 // Each row, less its own sum, through a store whose width is an odd number of octets.
 __global__ void centre_rows(numbers in, results out) {
   __shared__ tma::swizzled_tile<__half, 128, 24> tile;
@@ -165,6 +193,7 @@ TEST_CASE("every type and swizzle, with K wider than one panel") {
   check_form<bf16, 64, 192, 96>();
   check_form<float, 64, 24, 64>();
   check_form<e4m3, 64, 24, 256>();
+  check_form<e4m3, 128, 72, 160>();
   check_form<e4m3, 64, 8, 96, form::k_major, form::k_major, e5m2>();
 }
 
@@ -182,6 +211,10 @@ TEST_CASE("A from registers") {
 
 TEST_CASE("slices keep their parent's panels") { check_product(by_slices, 128, 64, 128, 1); }
 
+TEST_CASE("elements that are read between multiplies have the value of that moment") {
+  check_product(running_sums, 64, 8, 16, 6, 0.0f);
+}
+
 TEST_CASE_TEMPLATE("accumulators become operands and tiles", T, bf16, __half, float, e4m3, e5m2) {
   check_product(through_conversions<T>, 64, 24, 64, 2);
 }
@@ -198,6 +231,137 @@ TEST_CASE("rows reduce, and their values come back to their elements") {
       expected[row * 24 + column] -= std::accumulate(first, first + 24, static_cast<float>(row));
   }
   CHECK(cs::to_host(stream, out) == expected);
+}
+
+namespace {
+
+using square = tma::swizzled_tile<bf16, 64, 64>;
+using square_map = tma::tensor_map<tma::tiled, square>;
+
+// When ordinary stores write A: before each main loop, or in its `pick`, to a tile or to the stage.
+enum class written : std::uint8_t { before, by_other_warpgroup, in_pick, in_stage };
+
+__host__ __device__ constexpr float factor_in(int step) { return static_cast<float>(step % 7); }
+
+// Each step multiplies `factor_in(step)` times A by B. `pick` also sums some of the stage's B.
+template <written When>
+__global__ void __launch_bounds__(288)
+    rewrite_operand(numbers a, const __grid_constant__ square_map b, int steps, results c,
+                    cs::device_span<float> read) {
+  __shared__ tma::stages<2, square, square> stages;
+  __shared__ square own;
+  const tma::pipeline pipeline(stages, 4);
+  if (tma::warp_index() == 8) {
+    return pipeline.produce([&](auto& producer) {
+      for (int step = 0; step < steps; ++step)
+        producer.load(tma::tile_at(b, {0, 0}), tma::tile_at(b, {0, 0}));
+    });
+  }
+  constexpr bool helped = When == written::by_other_warpgroup;
+  if (!helped && tma::warp_index() >= 4) return;
+  const tma::team team = tma::team::warps(0, helped ? 8 : 4);
+  // Down the columns, so that bank conflicts keep the stores in flight for longer.
+  const unsigned row = 63 - threadIdx.x % 64;
+  const unsigned first = threadIdx.x / 64 % 2 * 32;
+  float values[32];
+  for (int i = 0; i < 32; ++i) values[i] = a(row, first + i);
+  const auto write = [&](tma::tile_view<square> tile, int step) {
+    team.sync();
+    if (!helped || tma::warp_index() >= 4) {
+#pragma unroll
+      for (int i = 31; i >= 0; --i) tile(row, first + i) = values[i] * factor_in(step);
+    }
+    team.sync();
+  };
+  if (tma::warp_index() >= 4) {
+    for (int step = 0; step < steps; ++step) write(own.view(), step);
+    return;
+  }
+
+  wgmma::warpgroup group;
+  wgmma::accumulator<64, 64> sum(group);
+  auto consumer = pipeline.make_consumer();
+  constexpr bool in_pick = When == written::in_pick || When == written::in_stage;
+  float seen = 0;
+  for (int step = 0; step < steps;) {
+    if (!in_pick) write(own.view(), step);
+    wgmma::main_loop(sum, consumer, in_pick ? steps : 1, [&](auto staged, auto right) {
+      const tma::tile_view<square> left = When == written::in_stage ? staged : own.view();
+      if (When == written::in_pick) group.wait();
+      if (in_pick) {
+        seen += static_cast<float>(right(row, first));
+        write(left, step);
+      }
+      ++step;
+      return wgmma::product{left, right};
+    });
+  }
+  get(sum, c);
+  read[index64{threadIdx.x}] = seen;
+}
+
+void check_rewritten(written when, decltype(rewrite_operand<written::before>)* kernel) {
+  CAPTURE(when);
+  constexpr int steps = 200;
+  const cs::stream stream;
+  const matrix a(stream, 64, 64, 1);
+  const matrix b(stream, 64, 64, 2);
+  const auto rounded = cs::to_device(stream, std::vector<bf16>(b.host.begin(), b.host.end()));
+  cs::device_mdarray<float, cs::dims<2>> c(stream, {64, 64}, NAN);
+  cs::device_buffer<float> read(stream, 128, NAN);
+  cs::launch(stream, {cs::blocks{1}, cs::threads{288}}, kernel, a.device,
+             square_map(cs::as_mdspan(rounded, {64, 64})), steps, c, read);
+  float times = 0;
+  for (int step = 0; step < steps; ++step) times += factor_in(step);
+  CHECK(cs::to_host(stream, c) == product_of(a, b, times));
+  if (when < written::in_pick) return;
+  std::vector<float> expected(128);
+  for (int i = 0; i < 128; ++i) expected[i] = steps * b.host[(63 - i % 64) * 64 + i / 64 * 32];
+  CHECK(cs::to_host(stream, read) == expected);
+}
+
+// Adds the same product `times` times, with `multiply` or with `start`.
+template <bool Waits>
+__global__ void long_sum(numbers a, numbers b, results c, int times) {
+  __shared__ tma::swizzled_tile<e4m3, 64, 32> a_tile;
+  __shared__ tma::swizzled_tile<e4m3, 40, 32> b_tile;
+  put(a_tile.view(), a);
+  put(b_tile.view(), cs::permute<1, 0>(b));
+  wgmma::warpgroup group;
+  wgmma::accumulator<64, 40> sum(group);
+  for (int i = 0; i < times; ++i) {
+    if constexpr (Waits) {
+      sum.multiply(a_tile, wgmma::transposed(b_tile));
+    } else {
+      sum.start(a_tile, wgmma::transposed(b_tile));
+      group.wait();
+    }
+  }
+  get(sum, c);
+}
+
+}  // namespace
+
+// Only an unchecked build is fast enough to lose these races.
+TEST_CASE("the main loop sees operands that threads wrote") {
+  using enum written;
+  check_rewritten(before, rewrite_operand<before>);
+  check_rewritten(by_other_warpgroup, rewrite_operand<by_other_warpgroup>);
+  check_rewritten(in_pick, rewrite_operand<in_pick>);
+  check_rewritten(in_stage, rewrite_operand<in_stage>);
+}
+
+TEST_CASE("multiply adds fp8 products in float, and start to 14 bits" * UNSANITIZED) {
+  check_product(long_sum<true>, 64, 40, 32, 20'000, 20'000);
+
+  const cs::stream stream;
+  const cs::device_mdarray<float, cs::dims<2>> a(stream, {64, 32}, 1);
+  const cs::device_mdarray<float, cs::dims<2>> b(stream, {32, 40}, 1);
+  cs::device_mdarray<float, cs::dims<2>> c(stream, {64, 40}, NAN);
+  cs::launch(stream, one_block, long_sum<true>, a, b, c, 2048);
+  CHECK(all_equal(cs::to_host(stream, c), 65'536.0f));
+  cs::launch(stream, one_block, long_sum<false>, a, b, c, 2048);
+  CHECK(all_equal(cs::to_host(stream, c), 16'384.0f));
 }
 
 namespace {

@@ -40,6 +40,19 @@ __device__ void claim_registers() {
 __device__ __forceinline__ void pin(float& value) { asm volatile("" : "+f"(value)); }
 __device__ __forceinline__ void pin(std::uint32_t& value) { asm volatile("" : "+r"(value)); }
 
+// Zero, though neither the compiler nor ptxas can tell.
+__device__ inline std::uint32_t opaque_zero() {
+  std::uint32_t shared_bytes = 0;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
+  return shared_bytes >> 31;
+}
+
+// A branch that is never taken. Within one basic block, ptxas 12.9 to 13.2 misses that a multiply
+// changes its accumulators, and merges equal expressions of them from before and after it.
+__device__ inline void end_basic_block() {
+  asm volatile("{\n.reg .pred p;\nsetp.ne.u32 p, %0, 0;\n@p trap;\n}" ::"r"(opaque_zero()));
+}
+
 // Stores 8x8 matrices of 16-bit elements. Each group of 8 lanes gives the row addresses of one.
 __device__ inline void store_matrices(std::uint32_t row, std::uint32_t a, std::uint32_t b) {
   asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(row), "r"(a), "r"(b)

@@ -25,17 +25,24 @@ class accumulator {
   /// Adds `a` (M, K) times `b` (K, N), and waits for that. Each is a tile, a view or a
   /// `transposed` one, and `a` may be a `register_operand`. Tiles that other threads wrote need
   /// only the usual `sync`.
+  ///
+  /// With fp8, the tensor cores sum each 128 elements of K to 14 significant bits, and those
+  /// partial sums are added in `float`. That takes up to 16 more registers than `start`, and is
+  /// slower.
   template <detail::operand A, detail::operand B>
   __device__ __forceinline__ void multiply(const A& a, const B& b) {
-    start(a, b);
-    inside_.log->template wait<0>();
+    prepare();
+    detail::add_product(inside_, detail::as_operand<true>(a), detail::as_operand<false>(b));
   }
 
   /// Starts the same, and leaves it in flight until the warpgroup's `wait`. Until then, leave the
   /// operands alone. Further multiplies into this accumulator may start at once.
+  ///
+  /// With fp8, the whole sum, including what the accumulator held, keeps only 14 significant bits:
+  /// 65,536 ones add up to 16,384. Use `multiply` for a long sum.
   template <detail::operand A, detail::operand B>
   __device__ __forceinline__ void start(const A& a, const B& b) {
-    detail::fence_shared_for_async();
+    prepare();
     detail::start_product(inside_, detail::as_operand<true>(a), detail::as_operand<false>(b));
   }
 
@@ -109,6 +116,11 @@ class accumulator {
   template <operand_element T>
   __device__ __forceinline__ std::uint32_t pair(int slot, int octet) {
     return detail::pack<T>(at(slot, octet, 0), at(slot, octet, 1));
+  }
+
+  __device__ __forceinline__ static void prepare() {
+    detail::ptx::end_basic_block();
+    detail::fence_shared_for_async();
   }
 
   __device__ __forceinline__ void settle() {

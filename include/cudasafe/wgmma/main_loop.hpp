@@ -29,9 +29,16 @@ __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage,
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
-/// Adds the products of the next `steps` stages to `sum`. `pick(views of a stage's tiles...)` only
-/// chooses the `product`. One multiply stays in flight while the next starts, each stage is
+/// Adds the products of the next `steps` stages to `sum`. `pick(views of a stage's tiles...)`
+/// returns the `product`. One multiply stays in flight while the next starts, each stage is
 /// released as soon as it has been read, and nothing is in flight on return.
+///
+/// `pick` may read and write its stage, and tiles that threads wrote need only the usual `sync`.
+/// The previous multiply still runs during `pick`: before overwriting one of its operands, call the
+/// warpgroup's `wait`, then `sync`.
+///
+/// Like `accumulator::start`, it keeps only 14 significant bits of an fp8 sum. For `float` sums,
+/// call `accumulator::multiply` on each stage instead.
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>
 __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
                                           tma::consumer<Stages, Clustered>& consumer, int steps,
@@ -40,7 +47,6 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
                 "cudasafe: keeping a multiply in flight takes at least two stages");
   auto& source = detail::access::inside(consumer);
   auto& target = detail::access::inside(sum);
-  // Only TMA and the tensor cores touch these stages, so they need no proxy fence.
   const auto start_next = [&] {
     const std::uint32_t stage = source.acquire();
     const auto [a, b] =
@@ -48,6 +54,10 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
     static_assert(!decltype(detail::as_operand<true>(a))::in_registers,
                   "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
                   "register operand");
+    // One proxy fence does two jobs. It orders ordinary writes to the operands before the multiply,
+    // and `pick`'s accesses to the stage before the load that follows its release.
+    detail::fence_shared_for_async();
+    __syncwarp();
     detail::start_product(target, detail::as_operand<true>(a), detail::as_operand<false>(b));
     return stage;
   };

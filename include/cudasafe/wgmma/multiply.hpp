@@ -86,4 +86,71 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
   }
 }
 
+// The tensor cores keep only 14 significant bits of an fp8 sum, so a long sum stops growing. The
+// cure is promotion: they sum this much of K from zero, and ordinary float additions do the rest.
+inline constexpr int promotion_depth = 128;
+
+// Adds the product's columns from `First` to `Last`, through partial sums of `Width` columns.
+template <int Width, int First, int Last, int Rows, int Columns, class A, class B>
+__device__ __forceinline__ void promote_columns(
+    [[maybe_unused]] accumulator_state<Rows, Columns>& target, [[maybe_unused]] const A& a,
+    [[maybe_unused]] const B& b) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  constexpr int steps = A::depth / k_step_bytes;
+  constexpr int run = promotion_depth / k_step_bytes;
+  // The next partial sum starts from the new total with no bits kept. That zero cannot exist before
+  // the addition, so ptxas reuses one set of registers; with a plain zero it spills.
+  const std::uint32_t no_bits = ptx::opaque_zero();
+  float partial[Width / 2] = {};
+#pragma unroll
+  for (int first_step = 0; first_step < steps; first_step += run) {
+#pragma unroll
+    for (int column = First; column < Last; column += Width) {
+#pragma unroll
+      for (int block = 0; block < Rows / block_rows; ++block) {
+#pragma unroll
+        for (float& value : partial) ptx::pin(value);
+        ptx::mma_fence();
+#pragma unroll
+        for (int step = first_step; step < first_step + run && step < steps; ++step) {
+          ptx::mma_inputs inputs{.b_descriptor = b.descriptor(static_cast<std::uint32_t>(column),
+                                                              static_cast<std::uint32_t>(step))};
+          a.as_a(inputs, block, step);
+          ptx::mma<Width>::template add<ptx::mma_kind::fp8, A::in_registers, form_of<A>,
+                                        form_of<B>>(partial, inputs);
+        }
+        ptx::mma_commit();
+        ptx::mma_wait<0>();
+#pragma unroll
+        for (int i = 0; i < Width / 2; ++i) {
+          float& total = target.sum[block][column / 2 + i];
+          ptx::pin(partial[i]);
+          total += partial[i];
+          partial[i] = __uint_as_float(__float_as_uint(total) & no_bits);
+          ptx::pin(total);
+        }
+      }
+    }
+  }
+#endif
+}
+
+// Does `sum += a * b`, and waits for it and all earlier multiplies.
+template <int Rows, int Columns, class A, class B>
+__device__ __forceinline__ void add_product(accumulator_state<Rows, Columns>& target, const A& a,
+                                            const B& b) {
+  if constexpr (require_product<A, B, Rows, Columns>() && sizeof(typename A::value_type) == 1) {
+    target.log->template wait<0>();
+    target.pin_all();
+    // A partial sum takes half its width in registers, of which a kernel may have few to spare.
+    constexpr int width = 32;
+    constexpr int whole = Columns / width * width;
+    if constexpr (whole > 0) promote_columns<width, 0, whole>(target, a, b);
+    if constexpr (whole < Columns) promote_columns<Columns - whole, whole, Columns>(target, a, b);
+  } else {
+    start_product(target, a, b);
+    target.log->template wait<0>();
+  }
+}
+
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
