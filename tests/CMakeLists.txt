@@ -58,17 +58,32 @@ add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu)
 add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu)
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck)
-add_gpu_suite(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp
-  SANITIZE racecheck synccheck)
-add_gpu_suite(pipeline HOPPER tma/pipeline_test.cu SANITIZE synccheck)
 
-# racecheck can set off a producer's alignment check: see docs/limits.md.
-add_gpu_program(unchecked_pipeline_test HOPPER tma/pipeline_test.cu)
-target_compile_definitions(unchecked_pipeline_test PRIVATE CUDASAFE_CHECKED=0)
-set_target_properties(unchecked_pipeline_test PROPERTIES EXCLUDE_FROM_ALL ON)
-add_sanitizer_test(racecheck unchecked_pipeline)
+option(CUDASAFE_TEST_NDEBUG "Build the TMA, pipeline and wgmma suites a second time, with NDEBUG" ON)
 
-add_gpu_suite(wgmma HOPPER wgmma/multiply_test.cu SANITIZE racecheck synccheck)
+# add_hopper_suite(<name> <source>...)
+# Device checks slow a kernel enough to hide a missing fence, so each suite has a twin without them.
+function(add_hopper_suite name)
+  add_gpu_suite(${name} HOPPER ${ARGN} SANITIZE racecheck synccheck)
+  if(NOT CUDASAFE_TEST_NDEBUG)
+    cudasafe_skip_test(gpu.${name}.ndebug gpu "a build with CUDASAFE_TEST_NDEBUG")
+    return()
+  endif()
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  add_gpu_program(${name}_ndebug_test HOPPER ${ARGN})
+  target_compile_definitions(${name}_ndebug_test PRIVATE NDEBUG)
+  add_test(NAME gpu.${name}.ndebug COMMAND ${name}_ndebug_test)
+  set_tests_properties(gpu.${name}.ndebug PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
+endfunction()
+add_hopper_suite(tma tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
+add_hopper_suite(pipeline tma/pipeline_test.cu)
+add_hopper_suite(wgmma wgmma/multiply_test.cu)
+
+# For faults that show in the compiled code, but rarely or never in a result on Hopper.
+add_test(NAME host.tma_instructions COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/tma/check_instructions.sh"
+  "${PROJECT_SOURCE_DIR}" "${CMAKE_CUDA_COMPILER}" ${CMAKE_CUDA_HOST_COMPILER})
+set_tests_properties(host.tma_instructions PROPERTIES LABELS host)
+
 add_gpu_suite(kernels HOPPER wgmma/kernels_test.cu)
 target_compile_options(kernels_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2 -Xptxas=-v>)
 target_compile_definitions(kernels_test PRIVATE CUDASAFE_CHECKED=0)
