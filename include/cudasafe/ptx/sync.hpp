@@ -22,16 +22,6 @@ __device__ inline void invalidate_barrier(std::uint32_t barrier) {
   asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
-// An acquire-release addition in shared memory. Returns the old value.
-__device__ inline std::uint32_t add_in_order(std::uint32_t counter, std::uint32_t amount) {
-  std::uint32_t old = 0;
-  asm volatile("atom.acq_rel.cta.shared::cta.add.u32 %0, [%1], %2;"
-               : "=r"(old)
-               : "r"(counter), "r"(amount)
-               : "memory");
-  return old;
-}
-
 // __isShared makes nvcc 13.0 crash on the address of a base class of a __shared__ object.
 __device__ inline bool is_shared(const void* pointer) {
   std::uint32_t shared = 0;

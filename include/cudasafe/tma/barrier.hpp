@@ -81,8 +81,8 @@ class barrier {
     __syncwarp(lanes);
     if ((lanes & cuda::ptx::get_sreg_lanemask_lt()) != 0) return false;
     const auto leaving = static_cast<std::uint32_t>(__popc(lanes));
-    const std::uint32_t earlier =
-        detail::ptx::add_in_order(detail::shared_address(&state_.departed_), leaving);
+    // Relaxed is enough: it publishes no data, and comes only after this warp's polls have ended.
+    const std::uint32_t earlier = atomicAdd(&state_.departed_, leaving);
     return earlier + leaving == static_cast<std::uint32_t>(team_.size());
   }
 
