@@ -17,6 +17,11 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t bloc
       : "memory");
 }
 
+// PTX requires this before an mbarrier's memory is initialised again, or put to another use.
+__device__ inline void invalidate_barrier(std::uint32_t barrier) {
+  asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 // __isShared makes nvcc 13.0 crash on the address of a base class of a __shared__ object.
 __device__ inline bool is_shared(const void* pointer) {
   std::uint32_t shared = 0;
