@@ -232,3 +232,64 @@ TEST_CASE("ncclInProgress is no error, and its buffers outlast the work that com
   }
   CHECK(all_released());
 }
+
+TEST_CASE("on_host does not guess when work that returned ncclInProgress is over") {
+  {
+    const cs::stream stream;
+    cs::pinned_buffer<int> result(1, 0);
+    cs::enqueue(stream, [](cudaStream_t, int*) { return ncclInProgress; }, result);
+    CHECK_REFUSED("sync its stream", result.on_host());
+    stream.sync();
+    CHECK(result.on_host()[0] == 0);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("inside a deleter, an owner's destructor does what it does anywhere else") {
+  {
+    const cs::stream stream;
+    cs::device_buffer<int> memory(stream, 1);
+    int* const address = cs::unsafe::raw_pointer(memory);
+    bool inner_deleted = false;
+    bool deleted_in_time = false;
+    auto inner = cs::borrow(address, 1, calling([&] { inner_deleted = true; }));
+    (void)cs::borrow(address, 1, calling([&] {
+                       inner = {};
+                       deleted_in_time = inner_deleted;
+                     }));
+    CHECK(deleted_in_time);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("sync returns only after the deleters that a background thread has begun") {
+  {
+    const cs::stream stream;
+    std::atomic<int> begun = 0;
+    std::atomic<int> ended = 0;
+    for (int i = 0; i < 4; ++i) {
+      cs::call_on_host(stream, [slow = calling([&] { ++begun, usleep(50'000), ++ended; })] {});
+    }
+    fake::drain();
+    REQUIRE(eventually([&] { return begun > 0; }));
+    stream.sync();
+    CHECK(ended == 4);
+  }
+  CHECK(all_released());
+}
+
+TEST_CASE("on_host rethrows a host node's exception after its exec has gone") {
+  {
+    const cs::stream stream;
+    cs::pinned_buffer<int> loaded(1, 0);
+    {
+      cs::graph graph;
+      graph.add_host({}, load, loaded);
+      const cs::graph_exec exec = graph.instantiate();
+      exec.launch(stream);
+      stream.record().sync();
+    }
+    CHECK_THROWS_AS((void)loaded.on_host(), std::range_error);
+  }
+  CHECK(all_released());
+}

@@ -150,3 +150,22 @@ TEST_CASE("a buffer that outlives its capture, or is written outside it, keeps i
   CHECK(all_equal(cs::to_host(stream, cs::borrow(released, 4 * ints)), 8));
   cs::check(cudaFreeAsync(released, stream.native()));
 }
+
+TEST_CASE("raw work on a temporary's own stream counts as a use of it") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  cs::capture(stream,
+              [&](cs::recorder& rec) {
+                std::optional<buffer> workspace(std::in_place, rec, 4 * ints, 1);
+                const cs::recorder side = rec.fork();
+                const cs::device_span<const int> untracked =
+                    cs::unsafe::span_at(cs::unsafe::raw_pointer(*workspace), 4 * ints);
+                cs::launch(rec, one_thread, pause, 500);
+                cs::launch(rec, one_thread, sum_ends, untracked, total);
+                workspace.reset();
+                for (int i = 0; i < 3; ++i) step(side, 4 * ints, 100, total);
+              })
+      .instantiate()
+      .launch(stream);
+  CHECK(cs::to_host(stream, total)[0] == 3 + 900);
+}

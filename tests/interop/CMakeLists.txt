@@ -1,4 +1,4 @@
-add_gpu_suite(cccl cub_test.cu thrust_test.cu cccl_test.cu)
+add_gpu_suite(cccl JOINED cub_test.cu thrust_test.cu cccl_test.cu)
 
 if(TARGET dlpack::dlpack)
   add_gpu_suite(dlpack dlpack_test.cu)

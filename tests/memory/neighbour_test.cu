@@ -116,3 +116,20 @@ TEST_CASE("memory from a captured cudaMallocAsync can be borrowed" * UNSANITIZED
   result = {};
   CHECK(eventually([&] { return bytes_in_use() < with_result; }));
 }
+
+TEST_CASE("raw work on the stream that allocated a buffer comes before its free" * UNSANITIZED) {
+  const cs::stream stream;
+  const cs::stream other;
+  constexpr cs::index64 elements = 16 << 20;
+  cs::device_buffer<int> result(stream, 1, 0);
+  cs::device_buffer<int> large(stream, elements, 7);
+  stream.sync();
+  stall held(stream);
+  cs::check(cudaMemcpyAsync(cs::unsafe::raw_pointer(result), cs::unsafe::raw_pointer(large),
+                            sizeof(int), cudaMemcpyDefault, stream.native()));
+  large = {};
+  const cs::device_buffer<int> intruder(other, elements, -1);
+  other.sync();
+  held.release();
+  CHECK(cs::to_host(stream, result)[0] == 7);
+}

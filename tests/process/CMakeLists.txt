@@ -37,5 +37,4 @@ add_gpu_suite(sharing HOPPER $<TARGET_OBJECTS:other_gpu> $<TARGET_OBJECTS:older_
 target_link_libraries(sharing_test PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,sharing_cases>")
 set_target_properties(sharing_test PROPERTIES ENABLE_EXPORTS ON LINKER_LANGUAGE CXX)
 
-target_sources(runtime_test PRIVATE context_test.cu)
 target_link_libraries(lifetime_test PRIVATE with_plugins)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdint>
@@ -92,6 +94,8 @@ class deadline {
   std::int64_t duration_;
   std::int64_t start_ = -1;
 };
+
+inline bool on_main_thread() noexcept { return syscall(SYS_gettid) == getpid(); }
 
 // Starts a detached thread, which takes none of the program's signals.
 inline bool start_thread(void* (*body)(void*)) noexcept {

@@ -13,6 +13,7 @@ class exec_state final : public launchable {
  public:
   exec_state(const graph_state& source, token source_key)
       : home(source.home), origin_(*source.handle), origin_key_(source_key) {
+    context = &home;
     keep(*this, origin_);
   }
 

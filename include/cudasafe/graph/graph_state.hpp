@@ -12,10 +12,10 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // buffer that an update replaced.
 class graph_handle final : public resource {
  public:
-  explicit graph_handle(context_record& home) noexcept : home_(home) {}
+  explicit graph_handle(context_record& home) noexcept { context = &home; }
   ~graph_handle() override {
     if (native == nullptr) return;
-    const context_scope scope(home_);
+    const context_scope scope(*context);
     const relaxed_capture_guard relaxed;
     if (scope.status() == cudaSuccess) swallow(cudaGraphDestroy(native), "destroying a graph");
   }
@@ -23,9 +23,6 @@ class graph_handle final : public resource {
   cudaGraph_t native = nullptr;
   atomic<int> execs;
   word_map parent_of;  // each child and body that was added by hand
-
- private:
-  context_record& home_;
 };
 
 // Keeps its handle, and all that its nodes refer to. A hand-built node has one resource, its

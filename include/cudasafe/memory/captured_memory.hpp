@@ -36,7 +36,7 @@ class capture_temporaries final : public resource {
     const auto size = static_cast<std::size_t>(round_up(wanted, mapping_unit(stream.device)));
     // One thread does this at a time. Another that allocates meanwhile does not wait for it.
     if (!busy_.exchange(true)) {
-      const cudaError_t status = share_dead_blocks(where);
+      const cudaError_t status = share_dead_blocks(stream.native, where);
       busy_.store(false);
       require(status, "sharing the memory of a capture's temporaries", where);
     }
@@ -56,7 +56,8 @@ class capture_temporaries final : public resource {
     uses.add_use(now, stream.native);
     keep(*capture.contents, *block);
     const scoped_lock lock(mutex_);
-    newborn_.push_back({&*block, deaths_.load()});
+    newborn_.push_back({&*block, deaths_.load(), stream.native,
+                        stream.owned != nullptr ? &this_thread() : nullptr});
     return block;
   }
 
@@ -64,6 +65,10 @@ class capture_temporaries final : public resource {
   struct living_block {
     mapped_memory* block;
     std::uint64_t earlier_deaths;
+    cudaStream_t stream;  // that made it
+    // The thread that did, if the library owns that stream, which then lasts as long as the
+    // capture.
+    const thread_state* maker;
   };
 
   struct free_part {
@@ -72,7 +77,7 @@ class capture_temporaries final : public resource {
     std::uint64_t death;  // the number of that block's
   };
 
-  CUDASAFE_COLD cudaError_t share_dead_blocks(source_line where) noexcept {
+  CUDASAFE_COLD cudaError_t share_dead_blocks(cudaStream_t allocating, source_line where) noexcept {
     if (const scoped_lock lock(mutex_); true) {
       for (const living_block entry : newborn_) living_.push_back(entry);
       newborn_.clear();
@@ -80,7 +85,13 @@ class capture_temporaries final : public resource {
     cudaError_t status = cudaSuccess;
     living_.erase_if([&](living_block entry) {
       mark_set initialization;
-      if (!died_in_capture(*entry.block, initialization)) return false;
+      const bool may_ask = entry.stream == allocating || entry.maker == &this_thread();
+      if (!may_ask || !died_in_capture(*entry.block, initialization)) return false;
+      // Raw calls on its stream may have used it until now.
+      capture_frontier now;
+      now.read(entry.stream);
+      entry.block->uses_in_capture.add_use(now, entry.stream);
+      if (entry.block->uses_in_capture.incomplete.load()) return true;
       for (const mark point : initialization) {
         if (status == cudaSuccess) status = try_wait(point);
       }
@@ -100,7 +111,8 @@ class capture_temporaries final : public resource {
     list<std::size_t> usable;
     const mapped_memory* checked = nullptr;
     bool finished = false;
-    for (std::size_t i = free_.size(); i-- > 0 && free_.size() - i <= most_candidates;) {
+    const std::size_t oldest = free_.size() > most_candidates ? free_.size() - most_candidates : 0;
+    for (std::size_t i = oldest; i < free_.size(); ++i) {
       const free_part& candidate = free_[i];
       if (candidate.death > dead.earlier_deaths || candidate.part->device != dead.block->device)
         continue;

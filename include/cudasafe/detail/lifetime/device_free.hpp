@@ -21,7 +21,8 @@ inline bool follows_uses(const timeline& line, const resource& item) noexcept {
   for (const mark use : item.tracking.uses) {
     if (!line.follows(use)) return false;
   }
-  return line.context.device == item.device && line.bound != timeline::binding::none;
+  return line.context.device == item.device && line.bound != timeline::binding::none &&
+         line.context.ended.load() == cudaSuccess;
 }
 
 // Under the lock. The stream that allocated the memory comes first, since it is likely to want it
@@ -109,8 +110,18 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
   }
   if (ends_batch || !loan.open_to_background()) record_progress(line, loan.stream());
   // The GPU had finished with a large buffer, so cudaMalloc can have it without delay.
-  if (ends_batch && awaited->size() == 0) poll(line);
+  if ((ends_batch || item.bytes >= batch_bytes) && item.tracking.uses.size() == 0) poll(line);
   return true;
+}
+
+CUDASAFE_COLD inline context_record* surviving_context(int device) noexcept {
+  context_record* context = process_state<known_contexts>().primary[device].load();
+  if (context != nullptr || this_thread().in_background) return context;
+  for (context = process_state<known_contexts>().newest.load(); context != nullptr;
+       context = context->older) {
+    if (context->device == device && still_exists(*context)) break;
+  }
+  return context;
 }
 
 enum class free_outcome : std::uint8_t { freed, left_for_allocation, failed };
@@ -118,10 +129,9 @@ enum class free_outcome : std::uint8_t { freed, left_for_allocation, failed };
 CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
   // The pool outlives a context that the user has destroyed.
   context_record* context = item.context;
-  if (!may_touch(*context)) return free_outcome::failed;
-  if (!still_exists(*context))
-    context = process_state<known_contexts>().primary[item.device].load();
-  if (context == nullptr || context->ended.load() != cudaSuccess) return free_outcome::freed;
+  if (!still_exists(*context)) context = surviving_context(item.device);
+  if (context == nullptr) return free_outcome::failed;
+  if (context->ended.load() != cudaSuccess) return free_outcome::freed;
 
   // Nothing refers to the item any more, so only this thread changes its marks.
   mark_set& uses = item.tracking.uses;
@@ -140,8 +150,11 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
         return free_outcome::left_for_allocation;
       }
       line = nullptr;
-    } else if (line != nullptr && uses.size() == 0 && !holder && !may_delay(*line, item)) {
-      line = nullptr;  // the stream may have been given long work since
+    } else if (line != nullptr && uses.size() == 0 && !holder && !line->exposed &&
+               !may_delay(*line, item)) {
+      // The stream may have been given long work since. But if the user has its handle, raw calls
+      // on it may be using the memory.
+      line = nullptr;
     }
   }
   if (line != nullptr && free_on(*line, item, nullptr)) return free_outcome::freed;

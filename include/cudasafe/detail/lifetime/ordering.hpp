@@ -14,7 +14,8 @@ CUDASAFE_OUTLINED inline void note_completed(mark point, bool synchronized) {
   if (const registry_lock state; true) {
     has_frees = !synchronized && !line.completed(line.last_free);
     if (!has_frees) line.finish(point.tick);
-    has_work = line.watched || state->orphans != nullptr || state->finalizers != nullptr;
+    has_work = line.watched || state->orphans != nullptr || state->finalizers != nullptr ||
+               state->left_for_callers != nullptr;
   }
   // Only `poll` hands freed memory back to cudaMalloc, so it alone may advance the timeline then.
   if (has_frees) refresh(point);
@@ -25,6 +26,7 @@ CUDASAFE_OUTLINED inline void note_completed(mark point, bool synchronized) {
 class event_state final : public resource {
  public:
   event_state(context_record& made_in, unsigned flags, source_line where) : home(made_in) {
+    context = &home;
     const context_guard guard(home, where);
     require(cudaEventCreateWithFlags(&handle, flags), "creating an event", where);
   }

@@ -24,6 +24,7 @@ CUDASAFE_OUTLINED inline token assign_slot(registry& state, resource& fresh) {
 CUDASAFE_OUTLINED inline token register_resource(resource* fresh) {
   try {
     require_outside_callback();
+    if (fresh->runs_user_code) stop_before_statics_die();
     const registry_lock state;
     return assign_slot(*state, *fresh);
   } catch (...) {

@@ -7,34 +7,44 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// Under the lock.
+inline void begin_background_collection(registry& state, timeline* line) noexcept {
+  ++state.background_collectors;
+  if (line != nullptr) ++line->background_collectors;
+}
+
+inline void end_background_collection(timeline* line) noexcept {
+  const registry_lock state;
+  --state->background_collectors;
+  // A wait that ran out of patience has cleared it.
+  if (line != nullptr && line->background_collectors > 0) --line->background_collectors;
+}
+
 // Disposes of what the timeline is known to have finished with, and of the orphans.
 CUDASAFE_OUTLINED inline void collect(timeline* line, deleters policy) {
-  // A wait should return only after the deleters of its work, even if one of our threads took them
-  // first. But not at any price: a deleter may need a lock that the waiting thread holds.
-  constexpr std::int64_t patience = 20 * milliseconds;
+  // A wait should return only after the deleters of its work, even if one of our threads has begun
+  // one. But not at any price: a deleter may need a lock that the waiting thread holds.
   const bool in_background = this_thread().in_background;
   const bool patient = policy == deleters::run && !in_background && line != nullptr;
   resource* unreferenced = nullptr;
-  for (deadline limit(patience);; pause_briefly()) {
+  for (deadline limit(seconds);; pause_briefly()) {
     const registry_lock state;
     if (patient && line->background_collectors > 0) {
       if (!limit.passed()) continue;
       line->background_collectors = 0;
     }
     unreferenced = std::exchange(state->orphans, nullptr);
+    while (!in_background && state->left_for_callers != nullptr)
+      push(unreferenced, pop(state->left_for_callers));
     if (policy == deleters::run)
       release_loop::take_finalizers(*state, state->finalizers, unreferenced);
     if (line != nullptr) release_loop::take_finished(*state, *line, policy, unreferenced);
     if (unreferenced == nullptr) return;
-    if (in_background) ++state->background_collectors;
-    if (in_background && line != nullptr) ++line->background_collectors;
+    if (in_background) begin_background_collection(*state, line);
     break;
   }
   release_loop::run(unreferenced, policy, line);
-  if (!in_background) return;
-  const registry_lock state;
-  --state->background_collectors;
-  if (line != nullptr && line->background_collectors > 0) --line->background_collectors;
+  if (in_background) end_background_collection(line);
 }
 
 // Under the lock. The last point that something on the timeline waits for.
@@ -52,8 +62,7 @@ CUDASAFE_COLD inline void collect_watched(deleters policy) {
   for (const mark point : points) {
     try_to_close(*point.line);
     refresh(point);
-    // The reclaimer would only park again what it finds in a context of the user's.
-    if (may_touch(point.line->context) || policy == deleters::run) collect(point.line, policy);
+    if (may_touch(point.line->context)) collect(point.line, policy);
   }
   const registry_lock state;
   state->watched.erase_if([](timeline* line) {
@@ -80,10 +89,34 @@ CUDASAFE_COLD inline bool gpu_seems_idle() {
   return true;
 }
 
+// Runs one finalizer of `line`, or of no stream, and returns whether there was one. The rest stay
+// in their list meanwhile, where a wait can take them.
+CUDASAFE_COLD inline bool run_one_finalizer(timeline* line) {
+  resource* one = nullptr;
+  if (const registry_lock state; true) {
+    resource*& finalizers = line != nullptr ? line->finalizers : state->finalizers;
+    if (finalizers == nullptr || state->exiting) return false;
+    push(one, pop(finalizers));
+    --state->finalizer_count;
+    begin_background_collection(*state, line);
+  }
+  release_loop::run(one, deleters::run, line);
+  end_background_collection(line);
+  return true;
+}
+
 // Deleters get a thread of their own, since one may block for as long as it likes.
 CUDASAFE_COLD inline void* run_finalizers(void* /*unused*/) noexcept {
   this_thread().in_background = true;
-  collect_watched(deleters::run);
+  list<timeline*> lines;
+  lines.push_back(nullptr);
+  if (const registry_lock state; true) {
+    for (timeline* line : state->watched) lines.push_back(line);
+  }
+  for (timeline* line : lines) {
+    while (run_one_finalizer(line)) {
+    }
+  }
   const registry_lock state;
   state->finalizer_running = false;
   return nullptr;
@@ -93,14 +126,13 @@ CUDASAFE_COLD inline void* run_finalizers(void* /*unused*/) noexcept {
 // the commonest one, cudaFree, stops the launches of all threads until then.
 CUDASAFE_COLD inline bool finalizers_are_due(std::size_t count, std::int64_t age) {
   constexpr std::size_t backlog = 16;
-  return count >= backlog || age >= seconds || (age >= 20 * milliseconds && gpu_seems_idle());
+  return age >= 20 * milliseconds && (count >= backlog || age >= seconds || gpu_seems_idle());
 }
 
 // The reclaimer's thread. It ends when it has had nothing to do for a while.
 CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
   this_thread().in_background = true;
   std::int64_t last_work = monotonic_time();
-  std::int64_t last_without_finalizers = last_work;
   std::int64_t last_request = last_work;
   for (std::int64_t pass = 0;;) {
     // It should take little of a core when many streams make a pass long, or a kernel runs for
@@ -109,6 +141,7 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
     sleep_for(milliseconds + (extra < 50 * milliseconds ? extra : 50 * milliseconds));
     const std::int64_t start = monotonic_time();
     std::size_t finalizers = 0;
+    std::int64_t age = 0;
     if (const registry_lock state; true) {
       bool has_work = state->orphans != nullptr || state->finalizer_count > 0;
       for (const timeline* line : state->watched) has_work = has_work || line->context.primary;
@@ -119,9 +152,9 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
         return nullptr;
       }
       if (!state->finalizer_running) finalizers = state->finalizer_count;
+      age = start - state->finalizers_since;
     }
-    if (finalizers == 0) last_without_finalizers = start;
-    if (finalizers > 0 && finalizers_are_due(finalizers, start - last_without_finalizers)) {
+    if (finalizers > 0 && finalizers_are_due(finalizers, age)) {
       if (const registry_lock state; true) state->finalizer_running = true;
       if (!start_thread(run_finalizers)) {
         const registry_lock state;
@@ -133,13 +166,28 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
   }
 }
 
-// Runs before CUDA shuts down. Also reports the exceptions of callbacks that no wait rethrew.
 CUDASAFE_COLD inline void stop_background_threads() noexcept {
   for (deadline limit(seconds);; pause_briefly()) {
     const registry_lock state;
     state->exiting = true;
-    if ((!state->reclaimer_running && !state->finalizer_running) || limit.passed()) break;
+    if ((!state->reclaimer_running && !state->finalizer_running) || limit.passed()) return;
   }
+}
+
+// A deleter may use any static object, so the threads must stop before the first of those is
+// destroyed. The main thread's thread_local objects go even earlier.
+CUDASAFE_OUTLINED inline void stop_before_statics_die() noexcept {
+  struct stopper {
+    ~stopper() {
+      if (on_main_thread()) stop_background_threads();
+    }
+  };
+  [[maybe_unused]] thread_local const stopper at_exit;
+}
+
+// Runs before CUDA shuts down. Reports the exceptions of callbacks that no wait rethrew.
+CUDASAFE_COLD inline void at_process_exit() noexcept {
+  stop_background_threads();
   for (std::size_t position = 0;; ++position) {
     std::exception_ptr unclaimed;
     if (const registry_lock state; true) {
@@ -162,7 +210,7 @@ CUDASAFE_COLD inline void after_fork_in_child() noexcept {
 
 CUDASAFE_COLD inline void handle_exit_and_fork() noexcept {
   if (const registry_lock state; std::exchange(state->exit_handled, true)) return;
-  std::atexit(stop_background_threads);
+  std::atexit(at_process_exit);
   pthread_atfork(registry_lock::before_fork, registry_lock::after_fork, after_fork_in_child);
 }
 

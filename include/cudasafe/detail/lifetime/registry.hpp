@@ -48,7 +48,10 @@ class registry {
   list<timeline*> watched;         // timelines with something to do as their work finishes
   resource* orphans = nullptr;     // lost their last reference where CUDA cannot be called
   resource* finalizers = nullptr;  // as a timeline's, but used by no stream
+  resource* left_for_callers =
+      nullptr;  // by a background thread, since their context is the user's
   std::size_t finalizer_count = 0;
+  std::int64_t finalizers_since = 0;  // when that count last left zero
 
   // Pinned and managed bytes that wait for the GPU, by the bit width of the block's size.
   std::int64_t parked_host_bytes[64] = {};

@@ -36,16 +36,19 @@ inline bool is_host_memory(const resource& item) noexcept {
   return item.device < 0 && item.bytes > 0;
 }
 
-// A loop, not recursion, however resources keep each other. An owner that dies inside a deleter
-// adds to the loop that is running that deleter.
+// A loop, not recursion, however resources keep each other. An owner that dies inside a deleter is
+// disposed of there and then, as it would be anywhere else, but past some depth it joins the loop
+// that is running that deleter.
 class release_loop {
  public:
   // `line` is the timeline whose progress freed the resources, if any.
   CUDASAFE_OUTLINED static void run(resource* unreferenced, deleters policy, timeline* line) {
     if (unreferenced == nullptr) return;
     thread_state& thread = this_thread();
-    if (thread.releasing != nullptr && !thread.in_callback) {
-      while (unreferenced != nullptr) push(thread.releasing->pending_, pop(unreferenced));
+    constexpr int deepest = 16;
+    release_loop* const outer = thread.releasing;
+    if (outer != nullptr && outer->depth_ == deepest && !thread.in_callback) {
+      while (unreferenced != nullptr) push(outer->pending_, pop(unreferenced));
       return;
     }
     if (thread.in_callback) {
@@ -54,9 +57,10 @@ class release_loop {
       state->reclaimer_wanted = true;
     } else {
       release_loop loop(unreferenced, policy, line);
+      loop.depth_ = outer != nullptr ? outer->depth_ + 1 : 1;
       thread.releasing = &loop;
       while (loop.pending_ != nullptr) loop.dispose(pop(loop.pending_));
-      thread.releasing = nullptr;
+      thread.releasing = outer;
     }
     start_reclaimer_if_wanted();
   }
@@ -83,7 +87,10 @@ class release_loop {
       : pending_(pending), policy_(policy), line_(line) {}
 
   void dispose(resource& item) noexcept {
-    if (item.rule == disposal::in_stream_order) {
+    if (item.context != nullptr && !may_touch(*item.context)) {
+      const registry_lock state;
+      push(state->left_for_callers, item);
+    } else if (item.rule == disposal::in_stream_order) {
       const free_outcome outcome = free_in_stream_order(item);
       if (outcome == free_outcome::freed) destroy(item);
       if (outcome == free_outcome::failed && !park_if_in_use(item)) park_for_retry(item);
@@ -131,7 +138,7 @@ class release_loop {
   CUDASAFE_COLD void defer(resource& item) const {
     const registry_lock state;
     push(line_ != nullptr ? line_->finalizers : state->finalizers, item);
-    ++state->finalizer_count;
+    if (state->finalizer_count++ == 0) state->finalizers_since = monotonic_time();
     if (line_ != nullptr) state->watch(*line_);
     state->reclaimer_wanted = true;
   }
@@ -155,6 +162,7 @@ class release_loop {
   resource* pending_;
   deleters policy_;
   timeline* line_;
+  int depth_ = 0;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

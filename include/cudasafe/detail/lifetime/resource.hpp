@@ -38,6 +38,7 @@ struct resource_tracking {
   timeline* allocated_on = nullptr;  // the stream that is likely to ask for its memory again
   std::uint64_t last_visit = 0;      // the traversal that last reached it
   int failed_frees = 0;
+  int awaited_calls = 0;  // that were given it, and have yet to enqueue their work
 
   int open_captures = 0;     // that are recording into it
   bool spoilt = false;       // a call failed under one of them
@@ -67,7 +68,7 @@ class resource {
   bool runs_user_code = false;         // in its destructor
   int device = -1;                     // where its own memory is, if on a device
   std::int64_t bytes = 0;              // of the memory that the library allocated for it
-  context_record* context = nullptr;   // that the memory was allocated in
+  context_record* context = nullptr;   // that its memory or handle belongs to
   capture_history* history = nullptr;  // if its memory can be shared within a capture
 
   // These also stand for all that it keeps. A holder's are updated under the registry's lock.

@@ -64,6 +64,7 @@ CUDASAFE_OUTLINED inline void close_stream(timeline& line) noexcept {
     line.bound = timeline::binding::closing;
     for (resource* item : line.awaiting_work) {
       item->tracking.uses.add(line.advance());
+      --item->tracking.awaited_calls;
       registry::drop_reference(*item, unreferenced);
     }
     line.awaiting_work.clear();

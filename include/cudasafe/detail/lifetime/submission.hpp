@@ -137,9 +137,13 @@ class submission : public stream_access {
       held.item->tracking.uses.add(point);
       if (!continues_) continue;
       ++held.item->tracking.references;
+      ++held.item->tracking.awaited_calls;
       line.awaiting_work.push_back(held.item);
     }
-    for (resource* item : earlier_) item->tracking.uses.add(point);
+    for (resource* item : earlier_) {
+      item->tracking.uses.add(point);
+      --item->tracking.awaited_calls;
+    }
     if (prepared_ == nullptr) return;
     resource_tracking& fresh = prepared_->tracking;
     fresh.uses.add(point);

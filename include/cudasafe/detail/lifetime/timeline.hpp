@@ -155,6 +155,10 @@ class timeline {
 
   // Whether the work up to `tick` is known to have run.
   [[nodiscard]] bool completed(std::uint64_t tick) const noexcept { return tick <= finished_; }
+  // The same, and it leaves no exception for `on_host` to rethrow.
+  [[nodiscard]] bool settled(std::uint64_t tick) const noexcept {
+    return completed(tick) && (tick < exception_tick || !exception);
+  }
   // Whether that work can no longer touch memory: it has run, or a fault has stopped it.
   [[nodiscard]] bool reached(std::uint64_t tick) const noexcept {
     return completed(tick) || context.ended.load() != cudaSuccess;
@@ -233,14 +237,14 @@ class timeline {
 
 CUDASAFE_OUTLINED inline void mark_set::add(const mark_set& other) {
   for (const mark point : other) {
-    if (!point.line->completed(point.tick)) add(point);
+    if (!point.line->settled(point.tick)) add(point);
   }
 }
 
 CUDASAFE_OUTLINED inline void mark_set::drop_completed() noexcept {
   for (std::size_t i = size(); i-- > 0;) {
     const mark point = *iterator{ticks_.begin() + i};
-    if (point.line->completed(point.tick)) ticks_.erase(word_of(point.line));
+    if (point.line->settled(point.tick)) ticks_.erase(word_of(point.line));
   }
 }
 

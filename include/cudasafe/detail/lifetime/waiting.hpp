@@ -20,12 +20,15 @@ CUDASAFE_OUTLINED inline mark_set visible_uses(resource& item, source_line where
     mark_set uses;
     bool recording = false;
     bool unseen = false;
+    bool awaited = false;
     if (const registry_lock state; true) {
       traversal(*state).from(item, &resource_tracking::holders, [&](resource& user) {
         recording = recording || user.tracking.open_captures > 0;
         unseen = unseen || user.tracking.uses_unseen;
+        awaited = awaited || user.tracking.awaited_calls > 0;
         for (const mark use : user.tracking.uses) uses.add(use);
-        user.tracking.uses.drop_completed();
+        // The marks of an unreferenced holder belong to the thread that is disposing of it.
+        if (user.tracking.references > 0) user.tracking.uses.drop_completed();
         return true;
       });
     }
@@ -34,6 +37,10 @@ CUDASAFE_OUTLINED inline mark_set visible_uses(resource& item, source_line where
           "an open capture refers to the buffer, and has only recorded its work; read it after "
           "the launch",
           {}, where);
+    }
+    if (awaited) {
+      fail("a call that returned ncclInProgress uses the buffer; once it is ready, sync its stream",
+           {}, where);
     }
     if (!unseen) return uses;
     if (limit.passed()) {
