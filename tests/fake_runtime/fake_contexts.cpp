@@ -35,6 +35,11 @@ cudaError_t context_of_stream(cudaStream_t stream, void** handle) {
   return cudaSuccess;
 }
 
+cudaError_t green_context_of(cudaStream_t /*stream*/, void** green) {
+  *green = nullptr;
+  return cudaSuccess;
+}
+
 cudaError_t retain_primary(void** handle, int device) {
   FAKE_QUERY;
   state().contexts[device].active = true;
@@ -81,6 +86,7 @@ void* context_function(const std::string& name) {
       {"cuStreamIsCapturing", reinterpret_cast<void*>(cudaStreamIsCapturing)},
       {"cuStreamGetId", reinterpret_cast<void*>(cudaStreamGetId)},
       {"cuEventRecord", reinterpret_cast<void*>(cudaEventRecord)},
+      {"cuStreamGetGreenCtx", reinterpret_cast<void*>(green_context_of)},
       {"cuStreamGetCtx", reinterpret_cast<void*>(context_of_stream)},
       {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain_primary)},
       {"cuDevicePrimaryCtxGetState", reinterpret_cast<void*>(primary_state)},

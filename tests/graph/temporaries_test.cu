@@ -169,3 +169,20 @@ TEST_CASE("raw work on a temporary's own stream counts as a use of it") {
       .launch(stream);
   CHECK(cs::to_host(stream, total)[0] == 3 + 900);
 }
+
+TEST_CASE("a branch that does not wait for a temporary's initial value still reads it") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
+                                step(rec, 4 * ints, 0, total);
+                                const cs::recorder side = rec.fork();
+                                cs::launch(rec, one_thread, pause, 500);
+                                {
+                                  const buffer constants(rec, 4 * ints, 7);
+                                  cs::launch(side, one_thread, sum_ends, constants, total);
+                                }
+                                step(rec, 4 * ints, 0, total);
+                              }).instantiate();
+  for (int i = 0; i < 2; ++i) exec.launch(stream);
+  CHECK(cs::to_host(stream, total)[0] == 2 * 3 * 7);
+}

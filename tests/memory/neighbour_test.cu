@@ -9,14 +9,6 @@ namespace {
 
 constexpr std::size_t gibibyte = std::size_t{1} << 30;
 
-bool cuda_malloc_gets(std::size_t bytes) {
-  void* block = nullptr;
-  const cudaError_t status = cudaMalloc(&block, bytes);
-  (void)cudaGetLastError();
-  cs::check(cudaFree(block));
-  return status == cudaSuccess;
-}
-
 __global__ void touch(char* value) { *value = 1; }
 
 }  // namespace

@@ -66,6 +66,8 @@ class sequence {
     wrong_ = &wrong;
     for (int i = 0; i < operations; ++i) operate(pick(std::size(streams_)));
     for (tracked_buffer& each : buffers_) verify(0, each);
+    // CUDA hangs a thread that exits with work on its own default stream.
+    cs::stream_ref(cudaStreamPerThread).sync();
   }
 
  private:

@@ -87,6 +87,10 @@ TEST_CASE("a green context stays current, and its multiprocessors are the ones u
   cs::stream_ref(stream).record(point);
   point.sync();
   CHECK(current() == before);
+
+  const std::size_t most = whole.device().free_memory() / 3 * 2;
+  cs::fill(stream, cs::device_buffer<char>(stream, most), 1);
+  CHECK(eventually([&] { return cuda_malloc_gets(most); }));
   cs::check(cudaStreamDestroy(stream));
   DRIVER(cuGreenCtxDestroy, 12040, green);
   cs::trim_device_pool(whole.device());

@@ -27,6 +27,14 @@ bool all_equal(const Range& values, T expected) {
 
 inline cs::index64 bytes_in_use() { return cs::device_pool_usage(cs::device::current()).used; }
 
+inline bool cuda_malloc_gets(std::size_t bytes) {
+  void* block = nullptr;
+  const cudaError_t status = cudaMalloc(&block, bytes);
+  (void)cudaGetLastError();
+  cs::check(cudaFree(block));
+  return status == cudaSuccess;
+}
+
 // Gives up after some seconds, and says so.
 template <int = 0>
 __global__ void spin(volatile int* flags) {

@@ -25,6 +25,7 @@ struct context_record {
   unsigned long long id;
   int device;
   bool primary;
+  bool green;
   context_record* older = nullptr;
   context_timelines* timelines = nullptr;  // belongs to the lifetime mechanism
   atomic<cudaError_t> ended{cudaSuccess};  // why no work runs in it any more
@@ -70,12 +71,12 @@ CUDASAFE_OUTLINED inline bool still_exists(context_record& context) noexcept {
   return false;
 }
 
-CUDASAFE_COLD inline context_record& add_context(void* handle, int device, bool primary,
+CUDASAFE_COLD inline context_record& add_context(void* handle, int device, bool primary, bool green,
                                                  source_line where) {
   known_contexts& known = process_state<known_contexts>();
   unsigned long long id = 0;
   require(known.get_id(handle, &id), "identifying a context", where);
-  context_record* fresh = new context_record{handle, id, device, primary};
+  context_record* fresh = new context_record{handle, id, device, primary, green};
   for (;;) {
     fresh->older = known.newest.load();
     for (context_record* other = fresh->older; other != nullptr; other = other->older) {
@@ -94,7 +95,7 @@ CUDASAFE_OUTLINED inline context_record& primary_context(int device, source_line
     void* handle = nullptr;
     require(known.retain_primary(&handle, device), "selecting a device", where,
             {{"device", device}});
-    known.primary[device].store(&add_context(handle, device, true, where));
+    known.primary[device].store(&add_context(handle, device, true, false, where));
   }
   return *known.primary[device].load();
 }
@@ -105,11 +106,15 @@ CUDASAFE_COLD inline context_record& look_up_context(void* handle, source_line w
     if (other->handle == handle && still_exists(*other)) return *other;
   }
   constexpr const char* operation = "finding a context's device";
+  auto* const green_context_of =
+      driver_function<cudaError_t(cudaStream_t, void**)>("cuStreamGetGreenCtx", where, 12040);
   void* previous = nullptr;
+  void* green = nullptr;
   int device = 0;
   require(known.get_current(&previous), operation, where);
   require(known.set_current(handle), operation, where);
   const cudaError_t status = known.current_device(&device);
+  if (green_context_of(cudaStreamLegacy, &green) != cudaSuccess) green = nullptr;
   known.set_current(previous);
   require(status, operation, where);
   unsigned flags = 0;
@@ -117,7 +122,7 @@ CUDASAFE_COLD inline context_record& look_up_context(void* handle, source_line w
   require(known.primary_state(device, &flags, &active), operation, where);
   if (active != 0 && primary_context(device, where).handle == handle)
     return primary_context(device, where);
-  return add_context(handle, device, false, where);
+  return add_context(handle, device, false, green != nullptr, where);
 }
 
 inline context_record& context_behind(void* handle, source_line where) {

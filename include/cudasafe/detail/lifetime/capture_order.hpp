@@ -71,6 +71,8 @@ struct capture_history {
 
   unsigned long long capture_id = 0;
   const resource* contents = nullptr;  // what the capture's graph keeps
+  capture_frontier initialized;
+  bool has_initial_value = false;
   chain chains[most_chains];
   std::size_t chain_count = 0;
   atomic<bool> incomplete;  // it has uses that `chains` does not show
@@ -81,10 +83,20 @@ struct capture_history {
     if (incomplete.load() || being_updated.exchange(true)) return incomplete.store(true);
     std::size_t place = chain_count;
     while (place > 0 && !chains[place - 1].end.precedes(start)) --place;
-    if (place == 0 && chain_count == most_chains) return incomplete.store(true);
+    // A branch may read the initial value without waiting for the node that writes it again. That
+    // works only while nothing else writes the memory.
+    if (place == 0 &&
+        (chain_count == most_chains || (has_initial_value && !initialized.precedes(start))))
+      return incomplete.store(true);
     if (place == 0) chains[(place = ++chain_count) - 1].start.assign(start);
     chains[place - 1].end.read(stream);
     being_updated.store(false);
+  }
+
+  // Notes that the work just given to `stream` wrote the buffer's initial value.
+  void note_initialized(cudaStream_t stream) {
+    initialized.read(stream);
+    has_initial_value = true;
   }
 
   [[nodiscard]] CUDASAFE_COLD bool ends_before(const capture_history& later) const {

@@ -15,8 +15,12 @@ enum class probes : bool { one, all };
 
 // Asks the GPU how far it has come. A query costs a third of a launch, so this bisects.
 CUDASAFE_OUTLINED inline void poll(timeline& line, probes count = probes::all) {
-  if (!may_touch(line.context)) return;
-  const context_scope scope(line.context);
+  // The events of a green context outlive it, and its primary context can query them.
+  context_record* context = &line.context;
+  if (!may_touch(*context) && context->green)
+    context = process_state<known_contexts>().primary[context->device].load();
+  if (context == nullptr || !may_touch(*context)) return;
+  const context_scope scope(*context);
   if (scope.status() != cudaSuccess) return;
   const relaxed_capture_guard relaxed;
   for (std::uint64_t unfinished = UINT64_MAX;;) {

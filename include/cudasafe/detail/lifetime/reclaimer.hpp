@@ -144,7 +144,10 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
     std::int64_t age = 0;
     if (const registry_lock state; true) {
       bool has_work = state->orphans != nullptr || state->finalizer_count > 0;
-      for (const timeline* line : state->watched) has_work = has_work || line->context.primary;
+      for (const timeline* line : state->watched) {
+        has_work = has_work || line->context.primary ||
+                   (line->context.green && !line->reached(line->last_free));
+      }
       if (std::exchange(state->reclaimer_wanted, false)) last_request = last_work = start;
       if (has_work) last_work = start;
       if (state->exiting || start - last_work > 100 * milliseconds) {
@@ -167,9 +170,9 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
 }
 
 CUDASAFE_COLD inline void stop_background_threads() noexcept {
+  if (const registry_lock state; std::exchange(state->exiting, true)) return;
   for (deadline limit(seconds);; pause_briefly()) {
     const registry_lock state;
-    state->exiting = true;
     if ((!state->reclaimer_running && !state->finalizer_running) || limit.passed()) return;
   }
 }

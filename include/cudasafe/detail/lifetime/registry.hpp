@@ -67,7 +67,7 @@ class registry {
 
   void watch(timeline& line) {
     if (!std::exchange(line.watched, true)) watched.push_back(&line);
-    reclaimer_wanted = reclaimer_wanted || line.context.primary;
+    reclaimer_wanted = reclaimer_wanted || line.context.primary || line.context.green;
   }
 
   context_timelines& timelines_of(context_record& context) {

@@ -185,6 +185,7 @@ class submission : public stream_access {
       if (held.item->history == nullptr) continue;
       if (continues_) held.item->history->incomplete.store(true);
       held.item->history->add_use(start_, stream_);
+      if (held.item == prepared_) held.item->history->note_initialized(stream_);
     }
   }
 
