@@ -61,7 +61,7 @@ outcome run_failing(long call) {
 }  // namespace
 
 // doctest runs files in the order of their names, so this one's processes start from fresh state.
-TEST_CASE("whichever call fails, nothing leaks and the library stays usable") {
+TEST_CASE("whichever call fails, nothing leaks and the library stays usable" * ONE_THREAD) {
   long call = 0;
   for (;; ++call) {
     const int result = in_new_process([&] { return run_failing(call); });

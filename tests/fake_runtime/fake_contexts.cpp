@@ -113,3 +113,9 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
   if (attr == cudaDevAttrConcurrentManagedAccess) *value = fake::state().concurrent_managed_access;
   return cudaSuccess;
 }
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int /*device*/) {
+  FAKE_QUERY;
+  prop->totalGlobalMem = fake::device_bytes;
+  return cudaSuccess;
+}

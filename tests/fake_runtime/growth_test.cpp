@@ -26,7 +26,7 @@ TEST_CASE("a word_map agrees with std::unordered_map") {
   }
 }
 
-TEST_CASE("long chains are walked and released without recursion") {
+TEST_CASE("long chains are walked and released without recursion" * ONE_THREAD) {
   struct link {
     cs::device_ptr<const link> next;
     cs::device_span<int> payload;

@@ -13,6 +13,9 @@
 #include "fake.hpp"
 #include "support/check.hpp"
 
+// For long cases that start no thread, which ThreadSanitizer therefore leaves out.
+#define ONE_THREAD doctest::test_suite("one_thread")
+
 inline void increment(int* values, long count) {
   for (long i = 0; i < count; ++i) ++values[i];
 }

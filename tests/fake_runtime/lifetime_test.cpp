@@ -54,7 +54,7 @@ TEST_CASE("a stream_ref to a destroyed stream is refused, even when its timeline
   CHECK_REFUSED("stream has been destroyed", stale.sync());
 }
 
-TEST_CASE("a view stays stale through a million reuses of its slot") {
+TEST_CASE("a view stays stale through a million reuses of its slot" * ONE_THREAD) {
   const cs::stream stream;
   std::optional<cs::pinned_buffer<int>> owner(std::in_place, 1);
   const cs::device_span<int> stale = owner->view();

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(level 0)
-foreach(layer "core;ptx" runtime memory layout launch "graph;heap" tma wgmma interop cudasafe)
+foreach(layer core ptx runtime memory layout launch "graph;heap" tma wgmma interop cudasafe)
   foreach(module IN LISTS layer)
     set(level_of_${module} ${level})
   endforeach()

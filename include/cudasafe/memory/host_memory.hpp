@@ -190,7 +190,7 @@ inline bool could_ever_fit(host_kind kind, index64 bytes, source_line where) {
   if (kind == host_kind::pinned) return false;
   index64 capacity = host_bytes;
   for (int id = 0; id < device::count(where); ++id)
-    capacity += device_numbered(id).total_memory(where);
+    capacity += device_numbered(id).properties(where).totalGlobalMem;  // needs no context
   return bytes <= capacity;
 }
 
