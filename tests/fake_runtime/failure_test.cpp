@@ -74,24 +74,25 @@ TEST_CASE("whichever call fails, nothing leaks and the library stays usable" * O
 
 TEST_CASE("whichever call is stuck, another thread's work goes on") {
   long calls = 0;
-  CHECK(in_new_process([&] {
-          const cs::stream other;
-          const auto serve = [&] {
-            cs::device_buffer<int> values(other, 1, 0);
-            bump(other, values);
-            return cs::to_host(other, values)[0];
-          };
-          serve();  // a driver function is looked up once, under the guard of a static
-          fake::while_calling() = [&] {
-            ++calls;
-            auto served = std::async(std::launch::async, serve);
-            if (served.wait_for(std::chrono::seconds(20)) != std::future_status::ready) _exit(2);
-            if (served.get() != 1) _exit(3);
-          };
-          const int result = application();
-          fake::while_calling() = nullptr;
-          return result == 4 && calls > 100 ? 0 : 1;
-        }) == 0);
+  const int ending = in_new_process([&] {
+    const cs::stream other;
+    const auto serve = [&] {
+      cs::device_buffer<int> values(other, 1, 0);
+      bump(other, values);
+      return cs::to_host(other, values)[0];
+    };
+    serve();  // a driver function is looked up once, under the guard of a static
+    fake::while_calling() = [&] {
+      ++calls;
+      auto served = std::async(std::launch::async, serve);
+      if (served.wait_for(std::chrono::seconds(20)) != std::future_status::ready) _exit(2);
+      if (served.get() != 1) _exit(3);
+    };
+    const int result = application();
+    fake::while_calling() = nullptr;
+    return result == 4 && calls > 100 ? 0 : 1;
+  });
+  CHECK(ending == 0);
 }
 
 TEST_CASE("work on one device creates no context on another") {

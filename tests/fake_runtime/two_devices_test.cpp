@@ -64,7 +64,9 @@ TEST_CASE("borrowed pool memory is reached where its pool is open, whatever the 
     const cs::device_span<int> view = cs::borrow(static_cast<int*>(memory), 1);
     auto owner = cs::borrow(static_cast<int*>(memory), 1, std::make_shared<int>());
     const cs::device_ptr_array<int> table(far, {view});
-    const auto through_table = [&] { cs::enqueue(far, [](cudaStream_t, const int* const*) {}, table); };
+    const auto through_table = [&] {
+      cs::enqueue(far, [](cudaStream_t, const int* const*) {}, table);
+    };
     cs::fill(near, view, 0);
     near.sync();
     CHECK_REFUSED("cudaMemPoolSetAccess", bump(far, view));

@@ -125,7 +125,7 @@ class sequence {
 
   // `on` is negative under capture, where the replay does the ordering.
   step enqueue_step(cs::stream_ref stream, int on) {
-    const planned_step next = plan(pick(3) != 0, 0);
+    planned_step next = plan(pick(3) != 0, 0);
     if (on >= 0) order(on, next);
     if (next.mixes) {
       cs::launch(stream, cs::cover(next.count), mix, next.source, next.target);
