@@ -67,15 +67,22 @@ CUDASAFE_OUTLINED inline timeline* release_stream_for(context_record& context,
   return ++line.loans, &line;
 }
 
-// Under the lock. Lets the stream that allocated the memory have it again: see reuse_freed_memory.
-inline void offer_for_reuse(timeline& release, mark freed, timeline* allocator) {
-  constexpr std::size_t most_batches = 16;
+// Under the lock. Lets the streams that allocated and used the memory take it back, at their next
+// allocation or sync: see reuse_freed_memory.
+inline void offer_for_reuse(timeline& release, mark freed, timeline& allocator) {
   release.followed.drop_completed();
-  if (allocator == nullptr || release.followed.size() > free_batch::most_awaited) return;
+  if (release.followed.size() > free_batch::most_awaited) return;
   free_batch batch{freed, {}};
   for (std::size_t i = 0; const mark point : release.followed) batch.awaited[i++] = point;
-  if (allocator->reusable.size() == most_batches) allocator->reusable.erase_front(1);
-  allocator->reusable.push_back(batch);
+  const auto offer_to = [&](timeline& line) {
+    constexpr std::size_t most_batches = 16;
+    if (line.reusable.size() == most_batches) line.reusable.erase_front(1);
+    line.reusable.push_back(batch);
+  };
+  offer_to(allocator);
+  for (const mark point : release.followed) {
+    if (point.line != &allocator) offer_to(*point.line);
+  }
 }
 
 // `awaited` is null on a user's stream, and on a release stream is what that must wait for first.
@@ -105,7 +112,7 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
     ends_batch = awaited != nullptr && (line.delayed_bytes += item.bytes) >= batch_bytes;
     if (ends_batch) {
       line.delayed_bytes = 0;
-      offer_for_reuse(line, freed, item.tracking.allocated_on);
+      offer_for_reuse(line, freed, *item.tracking.allocated_on);
     }
   }
   if (ends_batch || !loan.open_to_background()) record_progress(line, loan.stream());

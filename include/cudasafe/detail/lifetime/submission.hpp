@@ -57,9 +57,12 @@ class submission : public stream_access {
   // Under the lock. Returns whether anything must be done before the work is enqueued.
   bool plan(timeline& line) {
     bool must_prepare = !line.awaiting_work.empty();
-    must_prepare |= kind_ == work_kind::allocation
-                        ? line.small_frees != nullptr || !line.reusable.empty()
-                        : line.due != 0;
+    if (kind_ == work_kind::allocation) {
+      must_prepare |= line.small_frees != nullptr || !line.reusable.empty();
+    } else if (kind_ != work_kind::initialization) {
+      // An initialization that waits for nothing is short, so a due event can come after it.
+      must_prepare |= line.due != 0;
+    }
     bool needs_event = line.bound == timeline::binding::foreign;
     for (const resource_refs::entry& held : used_.entries()) {
       resource& item = *held.item;

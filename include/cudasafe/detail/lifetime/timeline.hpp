@@ -135,7 +135,7 @@ class timeline {
   std::uint64_t last_free = 0;
   resource* small_frees = nullptr;  // of a foreign stream, left for its next allocation
   std::int64_t delayed_bytes = 0;   // that frees here keep from cudaMalloc: see device_free.hpp
-  list<free_batch> reusable;        // frees of buffers that this stream allocated
+  list<free_batch> reusable;        // frees of buffers that this stream allocated or used
   list<resource*> awaiting_work;    // references for work that a library has yet to enqueue
 
   // The first exception from a callback that no wait has rethrown yet.
@@ -235,13 +235,13 @@ class timeline {
   int added_since_poll_ = 0;
 };
 
-CUDASAFE_OUTLINED inline void mark_set::add(const mark_set& other) {
+inline void mark_set::add(const mark_set& other) {
   for (const mark point : other) {
     if (!point.line->settled(point.tick)) add(point);
   }
 }
 
-CUDASAFE_OUTLINED inline void mark_set::drop_completed() noexcept {
+inline void mark_set::drop_completed() noexcept {
   for (std::size_t i = size(); i-- > 0;) {
     const mark point = *iterator{ticks_.begin() + i};
     if (point.line->settled(point.tick)) ticks_.erase(word_of(point.line));
