@@ -2,7 +2,8 @@
 
 A block of C++, CMake or Python quotes the last source file that the page linked to. Spacing is
 free, and a blank line or `// ...` may skip ahead. A `text` block quotes the compiler's refusal of
-that file. In the catalogue, each message is one that the library gives.
+that file. In the catalogue, each message is one that the library gives. An example in a doc comment
+quotes any example or test.
 """
 
 import os
@@ -66,6 +67,17 @@ class Pages(unittest.TestCase):
             for piece in pieces(block):
                 with self.subTest(page=page.name, source=source.name):
                     self.assertTrue(squeezed(piece) in whole, f"not in the file:\n{piece}")
+
+    def test_examples_in_doc_comments_are_compiled(self):
+        files = [path for folder in ("examples", "tests") for path in (ROOT / folder).rglob("*")]
+        sources = [squeezed(path.read_text()) for path in files if path.suffix in (".cu", ".cpp", ".hpp")]
+        for header in (ROOT / "include").rglob("*.hpp"):
+            comments = "\n".join(re.findall(r"^ */// ?(.*)", header.read_text(), re.MULTILINE))
+            for block in BLOCK.finditer(comments):
+                wanted = [squeezed(piece) for piece in pieces(block[2])]
+                with self.subTest(header=header.name):
+                    found = any(all(piece in source for piece in wanted) for source in sources)
+                    self.assertTrue(found, f"not in any example or test:\n{block[2]}")
 
     def test_links_lead_somewhere(self):
         for page in PAGES:

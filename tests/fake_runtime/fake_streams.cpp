@@ -3,7 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <cudasafe/core/process_state.hpp>
+#include <cudasafe/detail/support/process_state.hpp>
 #include <utility>
 
 #include "fake.hpp"

@@ -1,6 +1,6 @@
 // Large programs: nothing recurses, grows without bound, or costs more as other objects multiply.
 #include <atomic>
-#include <cudasafe/core/word_map.hpp>
+#include <cudasafe/detail/support/word_map.hpp>
 #include <unordered_map>
 
 #include "helpers.hpp"

@@ -1,7 +1,7 @@
 // Turns status codes into exceptions.
 #pragma once
 
-#include <cudasafe/core/diagnostics.hpp>
+#include <cudasafe/core/detail/diagnostics.hpp>
 #include <cudasafe/core/error.hpp>
 #include <type_traits>
 

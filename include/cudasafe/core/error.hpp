@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstring>
 #include <cudasafe/core/config.hpp>
-#include <cudasafe/core/process_state.hpp>
 #include <cudasafe/core/source_line.hpp>
+#include <cudasafe/detail/support/process_state.hpp>
 #include <initializer_list>
 #include <stdexcept>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <cudasafe/core/expect.hpp>
+#include <cudasafe/core/detail/expect.hpp>
 #include <cudasafe/core/index64.hpp>
 #include <limits>
 

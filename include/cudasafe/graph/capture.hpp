@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/graph/capture_session.hpp>
+#include <cudasafe/graph/detail/capture_session.hpp>
 #include <cudasafe/graph/graph.hpp>
 #include <optional>
 

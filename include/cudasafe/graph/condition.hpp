@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/graph/graph_state.hpp>
+#include <cudasafe/graph/detail/graph_state.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/graph/exec_state.hpp>
+#include <cudasafe/graph/detail/exec_state.hpp>
 #include <cudasafe/graph/graph_ref.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cudasafe/graph/condition.hpp>
-#include <cudasafe/graph/editing.hpp>
+#include <cudasafe/graph/detail/editing.hpp>
 #include <functional>
 #include <string>
 

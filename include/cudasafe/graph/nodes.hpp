@@ -1,7 +1,7 @@
 // The nodes of a hand-built graph, typed by kind.
 #pragma once
 
-#include <cudasafe/graph/graph_state.hpp>
+#include <cudasafe/graph/detail/graph_state.hpp>
 #include <cudasafe/launch/config.hpp>
 #include <cudasafe/memory/device_ptr.hpp>
 #include <initializer_list>

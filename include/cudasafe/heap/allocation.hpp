@@ -1,9 +1,9 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/heap/heap_state.hpp>
+#include <cudasafe/heap/detail/heap_state.hpp>
+#include <cudasafe/memory/detail/storage.hpp>
 #include <cudasafe/memory/device_span.hpp>
-#include <cudasafe/memory/storage.hpp>
 
 // Discarding a type that is [[nodiscard]] with a reason becomes an error, from here on. The
 // compiler has no narrower switch, and plain [[nodiscard]] stays a warning.

@@ -6,8 +6,8 @@
 #include <cuda/std/span>
 #include <cuda/std/tuple>
 #include <cuda/std/utility>
-#include <cudasafe/launch/arguments.hpp>
-#include <cudasafe/layout/foreign_array.hpp>
+#include <cudasafe/launch/detail/arguments.hpp>
+#include <cudasafe/layout/detail/foreign_array.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

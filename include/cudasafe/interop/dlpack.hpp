@@ -1,10 +1,10 @@
 // Tensors to and from other frameworks, with no copy. Needs DLPack 1.x.
 #pragma once
 
-#include <cudasafe/interop/dlpack/export.hpp>
-#include <cudasafe/interop/dlpack/tensor.hpp>
-#include <cudasafe/layout/array_base.hpp>
+#include <cudasafe/interop/detail/dlpack_export.hpp>
+#include <cudasafe/interop/detail/dlpack_tensor.hpp>
 #include <cudasafe/layout/as_mdspan.hpp>
+#include <cudasafe/layout/detail/array_base.hpp>
 #include <memory>
 
 namespace cudasafe::inline CUDASAFE_ABI {

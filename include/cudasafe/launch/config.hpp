@@ -1,7 +1,7 @@
 // The shape and options of a launch.
 #pragma once
 
-#include <cudasafe/core/access.hpp>
+#include <cudasafe/core/detail/access.hpp>
 #include <cudasafe/core/narrow.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

@@ -1,7 +1,7 @@
 // The door to stream-ordered C libraries.
 #pragma once
 
-#include <cudasafe/launch/arguments.hpp>
+#include <cudasafe/launch/detail/arguments.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

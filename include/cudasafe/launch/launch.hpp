@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cudasafe/launch/launch_plan.hpp>
-#include <cudasafe/launch/parameters.hpp>
+#include <cudasafe/launch/detail/launch_plan.hpp>
+#include <cudasafe/launch/detail/parameters.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/detail/offset.hpp>
 #include <cudasafe/core/narrow.hpp>
-#include <cudasafe/core/offset.hpp>
 #include <cudasafe/memory/device_ptr.hpp>
 
 #ifdef __CUDACC__
-#include <cudasafe/ptx/sync.hpp>
+#include <cudasafe/detail/ptx/sync.hpp>
 #endif
 
 namespace cudasafe::inline CUDASAFE_ABI {

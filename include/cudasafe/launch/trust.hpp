@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cudasafe/memory/inspect.hpp>
+#include <cudasafe/detail/arguments/inspect.hpp>
+#include <cudasafe/memory/argument_traits.hpp>
 #include <utility>
 
 namespace cudasafe::inline CUDASAFE_ABI {

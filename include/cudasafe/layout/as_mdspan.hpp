@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cudasafe/layout/device_mdspan.hpp>
-#include <cudasafe/memory/endpoint.hpp>
+#include <cudasafe/memory/detail/endpoint.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

@@ -1,8 +1,8 @@
 // copy, fill and to_host for multi-dimensional arrays and views.
 #pragma once
 
+#include <cudasafe/layout/detail/strided_copy.hpp>
 #include <cudasafe/layout/device_mdspan.hpp>
-#include <cudasafe/layout/strided_copy.hpp>
 #include <cudasafe/memory/transfer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

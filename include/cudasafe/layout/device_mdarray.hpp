@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/layout/array_base.hpp>
+#include <cudasafe/layout/detail/array_base.hpp>
 #include <cudasafe/memory/fill.hpp>
 #include <numeric>
 

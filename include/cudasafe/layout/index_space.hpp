@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cudasafe/core/offset.hpp>
-#include <cudasafe/layout/divisor.hpp>
+#include <cudasafe/core/detail/offset.hpp>
+#include <cudasafe/layout/detail/divisor.hpp>
 #include <cudasafe/layout/extents.hpp>
 
 #ifdef __CUDACC__

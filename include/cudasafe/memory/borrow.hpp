@@ -2,9 +2,9 @@
 #pragma once
 
 #include <concepts>
+#include <cudasafe/memory/detail/foreign_memory.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
-#include <cudasafe/memory/foreign_memory.hpp>
-#include <cudasafe/runtime/users_object.hpp>
+#include <cudasafe/runtime/detail/users_object.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

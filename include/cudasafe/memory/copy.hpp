@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/memory/endpoint.hpp>
+#include <cudasafe/memory/detail/endpoint.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
 #define CUDASAFE_PAGEABLE_RULE                                                                 \

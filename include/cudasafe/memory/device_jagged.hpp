@@ -2,8 +2,8 @@
 
 #include <cstring>
 #include <cudasafe/memory/copy.hpp>
+#include <cudasafe/memory/detail/row_table.hpp>
 #include <cudasafe/memory/host_buffers.hpp>
-#include <cudasafe/memory/row_table.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/memory/upload.hpp>
+#include <cudasafe/memory/detail/upload.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstring>
-#include <cudasafe/core/offset.hpp>
+#include <cudasafe/core/detail/offset.hpp>
 #include <cudasafe/detail/lifetime/token.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 #include <type_traits>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cudasafe/memory/copy.hpp>
-#include <cudasafe/memory/row_table.hpp>
+#include <cudasafe/memory/detail/row_table.hpp>
 #include <initializer_list>
 #include <vector>
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 #include <cudasafe/memory/copy.hpp>
-#include <cudasafe/memory/library_kernel.hpp>
+#include <cudasafe/memory/detail/library_kernel.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

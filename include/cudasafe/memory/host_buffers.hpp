@@ -1,8 +1,8 @@
 // Buffers that both the host and kernels can reach.
 #pragma once
 
-#include <cudasafe/memory/host_memory.hpp>
-#include <cudasafe/memory/storage.hpp>
+#include <cudasafe/memory/detail/host_memory.hpp>
+#include <cudasafe/memory/detail/storage.hpp>
 #include <cudasafe/runtime/callback.hpp>
 #include <span>
 

@@ -1,7 +1,7 @@
 // Hints on where managed memory should live. They do nothing where pages do not migrate on demand.
 #pragma once
 
-#include <cudasafe/memory/endpoint.hpp>
+#include <cudasafe/memory/detail/endpoint.hpp>
 #include <cudasafe/memory/host_buffers.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {

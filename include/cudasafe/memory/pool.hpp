@@ -1,7 +1,7 @@
 // What the library keeps for reuse, and how to give it back.
 #pragma once
 
-#include <cudasafe/memory/host_memory.hpp>
+#include <cudasafe/memory/detail/host_memory.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

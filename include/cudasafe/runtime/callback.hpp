@@ -3,8 +3,8 @@
 
 #include <concepts>
 #include <cudasafe/detail/lifetime/callback_errors.hpp>
+#include <cudasafe/runtime/detail/users_object.hpp>
 #include <cudasafe/runtime/stream.hpp>
-#include <cudasafe/runtime/users_object.hpp>
 #include <type_traits>
 #include <utility>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cudasafe/core/access.hpp>
 #include <cudasafe/core/check.hpp>
+#include <cudasafe/core/detail/access.hpp>
 #include <cudasafe/core/index64.hpp>
-#include <cudasafe/runtime/context.hpp>
+#include <cudasafe/detail/driver/context.hpp>
 #include <string>
 #include <vector>
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudasafe/detail/lifetime/ordering.hpp>
+#include <cudasafe/runtime/device.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

@@ -1,7 +1,8 @@
 // Lets kernels on one device reach the memory of another.
 #pragma once
 
-#include <cudasafe/runtime/device_pool.hpp>
+#include <cudasafe/detail/driver/device_pool.hpp>
+#include <cudasafe/runtime/device.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

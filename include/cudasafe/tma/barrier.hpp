@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/tma/transfer.hpp>
+#include <cudasafe/tma/detail/transfer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cudasafe/tma/detail/transfer.hpp>
 #include <cudasafe/tma/stages.hpp>
-#include <cudasafe/tma/transfer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 

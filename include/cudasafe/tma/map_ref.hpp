@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/ptx/bulk_copy.hpp>
+#include <cudasafe/detail/ptx/bulk_copy.hpp>
 #include <cudasafe/tma/tensor_map.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {

@@ -1,7 +1,7 @@
 // Stores from tiles. Other code sees their results once the kernel has ended.
 #pragma once
 
-#include <cudasafe/tma/transfer.hpp>
+#include <cudasafe/tma/detail/transfer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 

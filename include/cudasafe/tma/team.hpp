@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <cudasafe/core/narrow.hpp>
-#include <cudasafe/ptx/sync.hpp>
+#include <cudasafe/detail/ptx/sync.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 

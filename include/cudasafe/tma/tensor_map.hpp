@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cudasafe/layout/as_mdspan.hpp>
+#include <cudasafe/layout/detail/divisor.hpp>
 #include <cudasafe/layout/device_mdarray.hpp>
-#include <cudasafe/layout/divisor.hpp>
-#include <cudasafe/tma/box_plan.hpp>
-#include <cudasafe/tma/encode.hpp>
+#include <cudasafe/tma/detail/box_plan.hpp>
+#include <cudasafe/tma/detail/encode.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cudasafe/wgmma/multiply.hpp>
+#include <cudasafe/wgmma/detail/multiply.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 

@@ -1,8 +1,8 @@
 // Operands in shared memory, and the descriptors that their tile types imply.
 #pragma once
 
-#include <cudasafe/ptx/mma.hpp>
-#include <cudasafe/tma/transfer.hpp>
+#include <cudasafe/detail/ptx/mma.hpp>
+#include <cudasafe/tma/detail/transfer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 

@@ -3,7 +3,7 @@
 #include <cuda/ptx>
 #include <cudasafe/core/grid_indices.hpp>
 #include <cudasafe/launch/config.hpp>
-#include <cudasafe/layout/divisor.hpp>
+#include <cudasafe/layout/detail/divisor.hpp>
 #include <cudasafe/layout/extents.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <cudasafe/ptx/warpgroup.hpp>
+#include <cudasafe/detail/ptx/warpgroup.hpp>
 #include <cudasafe/tma/team.hpp>
 #include <cudasafe/tma/tile.hpp>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/detail/driver/device_pool.hpp>
 #include <cudasafe/detail/lifetime/timeline.hpp>
-#include <cudasafe/runtime/device_pool.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <cudasafe/core/word_map.hpp>
-#include <cudasafe/runtime/context.hpp>
+#include <cudasafe/detail/driver/context.hpp>
+#include <cudasafe/detail/support/word_map.hpp>
 #include <exception>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {

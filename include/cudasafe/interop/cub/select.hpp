@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cub/device/device_select.cuh>
-#include <cudasafe/interop/cub/operands.hpp>
+#include <cudasafe/interop/detail/cub_operands.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

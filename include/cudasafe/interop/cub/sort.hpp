@@ -3,7 +3,7 @@
 
 #include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
-#include <cudasafe/interop/cub/operands.hpp>
+#include <cudasafe/interop/detail/cub_operands.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {

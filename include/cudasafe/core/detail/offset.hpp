@@ -1,0 +1,45 @@
+// The parameter type of flat subscripts and offsets into global memory.
+#pragma once
+
+#include <cudasafe/core/detail/expect.hpp>
+#include <cudasafe/core/narrow.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// A run-time value of 32-bit type may have wrapped already, so only constants of that type pass.
+// Compilers print none of our text for a failed consteval call, so the name is the message.
+class offset_is_32_bit_and_may_have_wrapped_use_index64 {
+ public:
+  template <integer T>
+    requires(sizeof(T) != 4)
+  CUDASAFE_HOST_DEVICE constexpr offset_is_32_bit_and_may_have_wrapped_use_index64(
+      T number) noexcept
+      : value(number) {}
+
+  // Not `__device__`: with it, nvcc crashes on a run-time argument instead of refusing it.
+  // A reference, or g++ would not print this name.
+  template <integer T>
+    requires(sizeof(T) == 4)
+  consteval offset_is_32_bit_and_may_have_wrapped_use_index64(const T& constant) noexcept
+      : value(constant) {}
+
+  index64 value;
+};
+
+using flat_offset = offset_is_32_bit_and_may_have_wrapped_use_index64;
+
+CUDASAFE_HOST_DEVICE constexpr void expect_subscript(index64 index, index64 size,
+                                                     source_line where = nowhere()) {
+  expect(0 <= index && index < size, "subscript out of range", {"index", index}, {"size", size},
+         where);
+}
+
+CUDASAFE_HOST_DEVICE constexpr void expect_slice(index64 offset, index64 count, index64 size,
+                                                 source_line where) {
+  expect(0 <= offset && offset <= size, "the slice starts out of range", {"offset", offset},
+         {"size", size}, where);
+  expect(0 <= count && count <= size - offset, "the slice ends out of range", {"count", count},
+         {"elements after the offset", size - offset}, where);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,175 @@
+// Looks inside a type that is bound for the GPU: for what must not go there, and for views.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/detail/arguments/members.hpp>
+#include <cudasafe/detail/arguments/numbers.hpp>
+#include <cudasafe/detail/arguments/traits.hpp>
+#include <cudasafe/detail/lifetime/resource_refs.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+template <class T>
+using traits_of = argument_traits<std::remove_cvref_t<T>>;
+
+template <class T>
+concept opted_in = !std::is_base_of_v<not_opted_in, traits_of<T>>;
+
+template <class T>
+concept owner_type = requires(std::remove_reference_t<T>& value) { traits_of<T>::view(value); };
+
+// An owner's view, and any other value itself. Our own owners name `where` if moved from.
+template <class T>
+decltype(auto) view_of(T& value, [[maybe_unused]] source_line where = nowhere()) {
+  if constexpr (std::is_base_of_v<owner_of_view, traits_of<T>>) {
+    return value.view(where);
+  } else if constexpr (owner_type<T>) {
+    return traits_of<T>::view(value);
+  } else {
+    return (value);
+  }
+}
+
+template <class T>
+using view_type =
+    std::remove_cvref_t<decltype(view_of(std::declval<std::remove_reference_t<T>&>()))>;
+
+// Adds the owner of every view in a value to `held`.
+struct view_collector {
+  resource_refs& held;
+
+  template <class... Values>
+  void operator()(const Values&... values) const;
+};
+
+template <class T>
+concept lists_views =
+    requires(const T& value, view_collector& visit) { traits_of<T>::views(value, visit); };
+
+// std::array and its kin bind by the tuple protocol, which hides their one member.
+template <class T>
+concept array_class = aggregate_class<T> && requires(const T& values) {
+  typename T::value_type;
+  std::tuple_size<T>::value;
+  values.begin();
+};
+
+template <class T>
+concept complex_number = requires(const T& number) {
+  { number.real() } -> std::convertible_to<typename T::value_type>;
+  { number.imag() } -> std::convertible_to<typename T::value_type>;
+  requires std::is_arithmetic_v<typename T::value_type>;
+  requires sizeof(T) == 2 * sizeof(typename T::value_type);
+};
+
+template <class T>
+concept pair_class = std::same_as<T, std::pair<typename T::first_type, typename T::second_type>>;
+
+enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, opaque };
+
+struct finding {
+  flaw problem = flaw::none;
+  bool has_views = false;
+};
+
+template <class T>
+consteval finding inspect();
+
+template <class... Members>
+consteval finding inspect_all(type_list<Members...> /*members*/) {
+  finding all;
+  for (const finding member : {inspect<Members>()...}) {
+    if (all.problem == flaw::none) all.problem = member.problem;
+    all.has_views = all.has_views || member.has_views;
+  }
+  return all;
+}
+
+template <class T>
+consteval finding inspect() {
+  using plain = std::remove_cv_t<std::remove_all_extents_t<T>>;
+  if constexpr (std::is_reference_v<plain>) {
+    return {flaw::reference};
+  } else if constexpr (std::is_pointer_v<plain>) {
+    return {flaw::pointer};
+  } else if constexpr (std::is_scalar_v<plain> || plain_number<plain>) {
+    return {};
+  } else if constexpr (owner_type<plain>) {
+    return {flaw::owner};
+  } else if constexpr (!std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain> ||
+                       // An aggregate is judged by its members, since __half2 is not trivial
+                       // either.
+                       (!aggregate_class<plain> &&
+                        !std::is_trivially_copy_constructible_v<plain>)) {
+    return {flaw::not_bytes};
+  } else if constexpr (opted_in<plain>) {
+    return {flaw::none, lists_views<plain>};
+  } else if constexpr (std::is_empty_v<plain> || complex_number<plain>) {
+    return {};
+  } else if constexpr (array_class<plain>) {
+    return inspect<typename plain::value_type>();
+  } else if constexpr (pair_class<plain>) {
+    return inspect_all(type_list<typename plain::first_type, typename plain::second_type>{});
+  } else if constexpr (has_reachable_members<plain>) {
+    return inspect_all(member_types<plain>{});
+  } else {
+    return {flaw::opaque};
+  }
+}
+
+template <class T>
+concept holds_views = inspect<T>().has_views;
+
+// Always true; the compile error is its result.
+template <class T>
+consteval bool require_gpu_safe() {
+  constexpr flaw found = inspect<T>().problem;
+  static_assert(found != flaw::pointer,
+                "cudasafe: a raw pointer could point to host memory; hold a device_span or "
+                "device_ptr, or use device_ptr_array");
+  static_assert(
+      found != flaw::reference,
+      "cudasafe: a reference member refers to host memory; hold the value, or a device_ptr");
+  static_assert(found != flaw::owner,
+                "cudasafe: an owner cannot be stored on the GPU; store its view()");
+  static_assert(found != flaw::not_bytes,
+                "cudasafe: the type is not trivially copyable, like a host container or a struct "
+                "with an owner in it; upload with to_device, and hold views");
+  static_assert(found != flaw::opaque,
+                "cudasafe: cannot look inside the type for host pointers (std::span, private "
+                "members, a constructor, captures, a union or a base with members); use a plain "
+                "struct of views, specialise argument_traits, or pass unsafe::trust(value)");
+  return true;
+}
+
+// Elements that hold views are read-only, so what they refer to is fixed and no cycle can form.
+template <class T>
+using viewed_element = std::conditional_t<holds_views<T>, const T, T>;
+
+template <class T>
+void collect_views(const T& value, view_collector visit) {
+  if constexpr (std::is_same_v<T, token>) {
+    visit.held.add(value);
+  } else if constexpr (owner_type<const T>) {
+    visit(view_of(value));
+  } else if constexpr (!holds_views<T>) {
+    return;
+  } else if constexpr (lists_views<T>) {
+    traits_of<T>::views(value, visit);
+  } else if constexpr (std::is_array_v<T> || array_class<T>) {
+    for (const auto& element : value) visit(element);
+  } else if constexpr (pair_class<T>) {
+    visit(value.first, value.second);
+  } else {
+    visit_members(value, [visit](auto /*types*/, const auto&... members) { visit(members...); });
+  }
+}
+
+template <class... Values>
+void view_collector::operator()(const Values&... values) const {
+  (collect_views(values, *this), ...);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,94 @@
+// The library's only global state.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cudasafe/core/config.hpp>
+#include <cudasafe/detail/support/threads.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+class release_loop;
+struct context_record;
+
+// The parts of the library that keep state for the whole process.
+enum class process_part : std::uint8_t {
+  diagnostics,
+  contexts,
+  devices,
+  registry,
+  host_cache,
+  virtual_memory,
+  count
+};
+
+struct thread_state {
+  // Errors raised so far. A capture compares it before and after, to see swallowed ones.
+  std::uint64_t errors = 0;
+  // True on a driver thread that runs our callback, where CUDA must not be called.
+  bool in_callback = false;
+  // True on the library's own threads.
+  bool in_background = false;
+  // The loop that is destroying resources further up this thread's stack, if any.
+  release_loop* releasing = nullptr;
+  // The context that this thread last looked up.
+  context_record* recent_context = nullptr;
+  // While this thread records an if or while body: what its graph keeps, and its capture's id.
+  const void* body_contents = nullptr;
+  unsigned long long body_capture = 0;
+};
+
+struct process_root {
+  atomic<void*> parts[static_cast<int>(process_part::count)];
+  thread_state& (*this_thread)() noexcept;
+};
+
+inline thread_state& own_thread_state() noexcept {
+  thread_local thread_state state;
+  return state;
+}
+
+// A single symbol with a plain name, so that an executable can export it to the plug-ins that it
+// loads. Each version of the library has its own.
+#define CUDASAFE_PROCESS_ROOT CUDASAFE_VERSIONED(cudasafe_process_v)
+extern "C" {
+CUDASAFE_PROCESS_WIDE inline constinit process_root CUDASAFE_PROCESS_ROOT{{}, own_thread_state};
+}
+
+inline thread_state& this_thread() noexcept { return CUDASAFE_PROCESS_ROOT.this_thread(); }
+
+template <class T>
+concept process_wide = requires { static_cast<process_part>(T::part); };
+
+template <process_wide T>
+CUDASAFE_COLD T& make_process_state(atomic<void*>& slot) {
+  T* fresh = new T;
+  void* winner = nullptr;
+  if (slot.compare_exchange(winner, fresh)) return *fresh;
+  delete fresh;
+  return *static_cast<T*>(winner);
+}
+
+// Made on first use and never destroyed, so that owners with static storage can die in any order.
+template <process_wide T>
+T& process_state() {
+  atomic<void*>& slot = CUDASAFE_PROCESS_ROOT.parts[static_cast<int>(T::part)];
+  void* state = slot.load();
+  return state != nullptr ? *static_cast<T*>(state) : make_process_state<T>(slot);
+}
+
+// The process's state outlives any plug-in, and points into it: at destructors, callbacks, kernel
+// names and the code of our threads. So `dlclose` must leave a library that uses cudasafe loaded.
+CUDASAFE_COLD inline bool keep_loaded(const void* address_in_library) noexcept {
+  Dl_info library{};
+  if (dladdr(address_in_library, &library) == 0) return false;
+  if (dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr) return true;
+  dlerror();  // an executable cannot be opened, and need not be
+  return false;
+}
+
+// Hidden, so that each shared library has its own.
+__attribute__((visibility("hidden"))) inline const bool kept_loaded = keep_loaded(&kept_loaded);
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

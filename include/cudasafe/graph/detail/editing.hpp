@@ -1,0 +1,81 @@
+// Adds nodes and edges to CUDA's graphs.
+#pragma once
+
+#include <algorithm>
+#include <cudasafe/graph/detail/node_work.hpp>
+#include <cudasafe/graph/nodes.hpp>
+#include <vector>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// One addition to a graph, with the graph's context current.
+class node_adder {
+ public:
+  node_adder(const graph_place& graph, const after& earlier)
+      : where(access::inside(earlier).where),
+        state(state_of(graph, where)),
+        graph_(graph),
+        guard_(state.home, where),
+        after_(access::inside(earlier).nodes) {
+    for (const node& other : after_) earlier_.push_back(member_of(graph, other, where).native);
+    std::ranges::sort(earlier_);
+    earlier_.erase(std::unique(earlier_.begin(), earlier_.end()), earlier_.end());
+  }
+
+  void operator()(node_work& work) {
+    const relaxed_capture_guard relaxed;
+    if (graph_.in_body && !work.empty) {
+      require_fit_for_body(work.parameters.type, where);
+      if (work.parameters.type == cudaGraphNodeTypeGraph)
+        require_fit_for_body(work.parameters.graph.graph, where);
+    }
+    added = {.parent = graph_, .placeholder = work.empty};
+    require(work.empty ? cudaGraphAddEmptyNode(&added.native, graph_.native, earlier_.data(),
+                                               earlier_.size())
+                       : CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(
+                             &added.native, graph_.native, earlier_.data(), nullptr,
+                             earlier_.size(), &work.parameters),
+            "adding a node", where);
+    if (!work.empty) set_attributes(work);
+    if (work.bundle) added.bundle = keep(state, *work.bundle);
+    added.number = state.order.add_node();
+    for (const node& other : after_)
+      state.order.add_edge(access::inside(other).number, added.number);
+  }
+
+  const source_line where;
+  graph_state& state;
+  node_place added;
+
+ private:
+  void set_attributes(const node_work& work) const {
+    for (const cudaLaunchAttribute& attribute : work.attributes) {
+      const cudaError_t status =
+          cudaGraphKernelNodeSetAttribute(added.native, attribute.id, &attribute.val);
+      if (status != cudaSuccess) clear_last_error(cudaGraphDestroyNode(added.native));
+      require(status, "setting a kernel node's options", where);
+    }
+  }
+
+  graph_place graph_;
+  context_guard guard_;
+  const std::vector<node>& after_;
+  std::vector<cudaGraphNode_t> earlier_;
+};
+
+inline void add_edge(const graph_place& graph, const node& earlier, const node& later,
+                     source_line where) {
+  graph_state& state = state_of(graph, where);
+  const node_place& first = member_of(graph, earlier, where);
+  const node_place& second = member_of(graph, later, where);
+  if (!state.order.put_before(first.number, second.number))
+    fail("the edge would close a cycle; use a while node to repeat work", {}, where);
+  if (state.order.has_edge(first.number, second.number)) return;
+  const context_guard guard(state.home, where);
+  require(CUDASAFE_CUDA13_NAME(cudaGraphAddDependencies, _v2)(graph.native, &first.native,
+                                                              &second.native, nullptr, 1),
+          "adding an edge", where);
+  state.order.add_edge(first.number, second.number);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

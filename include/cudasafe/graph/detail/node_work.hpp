@@ -1,0 +1,139 @@
+// The work of each kind of node, in CUDA's terms. Adding a node and updating one share it.
+#pragma once
+
+#include <cudasafe/graph/detail/graph_state.hpp>
+#include <cudasafe/launch/detail/launch_plan.hpp>
+#include <cudasafe/launch/detail/parameters.hpp>
+#include <cudasafe/memory/fill.hpp>
+#include <cudasafe/runtime/callback.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Valid only during the call that it is given to.
+struct node_work {
+  cudaGraphNodeParams parameters{};
+  owner<> bundle;
+  bool empty = false;
+  std::span<const cudaLaunchAttribute> attributes;
+};
+
+inline void set_kernel(node_work& work, const void* kernel, dim3 grid, dim3 block,
+                       std::size_t shared_bytes, void** arguments) {
+  work.parameters.type = cudaGraphNodeTypeKernel;
+  cudaKernelNodeParamsV2& launch = work.parameters.kernel;
+  launch.func = const_cast<void*>(kernel);
+  launch.gridDim = grid;
+  launch.blockDim = block;
+  launch.sharedMemBytes = static_cast<unsigned>(shared_bytes);
+  launch.kernelParams = arguments;
+}
+
+// Each of these calls `use(node_work&)`. The graph's context must be current.
+
+template <std::invocable<node_work&> Use>
+void with_kernel_work(const kernel_call& call, const context_record& context, Use use) {
+  launch_shape shape = call.shape;
+  shape.dependent = false;  // a hand-built edge always waits for the whole kernel
+  launch_plan plan(call.kernel, shape, context, call.where);
+  const cudaLaunchConfig_t& native = plan.native();
+  node_work work{.bundle = bundle_of(call.used, context.device, call.where),
+                 .empty = plan.empty(),
+                 .attributes = {native.attrs, native.numAttrs}};
+  set_kernel(work, call.kernel, native.gridDim, native.blockDim, native.dynamicSmemBytes,
+             call.arguments);
+  use(work);
+}
+
+template <class From, class To, std::invocable<node_work&> Use>
+void with_copy_work(From& from, To& to, int device, source_line where, Use use) {
+  static_assert(!host_range<From> && !host_range<To>, "cudasafe: " CUDASAFE_PAGEABLE_RULE);
+  if constexpr (require_copy_ends<From, To>()) {
+    const endpoint source = endpoint_at(from, where);
+    const endpoint target = endpoint_at(to, where);
+    check_copy(source, target, where);
+    resource_refs used;
+    used.add(source.key);
+    used.add(target.key);
+    node_work work{
+        .bundle = bundle_of(used, -1, where), .empty = source.count == 0, .attributes = {}};
+    open_for_graph_copy(used, device, where);
+    work.parameters.type = cudaGraphNodeTypeMemcpy;
+    cudaMemcpy3DParms& copy = work.parameters.memcpy.copyParams;
+    copy.srcPtr = {source.address, source.bytes(), source.bytes(), 1};
+    copy.dstPtr = {target.address, source.bytes(), source.bytes(), 1};
+    copy.extent = {source.bytes(), 1, 1};
+    copy.kind = cudaMemcpyDefault;
+    use(work);
+  }
+}
+
+// The type alone picks memset or kernel, since an update cannot change a node's kind.
+template <element T, std::invocable<node_work&> Use>
+void with_fill_work(endpoint to, const T& value, int device, source_line where, Use use) {
+  resource_refs used;
+  used.add(to.key);
+  node_work work{
+      .bundle = bundle_of(used, device, where), .empty = to.count == 0, .attributes = {}};
+  if constexpr (memset_element<T>) {
+    work.parameters.type = cudaGraphNodeTypeMemset;
+    cudaMemsetParamsV2& set = work.parameters.memset;
+    set.dst = to.address;
+    std::memcpy(&set.value, &value, sizeof(T));
+    set.elementSize = sizeof(T);
+    set.width = static_cast<std::size_t>(to.count);
+    set.height = 1;
+    use(work);
+  } else {
+#ifdef __CUDACC__
+    void* arguments[] = {static_cast<void*>(&to.address), &to.count, const_cast<T*>(&value)};
+    set_kernel(work, library_kernel<fill_kernel<raw_element_for<T>>>(), fill_blocks(to.count),
+               fill_threads, 0, arguments);
+    use(work);
+#else
+    static_assert(memset_element<T>,
+                  "cudasafe: a fill node for this type is a kernel; add it in a .cu file");
+#endif
+  }
+}
+
+template <class Function, class... Buffers>
+node_work host_work(source_line where, Function function, Buffers&... buffers) {
+  node_work work;
+  if constexpr (require_host_arguments<Buffers...>()) {
+    resource_refs held;
+    owner<callback> job = make_callback(held, where, std::move(function), buffers...);
+    held.give_to(*job, -1, where);
+    work.parameters.type = cudaGraphNodeTypeHost;
+    work.parameters.host = {callback::enter, &*job};
+    work.bundle = std::move(job);
+  }
+  return work;
+}
+
+inline node_work event_work(cudaGraphNodeType type, const event& point, source_line where) {
+  event_state& state = access::inside(point).checked("event", where);
+  resource_refs used;
+  used.add(access::inside(point).key());
+  node_work work{.bundle = bundle_of(used, -1, where), .attributes = {}};
+  work.parameters.type = type;
+  if (type == cudaGraphNodeTypeEventRecord) {
+    work.parameters.eventRecord.event = point.native(where);
+  } else {
+    work.parameters.eventWait.event = state.handle;
+  }
+  return work;
+}
+
+// The node gets a copy of the child as it is now.
+inline node_work child_work(const graph_place& child, source_line where) {
+  owner<graph_state> copy = clone_graph(child, where);
+  const context_guard guard(copy->home, where);
+  pad_if_empty(copy->native(), where);
+  node_work work;
+  work.parameters.type = cudaGraphNodeTypeGraph;
+  work.parameters.graph.graph = copy->native();
+  work.bundle = std::move(copy);
+  return work;
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,186 @@
+// Turns one argument into one parameter, or says why not.
+#pragma once
+
+#include <cudasafe/launch/shared_span.hpp>
+#include <cudasafe/launch/trust.hpp>
+#include <cudasafe/memory/detail/storage.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+enum class mismatch : std::uint8_t {
+  none,
+  raw_pointer,
+  unsafe_type,
+  narrowing,
+  constness,
+  shared,
+  type
+};
+
+template <class T>
+concept number = std::is_arithmetic_v<T> || std::is_same_v<T, index64>;
+
+template <class T>
+concept counting_number = integer<T> && !std::is_same_v<T, bool>;
+
+template <class T>
+using builtin_number = std::conditional_t<std::is_same_v<T, index64>, std::int64_t, T>;
+
+// Only the sign can be lost, and a check at run time sees that.
+template <class From, class To>
+concept sign_checked = counting_number<From> && counting_number<To> && sizeof(From) <= sizeof(To) &&
+                       (std::is_signed_v<builtin_number<From>> || sizeof(To) == 8);
+
+template <class From, class To>
+concept lossless = requires(builtin_number<From> value) { builtin_number<To>{value}; } ||
+                   (integer<From> && std::is_floating_point_v<To> &&
+                    std::numeric_limits<From>::digits <= std::numeric_limits<To>::digits);
+
+template <class View>
+concept has_pointer = requires(const View& view) { traits_of<View>::pointer(view); };
+
+template <has_pointer View>
+using pointer_of = decltype(traits_of<View>::pointer(std::declval<const View&>()));
+
+// Existing kernels spell a table of pointers `T**`, although they only read it.
+template <class From, class Parameter>
+concept pointer_fits = std::is_convertible_v<From, Parameter> ||
+                       (std::is_pointer_v<std::remove_pointer_t<Parameter>> &&
+                        std::is_convertible_v<From, const std::remove_pointer_t<Parameter>*>);
+
+template <class View, class Parameter>
+concept drops_const =
+    std::is_const_v<typename View::element_type> &&
+    (std::is_same_v<const typename Parameter::element_type, typename View::element_type> &&
+     !std::is_const_v<typename Parameter::element_type>);
+
+// Specialised for another library's view, with the `view` of ours that it is made `from`. Like a
+// raw pointer, it can be a parameter but never an argument.
+template <class Parameter>
+struct foreign_view_traits {};
+
+template <class Parameter>
+concept foreign_view = requires { typename foreign_view_traits<Parameter>::view; };
+
+template <class Parameter, class View>
+consteval mismatch judge_pointer() {
+  if constexpr (std::is_null_pointer_v<View>) {
+    return mismatch::none;
+  } else if constexpr (has_pointer<View>) {
+    using target = std::remove_pointer_t<Parameter>;
+    if (pointer_fits<pointer_of<View>, Parameter>) return mismatch::none;
+    return std::is_convertible_v<pointer_of<View>, const target*> ? mismatch::constness
+                                                                  : mismatch::type;
+  } else {
+    return inspect<View>().problem != flaw::none ? mismatch::unsafe_type : mismatch::type;
+  }
+}
+
+// `View` is the argument's type, or its view's if it is an owner.
+template <class Parameter, class View>
+consteval mismatch judge() {
+  if constexpr (trusted_value<View>) {
+    return std::is_convertible_v<decltype(View::value), Parameter> ? mismatch::none
+                                                                   : mismatch::type;
+  } else if constexpr (std::is_pointer_v<std::decay_t<View>>) {
+    return mismatch::raw_pointer;
+  } else if constexpr (shared_parameter<Parameter>) {
+    return std::is_same_v<View, shared<typename shared_traits<Parameter>::element_type>>
+               ? mismatch::none
+               : mismatch::shared;
+  } else if constexpr (foreign_view<Parameter>) {
+    return judge<typename foreign_view_traits<Parameter>::view, View>();
+  } else if constexpr (std::is_pointer_v<Parameter>) {
+    return judge_pointer<Parameter, View>();
+  } else if constexpr (number<Parameter> && number<View>) {
+    return lossless<View, Parameter> || sign_checked<View, Parameter> ? mismatch::none
+                                                                      : mismatch::narrowing;
+  } else if constexpr (inspect<View>().problem != flaw::none) {
+    return mismatch::unsafe_type;
+  } else if constexpr (!std::is_convertible_v<const View&, Parameter>) {
+    return drops_const<View, Parameter> ? mismatch::constness : mismatch::type;
+  } else if constexpr (!std::is_same_v<View, Parameter> && (number<Parameter> || number<View>) &&
+                       // A conversion to __half rounds, although the compiler does not call it
+                       // narrowing.
+                       (!requires(builtin_number<View> value) { Parameter{value}; } ||
+                        (plain_number<Parameter> && number<View>))) {
+    return mismatch::narrowing;
+  } else {
+    return inspect<Parameter>().problem != flaw::none ? mismatch::unsafe_type : mismatch::none;
+  }
+}
+
+// The template arguments are there for the compiler to print.
+template <std::size_t Position, class Parameter, class View>
+consteval bool require_argument() {
+  constexpr mismatch found = judge<Parameter, View>();
+  static_assert(found != mismatch::raw_pointer,
+                "cudasafe: a raw pointer argument could point to host memory; pass a buffer or a "
+                "view, or borrow(pointer, count)");
+  static_assert(found != mismatch::narrowing,
+                "cudasafe: the argument would narrow; pass the parameter's type (2.0f, not 2.0), "
+                "widen the parameter, or use narrow<int>(n)");
+  static_assert(found != mismatch::constness,
+                "cudasafe: a const buffer or view was given to a parameter that writes; pass a "
+                "writable one, or make the parameter's elements const");
+  static_assert(found != mismatch::shared,
+                "cudasafe: a shared memory parameter takes shared<T>(count), with the same T");
+  static_assert(found != mismatch::type,
+                "cudasafe: the argument's type does not convert to the parameter's; check the "
+                "order and the element types");
+  if constexpr (found == mismatch::unsafe_type) {
+    static_assert(require_gpu_safe<
+                  std::conditional_t<inspect<View>().problem != flaw::none, View, Parameter>>());
+  }
+  return found == mismatch::none;
+}
+
+// What the conversions of one call add up to.
+struct conversion_context {
+  resource_refs& used;
+  source_line where;
+  index64 shared_bytes = 0;
+};
+
+template <shared_parameter Parameter, element T>
+Parameter place_shared(shared<T> request, conversion_context& context) {
+  constexpr std::int64_t any_gpu_has_less = 1 << 30;
+  constexpr std::int64_t sure_alignment =
+      alignof(T) < shared_base_alignment ? alignof(T) : shared_base_alignment;
+  const index64 offset = round_up(context.shared_bytes, sure_alignment);
+  const index64 bytes =
+      byte_count(request.count, sizeof(T), context.where) + (alignof(T) - sure_alignment);
+  if (bytes > any_gpu_has_less)
+    fail("too much shared memory for a block", {{"bytes", bytes}}, context.where);
+  context.shared_bytes = offset + bytes;
+  return shared_traits<Parameter>::place(static_cast<std::uint32_t>(offset.value()), request.count,
+                                         context.where);
+}
+
+template <class Parameter, class View>
+Parameter convert(const View& value, conversion_context& context) {
+  if constexpr (trusted_value<View>) {
+    for (const token key : value.owners) context.used.add(key);
+    return value.value;
+  } else if constexpr (shared_parameter<Parameter>) {
+    return place_shared<Parameter>(value, context);
+  } else if constexpr (foreign_view<Parameter>) {
+    using traits = foreign_view_traits<Parameter>;
+    return traits::from(convert<typename traits::view>(value, context), context.where);
+  } else if constexpr (std::is_pointer_v<Parameter> && has_pointer<View>) {
+    view_collector{context.used}(value);
+    if constexpr (std::is_convertible_v<pointer_of<View>, Parameter>) {
+      return traits_of<View>::pointer(value);
+    } else {
+      return const_cast<Parameter>(traits_of<View>::pointer(value));
+    }
+  } else if constexpr (sign_checked<View, Parameter>) {
+    return narrow<Parameter>(value, context.where);
+  } else {
+    const Parameter converted = value;
+    view_collector{context.used}(converted);
+    return converted;
+  }
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,76 @@
+// A kernel's whole parameter list, converted and ready for CUDA.
+#pragma once
+
+#include <cudasafe/launch/config.hpp>
+#include <cudasafe/launch/detail/aliasing.hpp>
+#include <cudasafe/launch/detail/arguments.hpp>
+#include <utility>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// A call with its types erased, for the code that need not be a template.
+struct kernel_call {
+  const void* kernel;
+  launch_shape shape;
+  void** arguments;
+  resource_refs& used;
+  source_line where;
+};
+
+template <std::size_t Position, class Parameter>
+struct parameter_slot {
+  Parameter value;
+};
+
+template <class Positions, class... Parameters>
+class parameter_pack;
+
+template <std::size_t... Position, class... Parameters>
+class parameter_pack<std::index_sequence<Position...>, Parameters...>
+    : parameter_slot<Position, Parameters>... {
+ public:
+  template <class... Arguments>
+  static consteval bool accepts() {
+    constexpr bool same_count = sizeof...(Arguments) == sizeof...(Parameters);
+    static_assert(same_count,
+                  "cudasafe: the number of arguments is not the kernel's number of parameters");
+    if constexpr (same_count) {
+      return (require_argument<Position + 1, Parameters, view_type<Arguments>>() && ...);
+    } else {
+      return false;
+    }
+  }
+
+  // Bases are initialised in order, which fixes the layout of shared memory.
+  template <class... Arguments>
+  explicit parameter_pack(conversion_context& context, Arguments&... arguments)
+      : parameter_slot<Position, Parameters>{
+            convert<Parameters>(view_of(arguments, context.where), context)}...,
+        addresses_{static_cast<void*>(&this->parameter_slot<Position, Parameters>::value)...} {
+    refuse_aliasing(context.where, this->parameter_slot<Position, Parameters>::value...);
+  }
+
+  [[nodiscard]] void** addresses() noexcept { return addresses_; }
+
+ private:
+  void* addresses_[sizeof...(Parameters) + 1];
+};
+
+// Converts the arguments, and calls `use(kernel_call&)`.
+template <class... Parameters, class Use, class... Arguments>
+void with_kernel_call(const config& shape, void (*kernel)(Parameters...), source_line where,
+                      Use use, Arguments&... arguments) {
+  using pack = parameter_pack<std::index_sequence_for<Parameters...>, Parameters...>;
+  if constexpr (pack::template accepts<Arguments...>()) {
+    resource_refs used;
+    kernel_call call{reinterpret_cast<const void*>(kernel), access::inside(shape), nullptr, used,
+                     where};
+    conversion_context context{used, where, byte_count(call.shape.shared_bytes, 1, where)};
+    pack parameters(context, arguments...);
+    call.shape.shared_bytes = context.shared_bytes;
+    call.arguments = parameters.addresses();
+    use(call);
+  }
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,201 @@
+// The kernels for copies that the copy engine cannot do.
+#pragma once
+
+#include <cudasafe/core/check.hpp>
+#include <cudasafe/core/grid_indices.hpp>
+#include <cudasafe/core/narrow.hpp>
+#include <cudasafe/layout/detail/copy_plan.hpp>
+#include <cudasafe/layout/detail/divisor.hpp>
+#include <cudasafe/memory/fill.hpp>
+#include <cudasafe/memory/noalias_span.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Offsets in words.
+struct offset_pair {
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+};
+
+// Numbers the positions along up to `Rank` axes. The rank is a run-time value, so that one kernel
+// serves every plan.
+template <std::size_t Rank>
+struct axis_walk {
+  std::int64_t size = 1;
+  int rank = 0;
+  offset_pair reach;
+  bool small = true;  // whether 32 bits hold every number and offset
+  divisor<std::uint32_t> narrow_extent[Rank];
+  divisor<std::uint64_t> wide_extent[Rank];
+  offset_pair stride[Rank];
+
+  // Call it for the fastest axis first.
+  void add(std::int64_t extent, offset_pair step) {
+    if (fits<std::int32_t>(extent))
+      narrow_extent[rank] = divisor<std::uint32_t>(static_cast<std::uint32_t>(extent));
+    wide_extent[rank] = divisor<std::uint64_t>(static_cast<std::uint64_t>(extent));
+    stride[rank++] = step;
+    size *= extent;
+    reach = {reach.from + (extent - 1) * step.from, reach.to + (extent - 1) * step.to};
+    small = fits<std::int32_t>(max(size, max(reach.from, reach.to)));
+  }
+
+  // Finds `Count` positions that lie `apart`, all in one pass over the axes, so that no branch
+  // comes between their loads. Those past the end repeat the last.
+  template <int Count, class Use>
+  __device__ __forceinline__ void locate(std::int64_t first, int apart, Use use) const {
+    if (small) {
+      locate<Count>(narrow_extent, first, apart, use);
+    } else {
+      locate<Count>(wide_extent, first, apart, use);
+    }
+  }
+
+  template <int Count, std::unsigned_integral Word, class Use>
+  __device__ __forceinline__ void locate(const divisor<Word> (&extent)[Rank], std::int64_t first,
+                                         int apart, Use use) const {
+    Word number[Count];
+    Word from[Count] = {};
+    Word to[Count] = {};
+    const auto last = static_cast<Word>(size - 1);
+    for (int i = 0; i < Count; ++i) {
+      const Word wanted = static_cast<Word>(first) + static_cast<Word>(i * apart);
+      number[i] = wanted < last ? wanted : last;
+    }
+#pragma unroll
+    for (int axis = 0; axis < static_cast<int>(Rank); ++axis) {
+      if (axis >= rank) break;
+      for (int i = 0; i < Count; ++i) {
+        const Word position = extent[axis].divide(number[i]);
+        from[i] += position * static_cast<Word>(stride[axis].from);
+        to[i] += position * static_cast<Word>(stride[axis].to);
+      }
+    }
+    use(from, to);
+  }
+};
+
+inline constexpr int copy_threads = 256;
+
+template <element Word>
+inline constexpr int words_in_flight = sizeof(Word) == 16 ? 4 : 8;
+
+template <element Word, std::size_t Rank>
+static __global__ void __launch_bounds__(copy_threads)
+    gather_kernel(const Word* __restrict__ from, Word* __restrict__ to,
+                  const axis_walk<Rank> walk) {
+  constexpr int count = words_in_flight<Word>;
+  constexpr int chunk = copy_threads * count;
+  for (const index64 number : block_share(ceil_div(walk.size, chunk))) {
+    const std::int64_t first = number * chunk + threadIdx.x;
+    walk.template locate<count>(first, copy_threads, [&](const auto& sources, const auto& targets) {
+      Word words[count];
+      for (int i = 0; i < count; ++i) words[i] = from[sources[i]];
+      // Past the end, threads write the last word again, which is cheaper than a test.
+      for (int i = 0; i < count; ++i) to[targets[i]] = words[i];
+    });
+  }
+}
+
+template <element Word>
+inline constexpr int tile_side = sizeof(Word) <= 4 ? 64 : 32;
+
+// Each block takes tiles of a plane: it reads along `read`, the source's fastest axis, and writes
+// along `write`, the destination's. `planes` numbers the positions along all other axes.
+template <element Word, std::size_t Rank>
+static __global__ void __launch_bounds__(copy_threads)
+    transpose_kernel(const Word* __restrict__ from, Word* __restrict__ to, const copy_axis read,
+                     const copy_axis write, const divisor<std::uint64_t> read_tiles,
+                     const divisor<std::uint64_t> write_tiles, const std::int64_t tiles,
+                     const axis_walk<Rank> planes) {
+  constexpr int side = tile_side<Word>;
+  constexpr int rows = copy_threads / side;
+  constexpr int padding = sizeof(Word) < 4 ? 4 / sizeof(Word) : 1;
+  __shared__ Word tile[side][side + padding];
+  const int lane = static_cast<int>(threadIdx.x) % side;
+  const int row = static_cast<int>(threadIdx.x) / side;
+  for (const index64 number : block_share(tiles)) {
+    auto rest = static_cast<std::uint64_t>(number);
+    const auto w = static_cast<std::int64_t>(write_tiles.divide(rest)) * side;
+    const auto r = static_cast<std::int64_t>(read_tiles.divide(rest)) * side;
+    offset_pair plane;
+    planes.template locate<1>(
+        static_cast<std::int64_t>(rest), 0, [&](const auto& source, const auto& target) {
+          plane = {static_cast<std::int64_t>(source[0]), static_cast<std::int64_t>(target[0])};
+        });
+    const int read_count = narrow<int>(min(read.extent - r, side));
+    const int write_count = narrow<int>(min(write.extent - w, side));
+    const Word* source = from + plane.from + (r + lane) * read.from + (w + row) * write.from;
+    Word words[side / rows] = {};
+#pragma unroll
+    for (int i = 0; i < side / rows; ++i) {
+      if (lane < read_count && row + i * rows < write_count)
+        words[i] = source[write.from * i * rows];
+    }
+#pragma unroll
+    for (int i = 0; i < side / rows; ++i) tile[row + i * rows][lane] = words[i];
+    __syncthreads();
+    Word* target = to + plane.to + (r + row) * read.to + (w + lane) * write.to;
+#pragma unroll
+    for (int i = 0; i < side / rows; ++i) {
+      if (lane < write_count && row + i * rows < read_count)
+        target[read.to * i * rows] = tile[lane][row + i * rows];
+    }
+    __syncthreads();
+  }
+}
+
+// The arguments must have the very types of the kernel's parameters.
+template <auto Kernel, class... Parameters>
+  requires std::same_as<decltype(Kernel), void (*)(Parameters...)>
+cudaError_t launch_copy(cudaStream_t stream, index64 blocks, Parameters... arguments) {
+  void* addresses[] = {static_cast<void*>(&arguments)...};
+  return cudaLaunchKernel(library_kernel<Kernel>(), narrow<unsigned>(min(blocks, INT32_MAX)),
+                          copy_threads, addresses, 0, stream);
+}
+
+template <std::int64_t Bytes, std::size_t Rank>
+cudaError_t copy_words(cudaStream_t stream, const void* source, void* target,
+                       const copy_plan& plan) {
+  using word = load_word<raw_element<Bytes, Bytes>>;
+  const auto* from = static_cast<const word*>(source);
+  auto* to = static_cast<word*>(target);
+  std::vector<copy_axis> axes;
+  if (plan.run > Bytes) axes.push_back({plan.run / Bytes, 1, 1});
+  for (auto axis = plan.axes.rbegin(); axis != plan.axes.rend(); ++axis)
+    axes.push_back({axis->extent, axis->from / Bytes, axis->to / Bytes});
+
+  // Tiles pay when the two sides run along different axes, and both are long enough to fill them.
+  constexpr int side = tile_side<word>;
+  const auto fastest = std::ranges::min_element(
+      axes, {}, [](const copy_axis& axis) { return axis.from == 0 ? INT64_MAX : axis.from; });
+  const bool tiled = fastest != axes.begin() && fastest->from != 0 && axes.front().from != 0 &&
+                     fastest->extent >= side / 4 && axes.front().extent >= side / 4;
+  axis_walk<Rank> walk;
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    if (!tiled || (axis != axes.begin() && axis != fastest))
+      walk.add(axis->extent, {axis->from, axis->to});
+  }
+  if (!tiled)
+    return launch_copy<gather_kernel<word, Rank>>(
+        stream, ceil_div(walk.size, copy_threads * words_in_flight<word>), from, to, walk);
+
+  const index64 read_tiles = ceil_div(fastest->extent, side);
+  const index64 write_tiles = ceil_div(axes.front().extent, side);
+  const index64 tiles = read_tiles * write_tiles * walk.size;
+  return launch_copy<transpose_kernel<word, Rank>>(
+      stream, tiles, from, to, *fastest, axes.front(), divisor<std::uint64_t>(read_tiles),
+      divisor<std::uint64_t>(write_tiles), tiles.value(), walk);
+}
+
+// Only the element's own alignment and 16 bytes are tried, to keep the number of kernels down.
+template <element T, std::size_t Rank>
+cudaError_t copy_by_kernel(cudaStream_t stream, const void* from, void* to, const copy_plan& plan) {
+  constexpr std::int64_t natural = alignof(T) < 16 ? alignof(T) : 16;
+  // A view's axes, and one for the words of an element, rounded up so that ranks share kernels.
+  constexpr std::size_t axes = Rank < 6 ? 6 : Rank + 1;
+  return plan.word_bytes(from, to) == 16 ? copy_words<16, axes>(stream, from, to, plan)
+                                         : copy_words<natural, axes>(stream, from, to, plan);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

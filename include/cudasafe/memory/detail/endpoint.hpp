@@ -1,0 +1,79 @@
+// The things that a copy or fill can start from or end at.
+#pragma once
+
+#include <cudasafe/memory/detail/storage.hpp>
+#include <span>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// Specialised by what is a run of elements, but has another kind of view.
+template <class T>
+struct flat_traits;
+
+template <class T>
+concept has_flat_traits =
+    requires(T& value) { flat_traits<std::remove_cv_t<T>>::span(value, source_line{}); };
+
+template <class T>
+concept gpu_range = has_flat_traits<std::remove_reference_t<T>> || span_type<view_type<T>>;
+
+template <class T>
+concept host_range = !gpu_range<T> && !opted_in<T> &&
+                     // Not `std::span{range}`: after a failed consteval call, nvcc answers no to
+                     // that, and hides the real error.
+                     requires(std::remove_reference_t<T>& range) {
+                       requires std::is_pointer_v<decltype(std::data(range))>;
+                       std::size(range);
+                     };
+
+template <class T>
+concept flat_range = gpu_range<T> || host_range<T>;
+
+// A host range comes out as a span too, but is never handed to a kernel.
+template <flat_range Range>
+auto flat_span(Range& range, source_line where) {
+  if constexpr (has_flat_traits<Range>) {
+    return flat_traits<std::remove_cv_t<Range>>::span(range, where);
+  } else if constexpr (gpu_range<Range>) {
+    return view_of(range, where);
+  } else {
+    return make_span(std::data(range), std::size(range));
+  }
+}
+
+template <flat_range Range>
+using flat_element =
+    typename decltype(flat_span(std::declval<std::remove_reference_t<Range>&>(), {}))::element_type;
+
+// An untyped run of bytes.
+struct endpoint {
+  void* address = nullptr;
+  index64 count;
+  index64 element_bytes;
+  token key;
+  bool foreign_host = false;  // host memory that the library does not own
+
+  [[nodiscard]] std::size_t bytes() const noexcept {
+    return static_cast<std::size_t>(count * element_bytes);
+  }
+};
+
+inline bool overlap(const endpoint& a, const endpoint& b) noexcept {
+  const auto first = reinterpret_cast<std::uintptr_t>(a.address);
+  const auto second = reinterpret_cast<std::uintptr_t>(b.address);
+  return a.count > 0 && b.count > 0 && first < second + b.bytes() && second < first + a.bytes();
+}
+
+template <element T>
+endpoint endpoint_of(device_span<T> elements, bool foreign_host = false) noexcept {
+  const auto& inside = access::inside(elements);
+  return {const_cast<std::remove_const_t<T>*>(inside.data), inside.size, sizeof(T), inside.key,
+          foreign_host};
+}
+
+template <flat_range Range>
+endpoint endpoint_at(Range& range, source_line where) {
+  return endpoint_of(flat_span(range, where), host_range<Range>);
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,97 @@
+// Finds out what a pointer from other code points to.
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cudasafe/memory/detail/device_memory.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+struct foreign_location {
+  int device = -1;               // -1 for memory that every device can reach, or that is unplaced
+  cudaMemPool_t pool = nullptr;  // looked up only where there are several devices
+};
+
+// A pool has its own list of the devices that can reach it, and ignores peer access.
+class foreign_memory : public memory_block {
+ public:
+  foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how), pool_(at.pool) {
+    if (at.device >= 0) place_on(at.device);
+    if (pool_ != nullptr) std::swap(asked_bits, device_bits);
+  }
+
+  CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {
+    cudaMemAccessFlags access = cudaMemAccessFlagsProtReadWrite;
+    cudaMemLocation location{cudaMemLocationTypeDevice, peer};
+    if (pool_ != nullptr)
+      require(cudaMemPoolGetAccess(&access, pool_, &location), "asking about peer access", where);
+    return access != cudaMemAccessFlagsProtNone;
+  }
+
+ private:
+  cudaMemPool_t pool_;
+};
+
+// CUDA's pointer queries do not know the memory of a graph's allocation node until the graph has
+// run. But a memset node accepts it, and no other unknown address except, on some systems, one that
+// the host can read.
+CUDASAFE_COLD inline bool is_graph_allocation(const void* first, index64 bytes, source_line where) {
+  const int callers_errno = errno;
+  const bool unreadable = ::access(static_cast<const char*>(first), F_OK) != 0 && errno == EFAULT;
+  errno = callers_errno;
+  if (first == nullptr || !unreadable) return false;
+  const context_guard guard(any_context(where), where);
+  const relaxed_capture_guard relaxed;
+  cudaGraph_t trial = nullptr;
+  require(cudaGraphCreate(&trial, 0), "examining a pointer", where);
+  cudaGraphNode_t node = nullptr;
+  const cudaMemsetParams set{const_cast<void*>(first), 0, 0, 1, static_cast<std::size_t>(bytes), 1};
+  const cudaError_t status =
+      clear_last_error(cudaGraphAddMemsetNode(&node, trial, nullptr, 0, &set));
+  require(cudaGraphDestroy(trial), "examining a pointer", where);
+  return status == cudaSuccess;
+}
+
+CUDASAFE_COLD inline cudaMemPool_t pool_behind(const void* pointer, source_line where) {
+  constexpr int mempool_handle = 17;  // CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+  static auto* const attribute =
+      driver_function<cudaError_t(void*, int, const void*)>("cuPointerGetAttribute", where);
+  cudaMemPool_t pool = nullptr;
+  const cudaError_t status = attribute(static_cast<void*>(&pool), mempool_handle, pointer);
+  return status == cudaSuccess ? pool : nullptr;
+}
+
+CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, index64 bytes,
+                                                         index64 alignment, source_line where) {
+  const auto address = reinterpret_cast<std::uintptr_t>(first);
+  if (index64{address} % alignment != 0) {
+    fail("the pointer is misaligned for its type",
+         {{"bytes past alignment", index64{address} % alignment}, {"alignment", alignment}}, where);
+  }
+  cudaPointerAttributes start{};
+  cudaPointerAttributes end{};
+  require(cudaPointerGetAttributes(&start, first), "examining a pointer", where);
+  if (start.type == cudaMemoryTypeUnregistered && is_graph_allocation(first, bytes, where))
+    return {};
+  if (start.type != cudaMemoryTypeDevice && start.type != cudaMemoryTypeManaged) {
+    fail("the pointer is not device memory; upload host data with to_device",
+         {{"memory", start.type == cudaMemoryTypeHost ? "pinned" : "unknown to CUDA"}}, where);
+  }
+  require(cudaPointerGetAttributes(&end, static_cast<const char*>(first) + (bytes - 1).value()),
+          "examining a pointer", where);
+  if (end.type != start.type || end.device != start.device) {
+    fail("the range runs past the end of its device memory", {{"bytes", bytes}}, where);
+  }
+  if (start.type == cudaMemoryTypeManaged) return {};
+  return {start.device, device::count(where) > 1 ? pool_behind(first, where) : nullptr};
+}
+
+// A token that never goes stale, and only says where the memory is.
+CUDASAFE_OUTLINED inline token foreign_token(foreign_location at) {
+  if (at.device < 0) return {};
+  return shared_token(word_of(at.pool) * max_devices + static_cast<std::uint64_t>(at.device),
+                      [&] { return new foreign_memory(disposal::at_once, at); });
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

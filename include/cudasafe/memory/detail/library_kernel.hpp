@@ -1,0 +1,56 @@
+// The library's own kernels, in a program whose files were compiled for different GPUs.
+//
+// The linker keeps one copy of each inline function, such as a buffer's constructor, and that copy
+// names its own file's kernel, which may have no image for the GPU. So the library's kernels are
+// `static`, each file offers its copies at start-up, and a launch picks one that can run.
+#pragma once
+
+#include <cudasafe/detail/driver/context.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+struct kernel_copy {
+  const void* kernel;
+  const kernel_copy* next = nullptr;
+};
+
+// The copies of a kernel are told by its type, so no two of the library's kernels may share one.
+template <class KernelPointer>
+  requires std::is_pointer_v<KernelPointer>
+inline constinit atomic<const kernel_copy*> kernel_copies;
+
+struct offered_kernel : kernel_copy {
+  offered_kernel(const void* own, atomic<const kernel_copy*>& copies) noexcept
+      : kernel_copy{own, copies.load()} {
+    while (!copies.compare_exchange(next, this)) {
+    }
+  }
+};
+
+CUDASAFE_OUTLINED inline const void* pick_runnable(const void* own, const kernel_copy* copies) {
+  if (copies == nullptr || copies->next == nullptr) return own;
+  const relaxed_capture_guard relaxed;
+  const auto can_run = [](const void* kernel) {
+    cudaFuncAttributes unused{};
+    return clear_last_error(cudaFuncGetAttributes(&unused, kernel)) == cudaSuccess;
+  };
+  if (can_run(own)) return own;
+  for (; copies != nullptr; copies = copies->next) {
+    if (copies->kernel != own && can_run(copies->kernel)) return copies->kernel;
+  }
+  return own;
+}
+
+template <auto Kernel>
+static const offered_kernel offer_of{reinterpret_cast<const void*>(Kernel),
+                                     kernel_copies<decltype(Kernel)>};
+
+// A copy of `Kernel` that the current context can run, if the program has one.
+template <auto Kernel>
+static const void* library_kernel() {
+  static_cast<void>(&offer_of<Kernel>);
+  return pick_runnable(reinterpret_cast<const void*>(Kernel),
+                       kernel_copies<decltype(Kernel)>.load());
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
