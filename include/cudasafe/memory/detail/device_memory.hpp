@@ -4,6 +4,7 @@
 #include <cudasafe/detail/lifetime/submission.hpp>
 #include <cudasafe/detail/lifetime/waiting.hpp>
 #include <cudasafe/memory/detail/captured_memory.hpp>
+#include <cudasafe/runtime/device.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
