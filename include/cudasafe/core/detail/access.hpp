@@ -11,6 +11,12 @@ struct access {
     return T(arguments...);
   }
 
+  // For device constructors that take non-const references, or that move.
+  template <class T, class... Arguments>
+  CUDASAFE_HOST_DEVICE static constexpr T make_from(Arguments&&... arguments) {
+    return T(static_cast<Arguments&&>(arguments)...);
+  }
+
   // For constructors that only the host has, or that move.
   template <class T, class... Arguments>
   static T make_on_host(Arguments&&... arguments) {
