@@ -1,5 +1,6 @@
 // Breadth-first search of a graph in CSR form, with one launch for each level.
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory.hpp>
 #include <queue>
 #include <random>
 #include <utility>

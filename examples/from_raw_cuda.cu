@@ -1,7 +1,11 @@
 // One raw CUDA kernel on its way to cudasafe in three steps, then the usual calls one by one.
 #include <algorithm>
 #include <array>
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/graph.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/layout.hpp>
+#include <cudasafe/memory.hpp>
+#include <cudasafe/runtime.hpp>
 #include <numeric>
 #include <vector>
 

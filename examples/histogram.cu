@@ -1,7 +1,8 @@
 // A histogram of bytes: each block counts in shared memory, then adds its counts to the result.
 #include <algorithm>
 #include <cstdint>
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory.hpp>
 #include <random>
 #include <vector>
 

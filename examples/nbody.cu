@@ -1,6 +1,7 @@
 // Steps of all-pairs gravity. Each block reads the bodies a tile at a time through shared memory.
 #include <cmath>
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory.hpp>
 #include <random>
 #include <utility>
 #include <vector>

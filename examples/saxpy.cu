@@ -1,6 +1,9 @@
-// A launch, then the same work as a graph.
+// Shows the basics: device buffers, a kernel launch, and the same launch captured as a graph.
 #include <algorithm>
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/graph.hpp>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/memory.hpp>
+#include <vector>
 
 #include "requirements.hpp"
 
