@@ -48,7 +48,7 @@ TEST_CASE("wait orders streams, and events time them" * UNSANITIZED) {
   cs::timed_event start;
   cs::timed_event stop;
   first.record(start);
-  start.sync();
+  start.synchronize();
   stall held(first);
   cs::fill(first, values, 5);
   first.record(stop);
@@ -56,12 +56,27 @@ TEST_CASE("wait orders streams, and events time them" * UNSANITIZED) {
   cs::launch(second, cs::cover(4), add<>, values, 1);
   third.wait(second);
   std::this_thread::sleep_for(20ms);
-  CHECK_FALSE(stop.done());
-  CHECK_FALSE(third.done());
+  CHECK_FALSE(stop.query());
+  CHECK_FALSE(third.query());
   held.release();
   CHECK(all_equal(cs::to_host(third, values), 6));
   CHECK(cs::elapsed(start, stop) >= 19ms);
-  CHECK(third.done());
+  CHECK(third.query());
+}
+
+TEST_CASE("sync and done do what synchronize and query do" * UNSANITIZED) {
+  const cs::stream stream;
+  stall held(stream);
+  const cs::event point = stream.record();
+  CHECK_FALSE(stream.done());
+  CHECK_FALSE(point.done());
+  held.release();
+  point.sync();
+  CHECK(point.done());
+
+  cs::call_on_host(stream, [] { throw std::range_error("from the callback"); });
+  CHECK_THROWS_WITH_AS(stream.sync(), "from the callback", std::range_error);
+  CHECK(stream.done());
 }
 
 TEST_CASE("a callback gets its buffers in stream order") {
@@ -74,17 +89,17 @@ TEST_CASE("a callback gets its buffers in stream order") {
   CHECK(pinned.on_host()[2] == 20);
 }
 
-TEST_CASE("a callback's exception comes out of its own stream's next sync, once") {
+TEST_CASE("a callback's exception comes out of its own stream's next synchronize, once") {
   const cs::stream stream;
   const cs::stream other;
   cs::call_on_host(stream, [] { throw std::range_error("from the callback"); });
-  stream.record().sync();
-  other.sync();
-  CHECK_THROWS_WITH_AS(stream.sync(), "from the callback", std::range_error);
-  stream.sync();
+  stream.record().synchronize();
+  other.synchronize();
+  CHECK_THROWS_WITH_AS(stream.synchronize(), "from the callback", std::range_error);
+  stream.synchronize();
 
   cs::call_on_host(stream, [] { const cs::pinned_buffer<int> forbidden(1); });
-  CHECK_SAYS(message_of<cs::usage_error>([&] { stream.sync(); }),
+  CHECK_SAYS(message_of<cs::usage_error>([&] { stream.synchronize(); }),
              "a host callback cannot use CUDA");
 }
 
@@ -94,11 +109,11 @@ TEST_CASE("moved-from streams and events are refused") {
   cs::event point;
   const cs::stream stream_now = std::move(stream);
   const cs::event point_now = std::move(point);
-  CHECK_REFUSED("moved from", stream.sync());
+  CHECK_REFUSED("moved from", stream.synchronize());
   CHECK_REFUSED("moved from", cs::device_buffer<int>(stream, 1));
   CHECK_REFUSED("moved from", stream_now.wait(stream));
   CHECK_REFUSED("moved from", stream_now.wait(point));
-  CHECK(point_now.done());
+  CHECK(point_now.query());
 }
 // NOLINTEND(bugprone-use-after-move)
 

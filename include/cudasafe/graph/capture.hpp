@@ -24,7 +24,7 @@ class recorder : public stream_ref {
   /// A flag for one `run_if` or `run_while` of this capture or body. It is `initial` at the
   /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
-    return detail::make_condition(position(where).graph, detail::context_of(inside_, where),
+    return detail::make_condition(position(where).graph, detail::context_of(handle(), where),
                                   initial, where);
   }
 
@@ -64,19 +64,23 @@ class recorder : public stream_ref {
   recorder(stream&& own, detail::graph_state& contents) noexcept
       : stream_ref(own), own_(std::move(own)), contents_(&contents) {}
 
+  [[nodiscard]] const detail::stream_handle& handle() const noexcept {
+    return detail::handle_of(*this);
+  }
+
   [[nodiscard]] stream sibling_stream(source_line where) const {
-    return detail::access::make_on_host<stream>(detail::context_of(inside_, where),
+    return detail::access::make_on_host<stream>(detail::context_of(handle(), where),
                                                 priority::normal, where);
   }
 
   [[nodiscard]] capture_position position(source_line where) const {
     if (!capturing(where)) detail::fail("the recorder's capture has ended", {}, where);
-    const detail::context_guard guard(*inside_.context, where);
+    const detail::context_guard guard(*handle().context, where);
     capture_position at;
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     detail::require(
         CUDASAFE_CUDA13_NAME(cudaStreamGetCaptureInfo, _v3)(
-            inside_.native, &status, nullptr, &at.graph, &at.earlier, &at.edges, &at.count),
+            handle().native, &status, nullptr, &at.graph, &at.earlier, &at.edges, &at.count),
         "reading a capture", where);
     return at;
   }
@@ -86,7 +90,7 @@ class recorder : public stream_ref {
                                             cudaGraphConditionalNodeType type,
                                             source_line where) const {
     const capture_position at = position(where);
-    detail::stream_access access(inside_, where);
+    detail::stream_access access(handle(), where);
     access.add_to_capture();
     cudaGraphNodeParams parameters = detail::conditional_parameters(at.graph, flag, type, where);
     cudaGraphNode_t added = nullptr;
@@ -95,7 +99,7 @@ class recorder : public stream_ref {
                     "adding an if or while node", where);
     contents_->has_conditional = true;
     detail::require(CUDASAFE_CUDA13_NAME(cudaStreamUpdateCaptureDependencies, _v2)(
-                        inside_.native, &added, nullptr, 1, cudaStreamSetCaptureDependencies),
+                        handle().native, &added, nullptr, 1, cudaStreamSetCaptureDependencies),
                     "adding an if or while node", where);
     return parameters.conditional.phGraph_out[0];
   }
@@ -103,9 +107,9 @@ class recorder : public stream_ref {
   template <std::invocable<recorder&> Body>
   void record_body(cudaGraph_t graph, Body& body, source_line where) const {
     recorder inner(sibling_stream(where), *contents_);
-    detail::capture_session session(inner.inside_, *contents_, where, graph, inside_.native);
+    detail::capture_session session(inner.handle(), *contents_, where, graph, handle().native);
     body(inner);
-    const detail::context_guard guard(*inside_.context, where);
+    const detail::context_guard guard(*handle().context, where);
     detail::pad_if_empty(session.finish(), where);
     detail::require_fit_for_body(graph, where);
   }

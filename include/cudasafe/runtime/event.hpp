@@ -18,12 +18,20 @@ class event {
   CUDASAFE_MOVE_ONLY(event);
 
   /// Blocks until the GPU has reached the event.
-  void sync(source_line where = {}) const { inside_.checked("event", where).observe(true, where); }
+  void synchronize(source_line where = {}) const {
+    inside_.checked("event", where).observe(true, where);
+  }
+
+  /// Another name for `synchronize`.
+  void sync(source_line where = {}) const { synchronize(where); }
 
   /// Whether the GPU has reached the event.
-  [[nodiscard]] bool done(source_line where = {}) const {
+  [[nodiscard]] bool query(source_line where = {}) const {
     return inside_.checked("event", where).observe(false, where);
   }
+
+  /// Another name for `query`.
+  [[nodiscard]] bool done(source_line where = {}) const { return query(where); }
 
   /// The CUDA handle, which stays the event's own.
   [[nodiscard]] cudaEvent_t native(source_line where = {}) const {
@@ -34,7 +42,6 @@ class event {
 
  private:
   friend struct detail::access;
-  friend class timed_event;
 
   event(detail::context_record& home, unsigned flags, source_line where)
       : inside_(detail::owner<detail::event_state>::make(home, flags, where)) {}

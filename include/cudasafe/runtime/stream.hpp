@@ -48,12 +48,18 @@ class stream_ref {
       : stream_ref(wrapper.get(), where, meaning) {}
 
   /// Blocks until the stream's work is done. Rethrows what one of its callbacks threw.
-  void sync(source_line where = {}) const { detail::observe_stream(inside_, true, where); }
+  void synchronize(source_line where = {}) const { detail::observe_stream(inside_, true, where); }
+
+  /// Another name for `synchronize`.
+  void sync(source_line where = {}) const { synchronize(where); }
 
   /// Whether the stream's work is done. If so, rethrows what one of its callbacks threw.
-  [[nodiscard]] bool done(source_line where = {}) const {
+  [[nodiscard]] bool query(source_line where = {}) const {
     return detail::observe_stream(inside_, false, where);
   }
+
+  /// Another name for `query`.
+  [[nodiscard]] bool done(source_line where = {}) const { return query(where); }
 
   /// Makes later work on this stream wait for `point`. The host does not wait.
   void wait(const event& point, source_line where = {}) const {
@@ -96,8 +102,6 @@ class stream_ref {
 
  private:
   friend struct detail::access;
-  friend class stream;
-  friend class recorder;
 
   explicit stream_ref(const detail::stream_handle& handle) noexcept : inside_(handle) {}
 
@@ -120,11 +124,12 @@ class stream : public stream_ref {
   explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
       : stream(detail::context_on(home.id(), where), level, where) {}
 
-  stream(stream&& other) noexcept
-      : stream_ref(std::exchange(other.inside_, {})), own_(std::exchange(other.own_, nullptr)) {}
+  stream(stream&& other) noexcept : stream_ref(other), own_(std::exchange(other.own_, nullptr)) {
+    other.handle() = {};
+  }
   stream& operator=(stream&& other) noexcept {
     stream former(std::move(other));
-    std::swap(inside_, former.inside_);
+    std::swap(handle(), former.handle());
     std::swap(own_, former.own_);
     return *this;
   }
@@ -138,17 +143,19 @@ class stream : public stream_ref {
   friend struct detail::access;
 
   stream(detail::context_record& home, priority level, source_line where)
-      : stream_ref(open(home, level, where)), own_(inside_.owned) {}
+      : stream_ref(open(home, level, where)), own_(handle().owned) {}
 
-  static detail::stream_handle open(detail::context_record& home, priority level,
-                                    source_line where) {
+  detail::stream_handle& handle() noexcept { return detail::access::inside<stream_ref>(*this); }
+
+  static stream_ref open(detail::context_record& home, priority level, source_line where) {
     const detail::context_guard guard(home, where);
     int highest = 0;
     if (level == priority::high) {
       detail::require(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "reading priorities",
                       where);
     }
-    return detail::handle_of(detail::open_stream(home, highest, where));
+    return detail::access::make_on_host<stream_ref>(
+        detail::handle_of(detail::open_stream(home, highest, where)));
   }
 
   // Apart from the base, which an assignment through a stream_ref& can point elsewhere.

@@ -13,15 +13,16 @@ class timed_event : public event {
   explicit timed_event(source_line where = {}) : timed_event(device::current(where), where) {}
   /// A timed event for streams of `home`.
   explicit timed_event(device home, source_line where = {})
-      : event(detail::context_on(home.id(), where), cudaEventDefault, where) {}
+      : event(detail::access::make_on_host<event>(detail::context_on(home.id(), where),
+                                                  unsigned{cudaEventDefault}, where)) {}
 };
 
 /// Waits for both events, and returns the GPU's time between them.
 [[nodiscard]] inline std::chrono::duration<double, std::milli> elapsed(const timed_event& start,
                                                                        const timed_event& stop,
                                                                        source_line where = {}) {
-  start.sync(where);
-  stop.sync(where);
+  start.synchronize(where);
+  stop.synchronize(where);
   const auto handle = [](const event& point) { return detail::access::inside(point)->handle; };
   const detail::context_guard guard(detail::access::inside<const event>(start)->home, where);
   const detail::relaxed_capture_guard relaxed;
