@@ -21,36 +21,40 @@ using layout_from_cccl = std::conditional_t<dense_layout<Layout>, Layout, stride
 template <layout_type Layout>
 using layout_to_cccl = std::conditional_t<dense_layout<Layout>, Layout, cuda::std::layout_stride>;
 
+// These overloads let a kernel take libcu++'s span and mdspan as parameters. See `foreign_view`.
 template <element T>
-struct foreign_view_traits<cuda::std::span<T>> {
-  using view = device_span<T>;
-
-  CUDASAFE_HOST_DEVICE static cuda::std::span<T> from(view elements, source_line /*where*/) {
-    return {access::inside(elements).data, static_cast<std::size_t>(elements.size().value())};
-  }
-};
+device_span<T> equivalent_view(type_list<cuda::std::span<T>> /*target*/);
 
 template <element T, extents_type Extents, cccl_layout Layout>
-struct foreign_view_traits<cuda::std::mdspan<T, Extents, Layout>> {
-  using view = device_mdspan<T, Extents, layout_from_cccl<Layout>>;
-  using result = cuda::std::mdspan<T, Extents, Layout>;
+device_mdspan<T, Extents, layout_from_cccl<Layout>> equivalent_view(
+    type_list<cuda::std::mdspan<T, Extents, Layout>> /*target*/);
 
-  CUDASAFE_HOST_DEVICE static result from(const view& array, [[maybe_unused]] source_line where) {
-    if constexpr (dense_layout<Layout>) {
-      return {access::inside(array).data, array.mapping()};
-    } else {
-      cuda::std::array<typename Extents::index_type, Extents::rank()> strides{};
-      for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
-        expect(array.stride(axis) > 0 || array.extent(axis) == 1 || array.empty(),
-               "layout_stride cannot describe a broadcast; take a device_mdspan", {"axis", axis},
-               {"stride", array.stride(axis)}, where);
-        strides[axis] = static_cast<Extents::index_type>(max(array.stride(axis), 1).value());
-      }
-      return {access::inside(array).data,
-              typename result::mapping_type(array.mapping().extents(), strides)};
+template <element T>
+CUDASAFE_HOST_DEVICE cuda::std::span<T> to_foreign_view(type_list<cuda::std::span<T>> /*target*/,
+                                                        device_span<T> elements,
+                                                        source_line /*where*/) {
+  return {access::inside(elements).data, static_cast<std::size_t>(elements.size().value())};
+}
+
+template <element T, extents_type Extents, cccl_layout Layout>
+CUDASAFE_HOST_DEVICE cuda::std::mdspan<T, Extents, Layout> to_foreign_view(
+    type_list<cuda::std::mdspan<T, Extents, Layout>> /*target*/,
+    const device_mdspan<T, Extents, layout_from_cccl<Layout>>& array,
+    [[maybe_unused]] source_line where) {
+  if constexpr (dense_layout<Layout>) {
+    return {access::inside(array).data, array.mapping()};
+  } else {
+    cuda::std::array<typename Extents::index_type, Extents::rank()> strides{};
+    for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
+      expect(array.stride(axis) > 0 || array.extent(axis) == 1 || array.empty(),
+             "layout_stride cannot describe a broadcast; take a device_mdspan", {"axis", axis},
+             {"stride", array.stride(axis)}, where);
+      strides[axis] = static_cast<Extents::index_type>(max(array.stride(axis), 1).value());
     }
+    using mapping = cuda::std::mdspan<T, Extents, Layout>::mapping_type;
+    return {access::inside(array).data, mapping(array.mapping().extents(), strides)};
   }
-};
+}
 
 template <class... Members>
 concept gpu_safe = ((inspect<Members>().problem == flaw::none) && ...);
@@ -114,7 +118,8 @@ template <element T, extents_type Extents, detail::cccl_layout Layout>
 /// The view as a libcu++ span. Kernels only: on the host, a launch converts for such a parameter.
 template <element T>
 [[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::span<T> to_cccl(device_span<T> elements) {
-  return detail::foreign_view_traits<cuda::std::span<T>>::from(elements, detail::nowhere());
+  return detail::to_foreign_view(detail::type_list<cuda::std::span<T>>{}, elements,
+                                 detail::nowhere());
 }
 
 /// The view as a libcu++ mdspan, with `layout_stride` unless it is dense. Kernels only.
@@ -122,7 +127,7 @@ template <element T, extents_type Extents, layout_type Layout>
 [[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::mdspan<T, Extents, detail::layout_to_cccl<Layout>>
 to_cccl(const device_mdspan<T, Extents, Layout>& array) {
   using result = cuda::std::mdspan<T, Extents, detail::layout_to_cccl<Layout>>;
-  return detail::foreign_view_traits<result>::from(array, detail::nowhere());
+  return detail::to_foreign_view(detail::type_list<result>{}, array, detail::nowhere());
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

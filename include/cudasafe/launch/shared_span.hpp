@@ -40,14 +40,6 @@ CUDASAFE_HOST_DEVICE T* shared_pointer([[maybe_unused]] std::uint32_t offset) {
 #endif
 }
 
-// Specialised by parameters that the launch places in shared memory, with `element_type` and
-// `place`.
-template <class T>
-struct shared_traits;
-
-template <class T>
-concept shared_parameter = requires { typename shared_traits<T>::element_type; };
-
 }  // namespace detail
 
 /// A view of a block's shared memory. Subscripts may be of any integer type. As a kernel parameter,
@@ -119,6 +111,8 @@ class shared_span {
 template <element T>
 class shared_ref {
  public:
+  using element_type = T;
+
   /// The object, uninitialised. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator*() const { return *detail::shared_pointer<T>(offset_); }
   /// A member of the object. Kernels only.
@@ -139,24 +133,6 @@ struct shared {
   /// Asks for `size` elements.
   constexpr explicit shared(index64 size = 1) noexcept : count(size) {}
   index64 count;
-};
-
-template <element T>
-struct detail::shared_traits<shared_span<T>> {
-  using element_type = std::remove_const_t<T>;
-  static shared_span<T> place(std::uint32_t offset, index64 count, source_line /*where*/) {
-    return access::make<shared_span<T>>(offset, count);
-  }
-};
-
-template <element T>
-struct detail::shared_traits<shared_ref<T>> {
-  using element_type = T;
-  static shared_ref<T> place(std::uint32_t offset, index64 count, source_line where) {
-    if (count != 1)
-      fail("a shared_ref is one object; use a shared_span", {{"count", count}}, where);
-    return access::make<shared_ref<T>>(offset);
-  }
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -21,14 +21,18 @@ concept host_mdspan = requires(std::remove_cvref_t<T> view) {
 template <class T>
 concept shaped_end = gpu_array<T> || host_mdspan<T>;
 
-template <class T>
-struct end_traits {
-  using element_type = flat_element<T>;
-};
-template <shaped_end T>
-struct end_traits<T> {
-  using element_type = view_type<T>::element_type;
-};
+template <class End>
+auto element_type_at() {
+  if constexpr (shaped_end<End>) {
+    return std::type_identity<typename view_type<End>::element_type>{};
+  } else {
+    return std::type_identity<flat_element<End>>{};
+  }
+}
+
+// The element type of the source or destination of a copy, with its const.
+template <class End>
+using end_element = decltype(element_type_at<End>())::type;
 
 template <shaped_end End>
 auto shape_at(End& end, source_line where) {
@@ -80,10 +84,10 @@ concept shaped_copy = copy_end<From> && copy_end<To> && (shaped_end<From> || sha
 template <class From, class To>
   requires detail::shaped_copy<From, To>
 void copy(stream_ref stream, From&& from, To&& to, source_line where = {}) {
-  using value = std::remove_const_t<typename detail::end_traits<From>::element_type>;
+  using value = std::remove_const_t<detail::end_element<From>>;
   static_assert(!detail::on_host<From> || !detail::on_host<To>,
                 "cudasafe: both ends of the copy are on the host");
-  static_assert(detail::require_copyable<value, typename detail::end_traits<To>::element_type>());
+  static_assert(detail::require_copyable<value, detail::end_element<To>>());
   const auto run = [&]<std::size_t Rank>(const coords<Rank>& shape) {
     detail::strided_copy<value, Rank>(stream, shape, where)(
         detail::strided_end_at(from, shape, where), detail::strided_end_at(to, shape, where));

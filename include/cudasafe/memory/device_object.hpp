@@ -48,13 +48,4 @@ class device_object {
 template <element T>
 struct argument_traits<device_object<T>> : detail::owner_of_view {};
 
-// To `copy` and `fill`, it is a run of one element.
-template <element T>
-struct detail::flat_traits<device_object<T>> {
-  template <class Object>
-  static auto span(Object& object, source_line where) {
-    return access::inside(object).template span<with_const_of<Object, viewed_element<T>>>(where);
-  }
-};
-
 }  // namespace cudasafe::inline CUDASAFE_ABI

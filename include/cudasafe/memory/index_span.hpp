@@ -15,26 +15,26 @@ class index_span {
 
   /// Views `table`.
   template <detail::viewable_as<const Index> U>
-  CUDASAFE_HOST_DEVICE constexpr index_span(device_span<U> table) noexcept : table_(table) {}
+  CUDASAFE_HOST_DEVICE constexpr index_span(device_span<U> table) noexcept : inside_(table) {}
 
   /// Views a buffer, as a member of a struct does.
   template <detail::buffer_of<const Index> Buffer>
-  index_span(Buffer& table) : table_(table) {}
+  index_span(Buffer& table) : inside_(table) {}
 
   /// The number of indices.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
-    return table_.size();
+    return inside_.size();
   }
 
   /// The index at `position`, widened. Kernels only.
   CUDASAFE_DEVICE_ACCESS index64 operator[](detail::flat_offset position) const {
-    return table_[position];
+    return inside_[position];
   }
 
  private:
-  friend argument_traits<index_span>;
+  friend struct detail::access;
 
-  device_span<const Index> table_;
+  device_span<const Index> inside_;
 };
 
 template <element T>
@@ -44,7 +44,7 @@ template <std::integral Index>
 struct argument_traits<index_span<Index>> {
   template <class Visit>
   static void views(const index_span<Index>& value, Visit& visit) {
-    visit(value.table_);
+    visit(detail::access::inside(value));
   }
 };
 

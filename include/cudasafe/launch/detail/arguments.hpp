@@ -54,13 +54,29 @@ concept drops_const =
     (std::is_same_v<const typename Parameter::element_type, typename View::element_type> &&
      !std::is_const_v<typename Parameter::element_type>);
 
-// Specialised for another library's view, with the `view` of ours that it is made `from`. Like a
-// raw pointer, it can be a parameter but never an argument.
-template <class Parameter>
-struct foreign_view_traits {};
+template <class T>
+concept shared_span_type = std::same_as<T, shared_span<typename T::element_type>>;
 
+// A parameter that the launch places in dynamic shared memory.
+template <class T>
+concept shared_parameter =
+    shared_span_type<T> || std::same_as<T, shared_ref<typename T::element_type>>;
+
+// The argument type that a shared memory parameter takes.
+template <shared_parameter Parameter, class T = typename Parameter::element_type>
+using shared_request =
+    shared<std::conditional_t<shared_span_type<Parameter>, std::remove_const_t<T>, T>>;
+
+// Another library's view, such as cuda::std::span. Like a raw pointer, it can be a parameter but
+// never an argument, so it must not have argument_traits. Its interop header overloads two
+// functions, which argument-dependent lookup finds: the return type of `equivalent_view` is the
+// cudasafe view that the argument converts to first, and `to_foreign_view` converts that view.
 template <class Parameter>
-concept foreign_view = requires { typename foreign_view_traits<Parameter>::view; };
+concept foreign_view =
+    std::is_class_v<Parameter> && requires { equivalent_view(type_list<Parameter>{}); };
+
+template <foreign_view Parameter>
+using equivalent_view_t = decltype(equivalent_view(type_list<Parameter>{}));
 
 template <class Parameter, class View>
 consteval mismatch judge_pointer() {
@@ -85,11 +101,9 @@ consteval mismatch judge() {
   } else if constexpr (std::is_pointer_v<std::decay_t<View>>) {
     return mismatch::raw_pointer;
   } else if constexpr (shared_parameter<Parameter>) {
-    return std::is_same_v<View, shared<typename shared_traits<Parameter>::element_type>>
-               ? mismatch::none
-               : mismatch::shared;
+    return std::is_same_v<View, shared_request<Parameter>> ? mismatch::none : mismatch::shared;
   } else if constexpr (foreign_view<Parameter>) {
-    return judge<typename foreign_view_traits<Parameter>::view, View>();
+    return judge<equivalent_view_t<Parameter>, View>();
   } else if constexpr (std::is_pointer_v<Parameter>) {
     return judge_pointer<Parameter, View>();
   } else if constexpr (number<Parameter> && number<View>) {
@@ -153,8 +167,16 @@ Parameter place_shared(shared<T> request, conversion_context& context) {
   if (bytes > any_gpu_has_less)
     fail("too much shared memory for a block", {{"bytes", bytes}}, context.where);
   context.shared_bytes = offset + bytes;
-  return shared_traits<Parameter>::place(static_cast<std::uint32_t>(offset.value()), request.count,
-                                         context.where);
+  const auto start = static_cast<std::uint32_t>(offset.value());
+  if constexpr (shared_span_type<Parameter>) {
+    return access::make<Parameter>(start, request.count);
+  } else {
+    if (request.count != 1) {
+      fail("a shared_ref is one object; use a shared_span", {{"count", request.count}},
+           context.where);
+    }
+    return access::make<Parameter>(start);
+  }
 }
 
 template <class Parameter, class View>
@@ -165,8 +187,8 @@ Parameter convert(const View& value, conversion_context& context) {
   } else if constexpr (shared_parameter<Parameter>) {
     return place_shared<Parameter>(value, context);
   } else if constexpr (foreign_view<Parameter>) {
-    using traits = foreign_view_traits<Parameter>;
-    return traits::from(convert<typename traits::view>(value, context), context.where);
+    return to_foreign_view(type_list<Parameter>{},
+                           convert<equivalent_view_t<Parameter>>(value, context), context.where);
   } else if constexpr (std::is_pointer_v<Parameter> && has_pointer<View>) {
     view_collector{context.used}(value);
     if constexpr (std::is_convertible_v<pointer_of<View>, Parameter>) {

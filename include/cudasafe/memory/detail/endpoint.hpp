@@ -4,18 +4,19 @@
 #include <cudasafe/memory/detail/storage.hpp>
 #include <span>
 
-namespace cudasafe::inline CUDASAFE_ABI::detail {
+namespace cudasafe::inline CUDASAFE_ABI {
 
-// Specialised by what is a run of elements, but has another kind of view.
+template <element T>
+class device_object;
+
+namespace detail {
+
+// The view of a device_object is a pointer, but copy and fill treat it as a range of one element.
 template <class T>
-struct flat_traits;
+concept single_object = std::same_as<T, device_object<typename T::value_type>>;
 
 template <class T>
-concept has_flat_traits =
-    requires(T& value) { flat_traits<std::remove_cv_t<T>>::span(value, source_line{}); };
-
-template <class T>
-concept gpu_range = has_flat_traits<std::remove_reference_t<T>> || span_type<view_type<T>>;
+concept gpu_range = single_object<std::remove_cvref_t<T>> || span_type<view_type<T>>;
 
 template <class T>
 concept host_range = !gpu_range<T> && !opted_in<T> &&
@@ -32,8 +33,9 @@ concept flat_range = gpu_range<T> || host_range<T>;
 // A host range comes out as a span too, but is never handed to a kernel.
 template <flat_range Range>
 auto flat_span(Range& range, source_line where) {
-  if constexpr (has_flat_traits<Range>) {
-    return flat_traits<std::remove_cv_t<Range>>::span(range, where);
+  if constexpr (single_object<std::remove_cv_t<Range>>) {
+    using item = with_const_of<Range, typename Range::element_type>;
+    return access::inside(range).template span<item>(where);
   } else if constexpr (gpu_range<Range>) {
     return view_of(range, where);
   } else {
@@ -76,4 +78,5 @@ endpoint endpoint_at(Range& range, source_line where) {
   return endpoint_of(flat_span(range, where), host_range<Range>);
 }
 
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+}  // namespace detail
+}  // namespace cudasafe::inline CUDASAFE_ABI
