@@ -49,6 +49,33 @@ TEST_CASE("allocation: an in-kernel allocation failed") {
   check_traps(stream, one_thread, faulty_allocation, cs::pool_heap(stream, 1, 16));
 }
 
+TEST_CASE("library_kernels: subscript out of range") {
+  fixture f;
+  cs::device_buffer<double> values(f.stream, 4);
+  cs::device_mdarray<double, cs::dims<2>, cs::column_major> transposed(f.stream, {2, 2});
+  cs::arena_heap arena(f.stream, 1024);
+  const cs::source_line shelf_line;
+  const cs::source_line fill_line;
+  const cs::source_line copy_line;
+  {
+    const cs::block_shelf<int, cs::arena_ref> shelf(f.stream, arena, 4, shelf_line);
+  }
+  cs::trim_device_pool(f.stream.device());     // Waits until the shelf has been freed.
+  cs::fill(f.stream, values, 0.1, fill_line);  // No memset can write this value.
+  cs::copy(f.stream, cs::as_mdspan(values, {2, 2}), transposed, copy_line);
+  cs::launch(f.stream, one_thread, faulty_subscript, f.values);
+
+  const std::string report = message_of<cs::cuda_error>([&] { f.stream.sync(); });
+  const auto at = [](cs::source_line where) {
+    return std::string(" at ") + where.file() + ":" + std::to_string(where.line());
+  };
+  const std::string newest_first =
+      "\n  cudasafe's copy kernel" + at(copy_line) + "\n  cudasafe's fill kernel" + at(fill_line);
+  const std::string cleanup = "the cleanup kernel of a block_shelf created" + at(shelf_line);
+  CHECK_SAYS(report, newest_first);
+  CHECK_SAYS(report, cleanup);
+}
+
 TEST_CASE("fault_seen_by_destructor: subscript out of range") {
   fixture f;
   cs::pinned_buffer<int> result(4, -1);

@@ -86,7 +86,8 @@ class shelf_memory final : public device_memory {
     if (shelf.size() > 0) {
       void* arguments[] = {&shelf};
       const cudaError_t status =
-          cudaLaunchKernel(kernel, fill_blocks(shelf.size()), fill_threads, arguments, 0, stream);
+          launch_library_kernel(stream, kernel, fill_blocks(shelf.size()), fill_threads, arguments,
+                                "the cleanup kernel of a block_shelf created", created_at);
       if (status != cudaSuccess) return status;
     }
     return device_memory::free_on(stream);
@@ -94,6 +95,7 @@ class shelf_memory final : public device_memory {
 
   const void* kernel = library_kernel<clear_shelf<T, Heap>>();
   shelf_ref<T, Heap> shelf;
+  source_line created_at = nowhere();  // A destructor has no call site to report.
 };
 
 }  // namespace detail
@@ -124,6 +126,7 @@ class block_shelf {
     block->shelf = detail::access::make<view_type>(
         detail::access::inside(heap).source, static_cast<detail::shelf_place*>(block->address),
         count, block.key());
+    block->created_at = where;
     memory_ = std::move(block);
   }
   CUDASAFE_MOVE_ONLY(block_shelf);

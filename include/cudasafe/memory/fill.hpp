@@ -66,11 +66,11 @@ using raw_element_for = raw_element<sizeof(T), alignof(T)>;
 // word of every element at a time. Either form may be the one that the linker keeps.
 template <element Raw>
 cudaError_t fill_wide(cudaStream_t stream, void* to, std::int64_t count, const void* value,
-                      [[maybe_unused]] source_line where) {
+                      source_line where) {
 #ifdef __CUDACC__
   void* arguments[] = {static_cast<void*>(&to), &count, const_cast<void*>(value)};
-  return cudaLaunchKernel(library_kernel<fill_kernel<Raw>>(), fill_blocks(count), fill_threads,
-                          arguments, 0, stream);
+  return launch_library_kernel(stream, library_kernel<fill_kernel<Raw>>(), fill_blocks(count),
+                               fill_threads, arguments, "cudasafe's fill kernel", where);
 #else
   constexpr std::size_t word = alignof(Raw) < 4 ? alignof(Raw) : 4;
   cudaError_t status = cudaSuccess;

@@ -148,15 +148,17 @@ static __global__ void __launch_bounds__(copy_threads)
 // The arguments must have the very types of the kernel's parameters.
 template <auto Kernel, class... Parameters>
   requires std::same_as<decltype(Kernel), void (*)(Parameters...)>
-cudaError_t launch_copy(cudaStream_t stream, index64 blocks, Parameters... arguments) {
+cudaError_t launch_copy(cudaStream_t stream, source_line where, index64 blocks,
+                        Parameters... arguments) {
   void* addresses[] = {static_cast<void*>(&arguments)...};
-  return cudaLaunchKernel(library_kernel<Kernel>(), narrow<unsigned>(min(blocks, INT32_MAX)),
-                          copy_threads, addresses, 0, stream);
+  return launch_library_kernel(stream, library_kernel<Kernel>(),
+                               narrow<unsigned>(min(blocks, INT32_MAX)), copy_threads, addresses,
+                               "cudasafe's copy kernel", where);
 }
 
 template <std::int64_t Bytes, std::size_t Rank>
-cudaError_t copy_words(cudaStream_t stream, const void* source, void* target,
-                       const copy_plan& plan) {
+cudaError_t copy_words(cudaStream_t stream, const void* source, void* target, const copy_plan& plan,
+                       source_line where) {
   using word = load_word<raw_element<Bytes, Bytes>>;
   const auto* from = static_cast<const word*>(source);
   auto* to = static_cast<word*>(target);
@@ -178,24 +180,25 @@ cudaError_t copy_words(cudaStream_t stream, const void* source, void* target,
   }
   if (!tiled)
     return launch_copy<gather_kernel<word, Rank>>(
-        stream, ceil_div(walk.size, copy_threads * words_in_flight<word>), from, to, walk);
+        stream, where, ceil_div(walk.size, copy_threads * words_in_flight<word>), from, to, walk);
 
   const index64 read_tiles = ceil_div(fastest->extent, side);
   const index64 write_tiles = ceil_div(axes.front().extent, side);
   const index64 tiles = read_tiles * write_tiles * walk.size;
   return launch_copy<transpose_kernel<word, Rank>>(
-      stream, tiles, from, to, *fastest, axes.front(), divisor<std::uint64_t>(read_tiles),
+      stream, where, tiles, from, to, *fastest, axes.front(), divisor<std::uint64_t>(read_tiles),
       divisor<std::uint64_t>(write_tiles), tiles.value(), walk);
 }
 
 // Only the element's own alignment and 16 bytes are tried, to keep the number of kernels down.
 template <element T, std::size_t Rank>
-cudaError_t copy_by_kernel(cudaStream_t stream, const void* from, void* to, const copy_plan& plan) {
+cudaError_t copy_by_kernel(cudaStream_t stream, const void* from, void* to, const copy_plan& plan,
+                           source_line where) {
   constexpr std::int64_t natural = alignof(T) < 16 ? alignof(T) : 16;
   // A view's axes, and one for the words of an element, rounded up so that ranks share kernels.
   constexpr std::size_t axes = Rank < 6 ? 6 : Rank + 1;
-  return plan.word_bytes(from, to) == 16 ? copy_words<16, axes>(stream, from, to, plan)
-                                         : copy_words<natural, axes>(stream, from, to, plan);
+  return plan.word_bytes(from, to) == 16 ? copy_words<16, axes>(stream, from, to, plan, where)
+                                         : copy_words<natural, axes>(stream, from, to, plan, where);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -74,10 +74,11 @@ class strided_copy {
       if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
       const copy_axis rows = plan.axes.front();
       const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
-      require(by_engine ? cudaMemcpy2DAsync(to.address, size(rows.to), from.address,
-                                            size(rows.from), size(plan.run), size(rows.extent),
-                                            cudaMemcpyDefault, work.stream())
-                        : copy_by_kernel<T, Rank>(work.stream(), from.address, to.address, plan),
+      require(by_engine
+                  ? cudaMemcpy2DAsync(to.address, size(rows.to), from.address, size(rows.from),
+                                      size(plan.run), size(rows.extent), cudaMemcpyDefault,
+                                      work.stream())
+                  : copy_by_kernel<T, Rank>(work.stream(), from.address, to.address, plan, where_),
               "copying between layouts", where_, {{"elements", volume(shape_)}});
     }
     if (with_host) stream_.sync(where_);

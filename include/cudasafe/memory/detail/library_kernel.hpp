@@ -53,4 +53,14 @@ static const void* library_kernel() {
                        kernel_copies<decltype(Kernel)>.load());
 }
 
+// Launches a kernel that `library_kernel` returned, and adds it to the recent launches that a fault
+// report lists. The report prints `name`, which must be a string literal, and then `where`.
+inline cudaError_t launch_library_kernel(cudaStream_t stream, const void* kernel, unsigned blocks,
+                                         unsigned threads, void** arguments, const char* name,
+                                         source_line where) {
+  const cudaError_t status = cudaLaunchKernel(kernel, blocks, threads, arguments, 0, stream);
+  if (status == cudaSuccess) process_state<diagnostics>().note_launch(name, where);
+  return status;
+}
+
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
