@@ -1,4 +1,5 @@
-// Breadth-first search of a graph in CSR form, with one launch for each level.
+// Shows `index_span` for stored indices, and views inside a struct argument. It is a breadth-first
+// search of a graph in CSR form, with one launch for each level.
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>
 #include <queue>
@@ -25,7 +26,7 @@ __global__ void expand(csr_graph graph, cs::index_span<int> frontier, int level,
     const cs::index64 from = frontier[i];
     for (cs::index64 edge = graph.edge_starts[from]; edge < graph.edge_starts[from + 1]; ++edge) {
       const cs::index64 to = graph.targets[edge];
-      // Only one thread wins a vertex, so a queue never holds more than all the vertices.
+      // Only one thread claims each vertex, so the queue cannot overflow.
       if (atomicCAS(&levels[to], unreached, level) != unreached) continue;
       const cs::index64 slot = atomicAdd(next_size.get(), 1);
       next[slot] = cs::narrow<int>(to);
@@ -38,7 +39,7 @@ struct host_graph {
   std::vector<int> targets;
 };
 
-// Directed, and sparse enough that some vertices cannot be reached.
+// The graph is directed, and sparse enough that some vertices cannot be reached.
 host_graph random_graph(int vertices) {
   std::mt19937 random(1);
   std::uniform_int_distribution<int> degree(1, 8);
@@ -80,7 +81,7 @@ int main() {
   cs::device_buffer<int> next(stream, vertices);
   cs::device_object<int> next_size(stream, 0);
 
-  // The host cannot assign to an element, so it fills a span of one.
+  // The host cannot assign to an element, so it fills a one-element span.
   cs::fill(stream, levels.subspan(cs::index64{source}, 1), 0);
   cs::fill(stream, frontier.subspan(0, 1), source);
 

@@ -1,5 +1,5 @@
-// A parent with an empty child and a captured one. The parent, the child, the exec and the buffer
-// die in each of the 24 possible orders.
+// Shows that graphs keep alive what they use. A parent graph has an empty child and a captured one.
+// The parent, the child, the exec and the buffer are destroyed in each of the 24 possible orders.
 #include <algorithm>
 #include <array>
 #include <cudasafe/graph.hpp>
@@ -36,7 +36,7 @@ bool survives(cs::stream_ref stream, const std::array<int, 4>& order) {
     if (victim == 1) child.reset();
     if (victim == 2) parent.reset();
     if (victim == 3) exec.reset();
-    // This would land on the counter, if that had been freed too early.
+    // If the counter had been freed too early, this buffer would reuse and overwrite its memory.
     const cs::device_buffer<int> intruder(stream, 1, -1000);
   }
   return report.on_host()[0] == launches;

@@ -1,5 +1,5 @@
-// Solves a sparse system by conjugate gradients. The whole iteration is one graph with a while
-// node, so the host never asks whether it has converged.
+// Shows a loop that runs entirely on the GPU, as a graph with a while node. It solves a sparse
+// system by conjugate gradients, and the host never has to test for convergence.
 #include <cmath>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/memory.hpp>
@@ -20,12 +20,12 @@ struct csr_matrix {
 
 struct scalars {
   double rr;       // the residual's squared norm
-  double next_rr;  // the same, being summed for the next iteration
-  double pap;      // p . Ap
+  double next_rr;  // that norm for the next iteration, while it is being summed
+  double pap;      // the dot product of p and Ap
   int iterations;
 };
 
-// Every thread of the warp calls it.
+// Adds the warp's parts to `total` with one atomic. Every thread of the warp must call it.
 __device__ void add_to(double& total, double part) {
   for (int distance = 16; distance > 0; distance /= 2)
     part += __shfl_down_sync(~0U, part, distance);

@@ -1,4 +1,5 @@
-// One raw CUDA kernel on its way to cudasafe in three steps, then the usual calls one by one.
+// Shows how to port a raw CUDA kernel in three steps, and then the cudasafe equivalent of each
+// common CUDA runtime call.
 #include <algorithm>
 #include <array>
 #include <cudasafe/graph.hpp>
@@ -23,7 +24,7 @@ void scale_borrowed(cudaStream_t stream, float* values, int count) {
   cs::launch(stream, cs::cover(count), scale, cs::borrow(values, count), count, 2.0f);
 }
 
-// Step 2: a buffer owns the memory, and the kernel is as it was.
+// Step 2: a buffer owns the memory, and the kernel is unchanged.
 void scale_buffer(cs::stream_ref stream, cs::device_buffer<float>& values) {
   cs::launch(stream, cs::cover(values.size()), scale, values, cs::narrow<int>(values.size()), 2.0f);
 }

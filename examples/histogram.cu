@@ -1,4 +1,5 @@
-// A histogram of bytes: each block counts in shared memory, then adds its counts to the result.
+// Shows `block_stride`, atomics on views, and a grid sized by occupancy. It computes a histogram of
+// bytes: each block counts in shared memory, then adds its counts to the result.
 #include <algorithm>
 #include <cstdint>
 #include <cudasafe/launch.hpp>
@@ -14,7 +15,7 @@ constexpr int bin_count = 256;
 
 __global__ void histogram(cs::device_span<const std::uint8_t> bytes,
                           cs::device_span<unsigned> bins) {
-  // Counting here first leaves each block at most one global atomic for each bin.
+  // By counting in shared memory first, a block needs at most one global atomic for each bin.
   __shared__ unsigned block_bins[bin_count];
   for (cs::index64 bin : cs::block_stride(bin_count)) block_bins[bin] = 0;
   __syncthreads();
@@ -22,13 +23,13 @@ __global__ void histogram(cs::device_span<const std::uint8_t> bytes,
   for (cs::index64 i : cs::grid_stride(bytes.size())) atomicAdd(&block_bins[bytes[i]], 1U);
   __syncthreads();
 
-  // block_stride suits any block size, and gives the 64-bit subscript that `bins` asks for.
+  // block_stride works with any block size, and gives the 64-bit subscript that `bins` requires.
   for (cs::index64 bin : cs::block_stride(bin_count)) {
     if (block_bins[bin] != 0) atomicAdd(&bins[bin], block_bins[bin]);
   }
 }
 
-// The smaller of two random bytes: the counts slope, so the atomics contend for the low bins.
+// Each value is the smaller of two random bytes, so the atomics contend for the low bins.
 std::vector<std::uint8_t> random_bytes(std::size_t count) {
   std::mt19937 random(1);
   std::vector<std::uint8_t> bytes(count);
@@ -47,14 +48,14 @@ std::vector<unsigned> count_on_host(const std::vector<std::uint8_t>& bytes) {
 
 int main() {
   require_gpu();
-  // No multiple of the block size, so that the last round of the loop is a partial one.
+  // The size is not a multiple of the block size, so the last iteration of the loop is partial.
   const std::vector<std::uint8_t> bytes = random_bytes(10'000'019);
 
   cs::stream stream;
   const cs::device_buffer<std::uint8_t> device_bytes = cs::to_device(stream, bytes);
   cs::device_buffer<unsigned> bins(stream, bin_count, 0U);
 
-  // Every block pays to clear and merge its bins, so launch only as many as run at once.
+  // Every block has to clear and merge its bins, so launch only as many blocks as can run at once.
   cs::launch(stream, cs::occupy(), histogram, device_bytes, bins);
 
   const std::vector<unsigned> result = cs::to_host(stream, bins);

@@ -1,5 +1,6 @@
-// 67 million threads each allocate two 2 KiB blocks from CUDA's built-in heap: once with room for
-// every resident thread, and once with far too little. The first run takes about half a minute.
+// Shows in-kernel allocation, where failure has to be handled. 67 million threads each allocate two
+// 2 KiB blocks from CUDA's built-in heap: once with room for every resident thread, and once with
+// far too little. The first run takes about half a minute.
 #include <cudasafe/heap.hpp>
 #include <cudasafe/memory.hpp>
 
@@ -46,7 +47,7 @@ bool run(cs::stream_ref stream, cs::index64 heap_bytes, cs::index64 side, bool a
          usage.blocks_in_use == 0 && (usage.failures == 0) == ample;
 }
 
-// An argument gives a smaller grid than 512 by 512.
+// The grid is 512 by 512 blocks, unless a command-line argument gives another side length.
 int main(int argc, char** argv) {
   require_gpu({.free_mib = 3500});
   const cs::index64 side = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 512;

@@ -1,5 +1,5 @@
-// Writes and verifies 2,494,316,544 elements from int coordinates. Every extent and stride fits an
-// int, but the offsets in the last batch do not.
+// Shows that views compute 64-bit offsets from int coordinates. It writes and verifies a tensor of
+// 2,494,316,544 elements. Every extent and stride fits an int, but the largest offsets do not.
 #include <cuda_bf16.h>
 
 #include <cudasafe/launch.hpp>
@@ -27,7 +27,7 @@ __global__ void write_tiles(cs::device_mdspan<bf16, cs::dims<5>> tensor, int bat
     tensor(batch, layer, head, row, column) = expected(batch, layer, head, row, column);
 }
 
-// Goes by flat offset and plain division, so it shares no arithmetic with the writer.
+// Uses flat offsets and ordinary division, so that it shares no index arithmetic with write_tiles.
 __global__ void count_right(cs::device_span<const bf16> flat, cs::coords<5> shape,
                             cs::device_ptr<unsigned long long> right) {
   unsigned long long mine = 0;

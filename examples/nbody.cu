@@ -1,4 +1,5 @@
-// Steps of all-pairs gravity. Each block reads the bodies a tile at a time through shared memory.
+// Shows `__shared__` arrays beside views, and swapping buffers while a kernel is in flight. It is
+// an all-pairs N-body simulation, in which each block reads the bodies one tile at a time.
 #include <cmath>
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>
@@ -13,19 +14,20 @@ namespace cs = cudasafe;
 constexpr int tile_size = 256;
 constexpr int steps = 2;
 constexpr float dt = 0.05f;
-constexpr float softening = 0.01f;  // added to squared distances, so a body can meet itself
+constexpr float softening = 0.01f;  // keeps the distance from a body to itself above zero
 
-// A body is x, y, z and, in w, its mass. Other blocks still read `bodies`, so it moves to `moved`.
+// A body has its position in x, y and z, and its mass in w. The new positions go to `moved`,
+// because other blocks are still reading `bodies`.
 __global__ void advance(cs::device_span<const float4> bodies, cs::device_span<float4> moved,
                         cs::device_span<float3> velocities) {
   __shared__ float4 tile[tile_size];
   const cs::index64 i = cs::thread_index();
-  // Threads past the end stay, since they load tiles and must reach the barriers.
+  // Threads past the end must not return yet: they load tiles, and must reach the barriers.
   const float4 self = i < bodies.size() ? bodies[i] : float4{};
   float3 pull{};
   for (cs::index64 first = 0; first < bodies.size(); first += tile_size) {
     const cs::index64 mine = first + threadIdx.x;
-    tile[threadIdx.x] = mine < bodies.size() ? bodies[mine] : float4{};  // no mass, so no pull
+    tile[threadIdx.x] = mine < bodies.size() ? bodies[mine] : float4{};  // padding has no mass
     __syncthreads();
     for (const float4 other : tile) {
       const float3 d{other.x - self.x, other.y - self.y, other.z - self.z};
@@ -46,7 +48,7 @@ struct exact_body {
   double vx = 0, vy = 0, vz = 0;
 };
 
-// The same step in double precision, visiting each pair once.
+// Computes the same step in double precision, visiting each pair once.
 void advance_on_host(std::vector<exact_body>& bodies) {
   for (std::size_t i = 0; i < bodies.size(); ++i) {
     exact_body& a = bodies[i];
@@ -82,7 +84,7 @@ int main() {
   for (int step = 0; step < steps; ++step) {
     cs::launch(stream, cs::cover(count, cs::threads{tile_size}), advance, bodies, moved,
                velocities);
-    std::swap(bodies, moved);  // the queued launch keeps the memory that it was given
+    std::swap(bodies, moved);  // does not affect the launch that is already enqueued
     advance_on_host(expected);
   }
 

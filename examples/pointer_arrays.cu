@@ -1,5 +1,5 @@
-// A layer of threshold neurons whose inputs come from several arrays of different lengths and
-// types.
+// Shows device arrays of pointers, jagged arrays, and a device struct that contains views. It
+// evaluates a layer of neurons whose inputs come from arrays of different lengths and types.
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>
 #include <random>
@@ -34,7 +34,7 @@ __global__ void evaluate(cs::device_ptr<const layer> net) {
   }
 }
 
-// Small integers, so that sums are exact in any order.
+// The values are small integers, so that sums are exact in any order.
 std::vector<float> random_values(std::mt19937& random, std::size_t count) {
   std::vector<float> values(count);
   for (float& value : values) value = static_cast<float>(random() % 17) - 8;
@@ -61,7 +61,7 @@ int main() {
 
   cs::stream stream;
   cs::device_buffer<int> outputs(stream, neurons, -1);
-  // The layer keeps what it refers to, so the owners made in here need not outlive it.
+  // The layer keeps alive the memory that it refers to, so these buffers can go out of scope.
   const cs::device_object<layer> net = [&] {
     const auto device_weights = cs::to_device(stream, weights);
     const auto device_thresholds = cs::to_device(stream, thresholds);

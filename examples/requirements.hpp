@@ -1,4 +1,4 @@
-// Lets an example say what it needs, and step aside on a machine that lacks it.
+// Helpers for the examples: skipping one on an unsuitable machine, and reporting its result.
 #pragma once
 
 #include <cstdio>
@@ -8,15 +8,15 @@
 
 /// What an example needs of the current GPU.
 struct needs {
-  int capability = 75;   ///< Major times ten plus minor.
-  bool exactly = false;  ///< Code for sm_90a runs on no other architecture.
-  int free_mib = 0;
+  int capability = 75;   ///< The minimum compute capability, such as 90 for sm_90.
+  bool exactly = false;  ///< Whether a higher capability is unsuitable too, as for sm_90a code.
+  int free_mib = 0;      ///< The free GPU memory that is required, in MiB.
 };
 
-/// Needs of a program built for sm_90a.
+/// What a program built for sm_90a needs.
 inline constexpr needs hopper{.capability = 90, .exactly = true};
 
-/// Exits with 77, which CTest and the demo read as "skipped", unless the GPU suits.
+/// Exits with status 77, which CTest and the demo read as "skipped", if there is no suitable GPU.
 inline void require_gpu(needs wanted = {}) {
   constexpr int skipped = 77;
   if (cudasafe::device::count() == 0) {

@@ -1,5 +1,5 @@
-// Streams chunks to the GPU through two sets of buffers, so that the host's work, the upload and
-// the kernel all overlap.
+// Shows double buffering with pinned memory, two streams and events, so that the host's work, the
+// upload and the kernel all overlap.
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>
 #include <random>

@@ -1,4 +1,4 @@
-// A kernel written against libcu++'s views keeps them, and runs on a cuda::stream_ref.
+// Shows how to launch a kernel that takes libcu++'s span and mdspan, on a cuda::stream_ref.
 #include <cuda/stream_ref>
 #include <cudasafe/interop/cccl.hpp>
 #include <cudasafe/launch.hpp>

@@ -1,4 +1,5 @@
-// CUB and Thrust on buffers: keep the warm readings, sort them, and sum them.
+// Shows CUB and Thrust on buffers. It selects the readings above a limit, sorts them and sums them,
+// and then counts the distinct readings.
 #include <thrust/sort.h>
 #include <thrust/unique.h>
 

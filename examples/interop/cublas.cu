@@ -1,4 +1,5 @@
-// Batched GEMM from matrices that lie anywhere: pointer arrays are cuBLAS's tables.
+// Shows how to call cuBLAS through `enqueue`. It runs a batched GEMM on separately allocated
+// matrices, with `device_ptr_array` for the arrays of pointers that cuBLAS takes.
 #include <cublas_v2.h>
 
 #include <algorithm>
@@ -27,7 +28,7 @@ void multiply(cs::stream_ref stream, cublasHandle_t blas, int side, cs::device_r
 
 constexpr std::size_t side = 48;
 
-// Small whole numbers, whose products and sums are exact.
+// The entries are small integers, so that their products and sums are exact.
 std::vector<float> random_matrix(unsigned seed) {
   std::vector<float> matrix(side * side);
   std::mt19937 random(seed);
@@ -59,7 +60,7 @@ int main() {
     const cs::device_ptr_array<const float> b(stream, {device_q, device_p});
     cs::device_ptr_array<float> c(stream, {first, second});
     multiply(stream, blas, side, a, b, c);
-  }  // The tables and inputs last until cuBLAS has finished with them.
+  }  // The pointer arrays and inputs are not freed until cuBLAS has finished with them.
 
   const bool right = cs::to_host(stream, first) == host_product(p, q) &&
                      cs::to_host(stream, second) == host_product(q, p);

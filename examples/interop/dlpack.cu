@@ -1,4 +1,5 @@
-// A function that any framework can call through DLPack, with no copy either way.
+// Shows how to import and export tensors through DLPack without copying them, so that any framework
+// can call a function.
 #include <cudasafe/interop/dlpack.hpp>
 #include <cudasafe/launch.hpp>
 #include <cudasafe/layout.hpp>
@@ -24,7 +25,7 @@ int main() {
   std::iota(values.begin(), values.end(), 0.0f);
   const cs::stream stream;
 
-  // cudasafe plays the other framework too.
+  // Here cudasafe also stands in for the framework that makes the call.
   const auto matrix = cs::to_device(stream, values);
   DLManagedTensorVersioned* turned =
       cs::to_dlpack(stream, cs::permute<1, 0>(cs::as_mdspan(matrix, {rows, columns})));

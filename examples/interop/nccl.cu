@@ -1,4 +1,5 @@
-// An all-reduce over every GPU of the machine. With ncclCommInitRank, the same call spans machines.
+// Shows how to call NCCL through `enqueue`, for an all-reduce over every GPU of the machine. With
+// ncclCommInitRank, the same call works across machines.
 #include <nccl.h>
 
 #include <cudasafe/launch.hpp>
@@ -45,8 +46,8 @@ int main() {
     next.sums = {next.stream, values.size(), -1};
   }
 
-  // A thread for each GPU, not an NCCL group: a group launches only at its end, which is after
-  // enqueue has returned.
+  // Use a thread for each GPU rather than an NCCL group. A group launches its work in ncclGroupEnd,
+  // after enqueue has returned, which is too late for the buffers to be tracked.
   std::vector<std::future<bool>> results;
   results.reserve(ranks.size());
   for (std::size_t i = 0; i < ranks.size(); ++i) {

@@ -1,4 +1,4 @@
-// 5. A tiled tensor map under an im2col load
+// 5. A tiled tensor map used for an im2col load
 #include <cudasafe/tma.hpp>
 
 namespace cs = cudasafe;

@@ -1,4 +1,4 @@
-// Squares a million numbers on the GPU.
+// A complete program to start a project from. It squares a million numbers on the GPU.
 #include <cstdio>
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>

@@ -1,4 +1,4 @@
-// The TMA transpose as a PyTorch operator. transpose_op.py builds and calls it.
+// Shows a PyTorch operator, which wraps the TMA transpose. transpose_op.py builds and calls it.
 #include <ATen/ops/empty.h>
 #include <cuda_bf16.h>
 #include <torch/library.h>
