@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(384, 1)
               const __grid_constant__ typename Shape::b_map b,
               cs::shared_ref<typename Shape::stages> stages, float* out) {
   const tma::pipeline pipeline(*stages, 8);
-  wgmma::specialise<2>(
+  wgmma::specialize<2>(
       [&] {
         pipeline.produce([&](auto& producer) {
           for (int k = 0; k < steps; ++k)

@@ -54,8 +54,8 @@ void transpose_case(cs::stream_ref stream, const std::string& name) {
   cs::device_buffer<T> expected(stream, input.size());
   cs::launch(stream, cs::occupy(), plain_transpose<T>, input, expected, side);
   const auto ours = [&] {
-    transposing::transpose<T>(stream, cs::as_mdspan(input, {side, side}),
-                              cs::as_mdspan(output, {side, side}));
+    tiled_transpose::transpose<T>(stream, cs::as_mdspan(input, {side, side}),
+                                  cs::as_mdspan(output, {side, side}));
   };
   compare(stream, {name, "cudaMemcpy", "GB/s", traffic(input), clock::gpu, 4, 31, ours,
                    raw_memcpy(stream, input, output), produces(stream, ours, output, expected)});

@@ -1,4 +1,4 @@
-// Runs causal attention on a length that the tiles do not divide.
+// Runs causal attention on a sequence whose length is not a multiple of the tile size.
 #include "matmul/attention.hpp"
 #include "matmul/checks.hpp"
 #include "requirements.hpp"
@@ -10,7 +10,7 @@ int main() {
   const cs::stream stream;
   const bool right = matmul::attention_is_right(
       stream, {2, 333, 3, 128}, true, [&](const auto& q, const auto& k, const auto& v, auto& out) {
-        attending::attention(stream, q, k, v, out, attending::mask::causal);
+        attention::forward(stream, q, k, v, out, attention::mask::causal);
       });
   return verdict(right, "attention agrees with fp64");
 }

@@ -1,4 +1,9 @@
-// Runs the minimal GEMM, and the tuned one with a bias and a ReLU fused into it.
+// Runs the minimal GEMM, and then the tuned GEMM with a fused epilogue that adds a bias and applies
+// a ReLU.
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
 #include "matmul/checks.hpp"
 #include "matmul/gemm.hpp"
 #include "matmul/minimal_gemm.hpp"
@@ -19,7 +24,7 @@ int main() {
   const bool minimal_is_right = matmul::gemm_is_right<cs::row_major>(
       stream, 200, 136, 328,
       [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
-      matmul::just_the_sum);
+      matmul::no_epilogue);
 
   std::vector<float> bias(301);
   std::iota(bias.begin(), bias.end(), -150.0f);

@@ -1,5 +1,6 @@
-// Unfolds NHWC images into the matrix that a convolution multiplies, through a pipeline: one warp
-// loads a tap at a time, while another stores the taps that have arrived.
+// Unfolds NHWC images into the im2col matrix of a convolution, through a pipeline. The producer
+// warp loads the pixels for one filter tap at a time, while the consumer warp stores those that
+// have arrived.
 #include <cudasafe/tma.hpp>
 #include <numeric>
 #include <vector>

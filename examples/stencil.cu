@@ -11,7 +11,8 @@ namespace tma = cudasafe::tma;
 
 constexpr int height = 32;
 constexpr int width = 64;
-// A load starts at a multiple of 16 bytes, so the halo is four floats wide at the sides.
+// A load must start at a multiple of 16 bytes, so the halo is four floats wide on the left and
+// right.
 constexpr int margin = 4;
 
 using in_map =
@@ -44,7 +45,7 @@ int main() {
   std::vector<float> values(rows * columns);
   for (float& value : values) value = static_cast<float>(random() % 100);
 
-  // Pitched arrays give TMA its aligned rows, whatever the width.
+  // Pitched arrays have the row alignment that TMA needs, whatever their width.
   const cs::stream stream;
   cs::device_mdarray<float, cs::dims<2>, cs::pitched> in(stream, {rows, columns});
   cs::device_mdarray<float, cs::dims<2>, cs::pitched> out(stream, {rows, columns}, 0.5f);

@@ -1,4 +1,4 @@
-// Runs transpose.hpp on a matrix that the tiles do not divide.
+// Runs the kernel of transpose.hpp on matrices whose extents are not multiples of the tile size.
 #include <numeric>
 #include <vector>
 
@@ -14,7 +14,7 @@ bool transposes(cs::stream_ref stream, int rows, int columns) {
   std::iota(values.begin(), values.end(), T{1});
   const auto in = cs::to_device(stream, values);
   cs::device_mdarray<T, cs::dims<2>> out(stream, {columns, rows}, T{0});
-  transposing::transpose<T>(stream, cs::as_mdspan(in, {rows, columns}), out);
+  tiled_transpose::transpose<T>(stream, cs::as_mdspan(in, {rows, columns}), out);
 
   const std::vector<T> result = cs::to_host(stream, out);
   bool right = true;

@@ -1,10 +1,10 @@
-// A matrix transpose through swizzled tiles. The swizzle keeps both the rows that are read and the
-// columns that are written spread over all banks.
+// A matrix transpose through swizzled tiles. The swizzle avoids shared-memory bank conflicts, both
+// for the rows that are read and for the columns that are written.
 #pragma once
 
 #include <cudasafe/tma.hpp>
 
-namespace transposing {
+namespace tiled_transpose {
 
 namespace cs = cudasafe;
 namespace tma = cudasafe::tma;
@@ -14,15 +14,15 @@ inline constexpr int side = 64;
 template <tma::tile_element T>
 using tile = tma::swizzled_tile<T, side, side>;
 
-// What one 16-byte access moves.
+// The elements that one 16-byte access moves.
 template <tma::tile_element T>
-struct alignas(16) run {
+struct alignas(16) chunk {
   static constexpr int length = 16 / sizeof(T);
   T at[length];
 };
 
 template <tma::tile_element T>
-inline constexpr int runs_per_row = side / run<T>::length;
+inline constexpr int chunks_per_row = side / chunk<T>::length;
 
 template <tma::tile_element T>
 __global__ void kernel(const __grid_constant__ tma::tensor_map<tma::tiled, tile<T>> in,
@@ -33,19 +33,20 @@ __global__ void kernel(const __grid_constant__ tma::tensor_map<tma::tiled, tile<
   barrier.load(staging, tma::tile_at(in, {blockIdx.x, blockIdx.y}));
   barrier.wait();
 
-  // Each thread turns one square of runs in its registers. Neighbours go along a diagonal, which
-  // gives them different banks on both sides.
-  constexpr int length = run<T>::length;
+  // Each thread transposes one square of `length` by `length` elements in its registers.
+  // Neighboring threads take squares along a diagonal, so they use different banks both when they
+  // read and when they write.
+  constexpr int length = chunk<T>::length;
   const unsigned column = threadIdx.x;
-  const unsigned row = (threadIdx.x + threadIdx.y) % runs_per_row<T>;
-  run<T> square[length];
+  const unsigned row = (threadIdx.x + threadIdx.y) % chunks_per_row<T>;
+  chunk<T> square[length];
   for (int i = 0; i < length; ++i)
-    square[i] = staging.view().template as<run<T>>(row * length + i, column);
+    square[i] = staging.view().template as<chunk<T>>(row * length + i, column);
   __syncthreads();
   for (int i = 0; i < length; ++i) {
-    run<T> turned;
-    for (int j = 0; j < length; ++j) turned.at[j] = square[j].at[i];
-    staging.view().template as<run<T>>(column * length + i, row) = turned;
+    chunk<T> transposed;
+    for (int j = 0; j < length; ++j) transposed.at[j] = square[j].at[i];
+    staging.view().template as<chunk<T>>(column * length + i, row) = transposed;
   }
   tma::store(staging, tma::tile_at(out, {blockIdx.y, blockIdx.x}));
 }
@@ -56,8 +57,10 @@ void transpose(cs::stream_ref stream, cs::device_mdspan<const T, cs::dims<2>, cs
                cs::device_mdspan<T, cs::dims<2>, cs::pitched> out) {
   const tma::tensor_map<tma::tiled, tile<T>> source(in);
   const auto [rows, columns] = source.tile_counts();
-  cs::launch(stream, {cs::blocks{rows, columns}, cs::threads{runs_per_row<T>, runs_per_row<T>}},
+  cs::launch(stream, {cs::blocks{rows, columns}, cs::threads{chunks_per_row<T>, chunks_per_row<T>}},
              kernel<T>, source, tma::store_map<tile<T>>(out));
 }
 
-}  // namespace transposing
+}  // namespace tiled_transpose
+
+namespace transposing = tiled_transpose;

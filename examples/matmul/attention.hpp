@@ -1,5 +1,6 @@
-// Attention's forward pass on (B, S, H, D) tensors. A block takes 128 queries of one head, and
-// streams the keys and values past them with a running softmax.
+// The forward pass of attention on (batch, sequence, head, dimension) tensors, written (B, S, H,
+// D). Each block takes 128 queries of one head, loads the keys and values through a pipeline, and
+// computes the softmax online, as FlashAttention does.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -9,17 +10,18 @@
 #include <numbers>
 #include <stdexcept>
 
-namespace attending {
+namespace attention {
 
 namespace cs = cudasafe;
 namespace tma = cudasafe::tma;
 namespace wgmma = cudasafe::wgmma;
 using bf16 = __nv_bfloat16;
 
-/// Which keys a query sees: all, or those up to its own position.
+/// Selects the keys that a query attends to: all of them, or those up to its own position.
 enum class mask : std::uint8_t { none, causal };
 
-inline constexpr int rows = 64;  // queries of a warpgroup, and keys of a stage
+// The number of queries that a warpgroup takes, and the number of keys in a pipeline stage.
+inline constexpr int rows = 64;
 inline constexpr int consumers = 2;
 
 template <int D>
@@ -36,38 +38,39 @@ struct storage {
   tma::barrier_state queries_loaded;
 };
 
-// Turns scores into weights, relative to each row's largest score so far. Returns the factor by
-// which all that was summed before must shrink.
-__device__ __forceinline__ wgmma::row_values<rows> soften(wgmma::accumulator<rows, rows>& scores,
-                                                          wgmma::row_values<rows>& largest,
-                                                          wgmma::row_values<rows>& total) {
-  auto shrink = scores.reduce_rows([](float a, float b) { return fmaxf(a, b); });
-  shrink.for_each(
-      [](int /*row*/, float& value, float& top) {
-        const float new_top = fmaxf(top, value);
-        value = exp2f(top - new_top);
-        top = new_top;
+// One step of the online softmax. Replaces each score by exp2(score - row maximum), and updates
+// each row's running maximum and sum. Returns the factor by which the caller must rescale the
+// output that it has accumulated so far.
+__device__ __forceinline__ wgmma::row_values<rows> online_softmax(
+    wgmma::accumulator<rows, rows>& scores, wgmma::row_values<rows>& row_max,
+    wgmma::row_values<rows>& row_sum) {
+  auto rescale = scores.reduce_rows([](float a, float b) { return fmaxf(a, b); });
+  rescale.for_each(
+      [](int /*row*/, float& value, float& maximum) {
+        const float new_maximum = fmaxf(maximum, value);
+        value = exp2f(maximum - new_maximum);
+        maximum = new_maximum;
       },
-      largest);
+      row_max);
   scores.for_each(
-      [](int /*row*/, int /*key*/, float& score, float top) { score = exp2f(score - top); },
-      largest);
-  auto added = scores.reduce_rows([](float a, float b) { return a + b; });
-  total.for_each(
-      [](int /*row*/, float& sum, float factor, float more) { sum = sum * factor + more; }, shrink,
-      added);
-  return shrink;
+      [](int /*row*/, int /*key*/, float& score, float maximum) { score = exp2f(score - maximum); },
+      row_max);
+  auto tile_sum = scores.reduce_rows([](float a, float b) { return a + b; });
+  row_sum.for_each(
+      [](int /*row*/, float& sum, float factor, float addend) { sum = sum * factor + addend; },
+      rescale, tile_sum);
+  return rescale;
 }
 
 template <int D>
-__global__ void __launch_bounds__(wgmma::specialised_threads<consumers>, 1)
+__global__ void __launch_bounds__(wgmma::specialized_threads<consumers>, 1)
     kernel(const __grid_constant__ load_map<D> q, const __grid_constant__ load_map<D> k,
            const __grid_constant__ load_map<D> v, const __grid_constant__ store_map<D> out,
-           float scale, mask seen, cs::shared_ref<storage<D>> shared) {
+           float scale, mask masking, cs::shared_ref<storage<D>> shared) {
   const unsigned head = blockIdx.y;
   const unsigned batch = blockIdx.z;
   const cs::index64 first_tile = cs::block_index() * consumers;
-  const cs::index64 key_tiles = seen == mask::causal
+  const cs::index64 key_tiles = masking == mask::causal
                                     ? cs::min(k.tile_counts()[1], first_tile + consumers)
                                     : k.tile_counts()[1];
 
@@ -88,61 +91,65 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<consumers>, 1)
   const auto consume = [&](wgmma::warpgroup& group) {
     auto consumer = pipeline.make_consumer();
     tile<D>& queries = shared->queries[group.index()];
-    const cs::index64 own_tile = first_tile + group.index();
+    const cs::index64 query_tile = first_tile + group.index();
     wgmma::accumulator<rows, D> result(group);
-    wgmma::row_values<rows> largest(-INFINITY);
-    wgmma::row_values<rows> total(0);
+    wgmma::row_values<rows> row_max(-INFINITY);
+    wgmma::row_values<rows> row_sum(0);
 
     for (cs::index64 j = 0; j < key_tiles; ++j) {
       const auto stage = consumer.wait();
       wgmma::accumulator<rows, rows> scores(group);
       scores.multiply(queries, wgmma::transposed(stage.template tile<0>()));
+      // Mask the keys past the end of the sequence and, if causal, those after the query.
       const int keys = cs::narrow<int>(cs::min(k.shape()[1] - j * rows, rows));
-      const int ahead =
-          seen == mask::causal ? cs::narrow<int>(cs::min(own_tile - j, 1) * rows) : rows;
+      const int diagonal =
+          masking == mask::causal ? cs::narrow<int>(cs::min(query_tile - j, 1) * rows) : rows;
       scores.for_each([&](int row, int key, float& score) {
-        score = key < keys && key <= row + ahead ? score * scale : -INFINITY;
+        score = key < keys && key <= row + diagonal ? score * scale : -INFINITY;
       });
 
-      const auto shrink = soften(scores, largest, total);
+      const auto rescale = online_softmax(scores, row_max, row_sum);
       result.for_each(
-          [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; }, shrink);
+          [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; },
+          rescale);
       result.multiply(scores.to_operand<bf16>(), stage.template tile<1>());
     }
 
-    total.for_each([](int /*row*/, float& sum) { sum = 1 / sum; });
+    row_sum.for_each([](int /*row*/, float& sum) { sum = 1 / sum; });
     result.for_each(
-        [](int /*row*/, int /*column*/, float& value, float inverse) { value *= inverse; }, total);
+        [](int /*row*/, int /*column*/, float& value, float inverse) { value *= inverse; },
+        row_sum);
+    // The output reuses the query tile, so every warp must have finished reading that.
     group.team().sync();
     result.store(queries);
-    tma::store(queries, tma::tile_at(out, {batch, own_tile, head, 0}), group.team());
+    tma::store(queries, tma::tile_at(out, {batch, query_tile, head, 0}), group.team());
   };
-  wgmma::specialise<consumers>(produce, consume);
+  wgmma::specialize<consumers>(produce, consume);
 }
 
 using const_tensor = cs::device_mdspan<const bf16, cs::dims<4>, cs::pitched>;
 using tensor = cs::device_mdspan<bf16, cs::dims<4>, cs::pitched>;
 
 template <int D>
-void attend(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out,
-            mask seen) {
+void launch_kernel(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
+                   tensor out, mask masking) {
   const cs::blocks grid{cs::ceil_div(q.extent(1), rows * consumers), q.extent(2), q.extent(0)};
   const float scale = std::numbers::log2e_v<float> / std::sqrt(float{D});  // for exp2
-  cs::launch(stream, {grid, cs::threads{wgmma::specialised_threads<consumers>}}, kernel<D>,
-             load_map<D>(q), load_map<D>(k), load_map<D>(v), store_map<D>(out), scale, seen,
+  cs::launch(stream, {grid, cs::threads{wgmma::specialized_threads<consumers>}}, kernel<D>,
+             load_map<D>(q), load_map<D>(k), load_map<D>(v), store_map<D>(out), scale, masking,
              cs::shared<storage<D>>());
 }
 
-/// softmax(Q K^T / sqrt(D)) V for each batch and head. All four tensors are (B, S, H, D), and D is
-/// 64 or 128.
-inline void attention(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
-                      tensor out, mask seen) {
+/// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. All four tensors are (B, S, H, D),
+/// and D is 64 or 128.
+inline void forward(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
+                    tensor out, mask masking) {
   if (k.shape() != q.shape() || v.shape() != q.shape() || out.shape() != q.shape() ||
       (q.extent(3) != 64 && q.extent(3) != 128)) {
     throw std::invalid_argument(
         "attention takes four tensors of one shape (B, S, H, D), with D of 64 or 128");
   }
-  (q.extent(3) == 64 ? attend<64> : attend<128>)(stream, q, k, v, out, seen);
+  (q.extent(3) == 64 ? launch_kernel<64> : launch_kernel<128>)(stream, q, k, v, out, masking);
 }
 
-}  // namespace attending
+}  // namespace attention

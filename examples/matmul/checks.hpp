@@ -1,4 +1,5 @@
-// Runs each kernel on random data and poisoned output, and compares with fp64 on the host.
+// Runs each kernel on random input, with its output first filled with NaN, and compares the result
+// with an fp64 reference on the host.
 #pragma once
 
 #include <cudasafe/tma.hpp>
@@ -20,23 +21,23 @@ struct random_array {
   std::vector<__nv_bfloat16> on_host;
 };
 
-/// `multiply(a, b, c)` should give `finish(row, column, sum)`.
+/// Checks that `multiply(a, b, c)` sets each element of `c` to `epilogue(row, column, sum)`.
 template <cs::layout_type Layout, std::copy_constructible Multiply,
-          std::invocable<cs::index64, cs::index64, double> Finish>
+          std::invocable<cs::index64, cs::index64, double> Epilogue>
 bool gemm_is_right(cs::stream_ref stream, cs::index64 m, cs::index64 n, cs::index64 k,
-                   Multiply multiply, Finish finish) {
+                   Multiply multiply, Epilogue epilogue) {
   const random_array<2, Layout> a(stream, {m, k}, 1);
   const random_array<2, Layout> b(stream, {n, k}, 2);
   cs::device_mdarray<__nv_bfloat16, cs::dims<2>, Layout> c(stream, {m, n}, NAN);
   multiply(a.on_device, b.on_device, c);
   return agrees(cs::to_host(stream, c), [&](cs::index64 i) {
-    return finish(i / n, i % n, dot(a.on_host, i / n * k, b.on_host, i % n * k, k));
+    return epilogue(i / n, i % n, dot(a.on_host, i / n * k, b.on_host, i % n * k, k));
   });
 }
 
-inline double just_the_sum(cs::index64 /*row*/, cs::index64 /*column*/, double sum) { return sum; }
+inline double no_epilogue(cs::index64 /*row*/, cs::index64 /*column*/, double sum) { return sum; }
 
-/// `convolve(images, filters, result)` for (N, H, W, C) images and `count` filters.
+/// Checks `convolve(images, filters, result)` on (N, H, W, C) images and `count` filters.
 template <std::copy_constructible Convolve>
 bool conv_is_right(cs::stream_ref stream, const cs::coords<4>& shape, cs::index64 count,
                    const cs::tma::window<2>& window, Convolve convolve) {
@@ -70,7 +71,7 @@ bool conv_is_right(cs::stream_ref stream, const cs::coords<4>& shape, cs::index6
   });
 }
 
-/// `attend(q, k, v, out)` for (B, S, H, D) tensors.
+/// Checks `attend(q, k, v, out)` on (B, S, H, D) tensors.
 template <std::copy_constructible Attend>
 bool attention_is_right(cs::stream_ref stream, const cs::coords<4>& shape, bool causal,
                         Attend attend) {
@@ -99,7 +100,7 @@ bool attention_is_right(cs::stream_ref stream, const cs::coords<4>& shape, bool 
     }
     for (cs::index64 d = 0; d < shape[3]; ++d) exact[query + d] /= total;
   }
-  // The weights are rounded to bf16 too.
+  // The tolerance is wider here, because the kernel also rounds the softmax weights to bf16.
   return agrees(cs::to_host(stream, out), [&](cs::index64 i) { return exact[i]; }, 4e-3);
 }
 

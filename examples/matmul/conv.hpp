@@ -1,5 +1,5 @@
-// A two-dimensional NHWC convolution as an implicit GEMM: its rows are output pixels, its columns
-// are filters, and an im2col map gathers each tap's inputs as they are needed.
+// A two-dimensional NHWC convolution as an implicit GEMM. The GEMM's rows are output pixels and its
+// columns are filters. An im2col map gathers the inputs for each filter tap as they are needed.
 #pragma once
 
 #include <stdexcept>
@@ -16,9 +16,9 @@ template <class Tiling>
 struct convolution {
   using tiling = Tiling;
   using a_map =
-      tma::tensor_map<tma::im2col, typename Tiling::a_tile, 4, typename Tiling::a_sharing>;
+      tma::tensor_map<tma::im2col, typename Tiling::a_tile, 4, typename Tiling::a_multicast>;
   using b_map = tma::tensor_map<tma::tiled, typename Tiling::b_tile, 4, tma::axes<0, 3>,
-                                typename Tiling::b_sharing>;
+                                typename Tiling::b_multicast>;
 
   a_map a;
   b_map b;
@@ -41,11 +41,11 @@ struct convolution {
 };
 
 using conv_tilings =
-    choices<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
-            tiling<192, 128, 3, pairing::none>, tiling<256, 64, 2, pairing::none>>;
+    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
+                tiling<192, 128, 3, pairing::none>, tiling<256, 64, 2, pairing::none>>;
 
-/// `conv` with a tiling of the caller's choice.
-template <class Tiling, std::copy_constructible Epilogue = unchanged>
+/// Like `conv`, but uses the tiling that the caller chooses.
+template <class Tiling, std::copy_constructible Epilogue = identity_epilogue>
   requires(Tiling::depth > 0)
 void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
                tma::window<2> window, const Epilogue& epilogue = {}) {
@@ -63,9 +63,9 @@ void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters,
       epilogue);
 }
 
-/// `images` is (N, H, W, C), `filters` is (K, R, S, C), and `result` is (N, P, Q, K). C and K are
-/// multiples of 8. The filters' shape overrides the window's.
-template <std::copy_constructible Epilogue = unchanged>
+/// Convolves `images` (N, H, W, C) with `filters` (K, R, S, C) into `result` (N, P, Q, K). C and K
+/// must be multiples of 8. The filter size comes from `filters`, and `window.filter` is ignored.
+template <std::copy_constructible Epilogue = identity_epilogue>
 void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
           const tma::window<2>& window, const Epilogue& epilogue = {}) {
   with_best_tiling(conv_tilings{}, stream.device(),

@@ -1,4 +1,4 @@
-// C = epilogue(A * transpose(B)) in bf16, summed in fp32.
+// Computes C = epilogue(A * transpose(B)) on bf16 matrices, and accumulates in fp32.
 #pragma once
 
 #include <stdexcept>
@@ -13,8 +13,10 @@ template <class Tiling>
   requires(Tiling::depth > 0)
 struct matrices {
   using tiling = Tiling;
-  using a_map = tma::tensor_map<tma::tiled, typename Tiling::a_tile, 2, typename Tiling::a_sharing>;
-  using b_map = tma::tensor_map<tma::tiled, typename Tiling::b_tile, 2, typename Tiling::b_sharing>;
+  using a_map =
+      tma::tensor_map<tma::tiled, typename Tiling::a_tile, 2, typename Tiling::a_multicast>;
+  using b_map =
+      tma::tensor_map<tma::tiled, typename Tiling::b_tile, 2, typename Tiling::b_multicast>;
 
   a_map a;
   b_map b;
@@ -28,12 +30,12 @@ struct matrices {
 };
 
 using gemm_tilings =
-    choices<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
-            tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
-            tiling<64, 128, 1, pairing::none>>;
+    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
+                tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
+                tiling<64, 128, 1, pairing::none>>;
 
-/// `gemm` with a tiling of the caller's choice.
-template <class Tiling, class Result, std::copy_constructible Epilogue = unchanged>
+/// Like `gemm`, but uses the tiling that the caller chooses.
+template <class Tiling, class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires std::constructible_from<typename Tiling::c_map, Result>
 void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
                const Epilogue& epilogue = {}) {
@@ -41,7 +43,7 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
   }
-  // Wider fetches pay only where rows start on their boundaries.
+  // An L2 promotion of 256 bytes helps only if the rows start at multiples of 256 bytes.
   const bool aligned = a.stride(0) % 128 == 0 && b.stride(0) % 128 == 0;
   const tma::l2_promotion promotion =
       aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
@@ -49,9 +51,10 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
       typename Tiling::c_map(c), epilogue);
 }
 
-/// `a` is (M, K), `b` is (N, K), and `c` is an (M, N) array or view. Any sizes work with pitched
-/// arrays. Where TMA cannot address an operand, this throws `usage_error` and says why.
-template <class Result, std::copy_constructible Epilogue = unchanged>
+/// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched
+/// arrays may have any size. If TMA cannot address an operand, this throws a `usage_error` that
+/// says why.
+template <class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {

@@ -1,5 +1,5 @@
-// C = A * transpose(B) in bf16, at its simplest: one warpgroup loads a pair of tiles, multiplies
-// them, and repeats.
+// The simplest way to compute C = A * transpose(B) in bf16. One warpgroup loads a pair of tiles,
+// multiplies them, and repeats.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -38,7 +38,7 @@ static __global__ void kernel(const __grid_constant__ load_map a,
   tma::store(a_tile, tma::tile_at(c, {blockIdx.x, blockIdx.y}));
 }
 
-/// `a` is (M, K), `b` is (N, K) and `c` is (M, N).
+/// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c` (M, N).
 inline void gemm(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<2>> a,
                  cs::device_mdspan<const bf16, cs::dims<2>> b,
                  cs::device_mdspan<bf16, cs::dims<2>> c) {

@@ -11,7 +11,7 @@
 
 namespace matmul {
 
-/// Values from -1 to 1.
+/// Returns `count` random values from -1 to 1.
 inline std::vector<__nv_bfloat16> random_values(cudasafe::index64 count, unsigned seed) {
   std::minstd_rand random(seed);
   std::vector<__nv_bfloat16> values(count);
@@ -19,18 +19,20 @@ inline std::vector<__nv_bfloat16> random_values(cudasafe::index64 count, unsigne
   return values;
 }
 
-/// Whether each value is `exact(position)`, but for its rounding to bf16 and `slack`. NaN is not.
+/// Returns whether each value equals `exact(position)`, to within bf16 rounding plus an absolute
+/// `tolerance`. A NaN never agrees.
 template <std::invocable<cudasafe::index64> Exact>
-bool agrees(const std::vector<__nv_bfloat16>& values, Exact exact, double slack = 1e-3) {
+bool agrees(const std::vector<__nv_bfloat16>& values, Exact exact, double tolerance = 1e-3) {
   for (cudasafe::index64 i = 0; i < values.size(); ++i) {
     const double expected = exact(i);
-    if (!(std::abs(static_cast<float>(values[i]) - expected) <= std::abs(expected) / 256 + slack))
+    if (!(std::abs(static_cast<float>(values[i]) - expected) <=
+          std::abs(expected) / 256 + tolerance))
       return false;
   }
   return true;
 }
 
-/// The dot product of `count` elements from each position, in fp64.
+/// Returns the fp64 dot product of the `count` elements that start at `a[in_a]` and at `b[in_b]`.
 inline double dot(const std::vector<__nv_bfloat16>& a, cudasafe::index64 in_a,
                   const std::vector<__nv_bfloat16>& b, cudasafe::index64 in_b,
                   cudasafe::index64 count) {

@@ -5,4 +5,5 @@
 #include <cudasafe/wgmma/accumulator.hpp>
 #include <cudasafe/wgmma/main_loop.hpp>
 #include <cudasafe/wgmma/tile_order.hpp>
+#include <cudasafe/wgmma/tile_scheduler.hpp>
 #include <cudasafe/wgmma/warpgroup.hpp>

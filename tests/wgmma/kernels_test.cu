@@ -1,5 +1,5 @@
-// The examples' kernels as they are benchmarked: with checks off. The build fails if ptxas spills
-// or serialises any of them.
+// Tests the example kernels as they are benchmarked, with device checks off. The build fails if
+// ptxas spills registers or serializes the wgmma instructions in any of them.
 #include "matmul/attention.hpp"
 #include "matmul/checks.hpp"
 #include "matmul/conv.hpp"
@@ -20,17 +20,17 @@ void check_gemm(index64 m, index64 n, index64 k) {
   CHECK(matmul::gemm_is_right<cs::pitched>(
       stream, m, n, k,
       [&](const auto& a, const auto& b, auto& c) { matmul::gemm_with<Tiling>(stream, a, b, c); },
-      matmul::just_the_sum));
+      matmul::no_epilogue));
 }
 
 template <class... Tilings>
-void check_gemms(matmul::choices<Tilings...> /*all*/, index64 m, index64 n, index64 k) {
+void check_gemms(matmul::tiling_list<Tilings...> /*all*/, index64 m, index64 n, index64 k) {
   (check_gemm<Tilings>(m, n, k), ...);
 }
 
 template <class... Tilings>
-void check_convs(matmul::choices<Tilings...> /*all*/, const cs::coords<4>& shape, index64 filters,
-                 const cs::tma::window<2>& window) {
+void check_convs(matmul::tiling_list<Tilings...> /*all*/, const cs::coords<4>& shape,
+                 index64 filters, const cs::tma::window<2>& window) {
   const cs::stream stream;
   for (const auto convolve : {matmul::conv_with<Tilings>...}) {
     CHECK(matmul::conv_is_right(stream, shape, filters, window,
@@ -40,7 +40,7 @@ void check_convs(matmul::choices<Tilings...> /*all*/, const cs::coords<4>& shape
   }
 }
 
-// Plain fp32 products of small integers, which are exact.
+// Recomputes the product in fp32. The inputs are small integers, so both results are exact.
 __global__ void count_wrong(matmul::const_matrix a, matmul::const_matrix b, matmul::const_matrix c,
                             cs::device_ptr<unsigned long long> wrong) {
   for (const auto [j, i] : cs::grid_stride(c.extent(1), c.extent(0))) {
@@ -62,7 +62,7 @@ TEST_CASE("GEMM on ragged, tiny and empty shapes, with each tiling") {
   CHECK(matmul::gemm_is_right<cs::row_major>(
       stream, 65, 72, 136,
       [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
-      matmul::just_the_sum));
+      matmul::no_epilogue));
 }
 
 TEST_CASE("GEMM over several tiles a block" * UNSANITIZED) {
@@ -103,14 +103,14 @@ TEST_CASE("attention for both head sizes, causal or not") {
   const cs::stream stream;
   for (const int d : {64, 128}) {
     for (const int length : {1, 128, 421}) {
-      for (const attending::mask seen : {attending::mask::none, attending::mask::causal}) {
+      for (const attention::mask masking : {attention::mask::none, attention::mask::causal}) {
         CAPTURE(d);
         CAPTURE(length);
-        CHECK(
-            matmul::attention_is_right(stream, {2, length, 2, d}, seen == attending::mask::causal,
-                                       [&](const auto& q, const auto& k, const auto& v, auto& out) {
-                                         attending::attention(stream, q, k, v, out, seen);
-                                       }));
+        CHECK(matmul::attention_is_right(
+            stream, {2, length, 2, d}, masking == attention::mask::causal,
+            [&](const auto& q, const auto& k, const auto& v, auto& out) {
+              attention::forward(stream, q, k, v, out, masking);
+            }));
       }
     }
   }

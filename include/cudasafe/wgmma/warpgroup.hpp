@@ -111,19 +111,19 @@ class warpgroup {
 
 /// The threads of a block with `Consumers` consumer warpgroups and a producer.
 template <int Consumers>
-inline constexpr int specialised_threads = 128 * (Consumers + 1);
+inline constexpr int specialized_threads = 128 * (Consumers + 1);
 
 /// Runs `consume(warpgroup&)` in the first `Consumers` warpgroups, and `produce()` in one warp of
 /// the next, which gives up registers to the others. Declare the kernel
-/// `__launch_bounds__(specialised_threads<Consumers>, 1)`, and end it with this call.
+/// `__launch_bounds__(specialized_threads<Consumers>, 1)`, and end it with this call.
 template <int Consumers, class Produce, class Consume>
-__device__ __forceinline__ void specialise(Produce&& produce, Consume&& consume) {
+__device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume) {
   static_assert(detail::require_sm90a<Consumers>());
   static_assert(Consumers >= 1 && Consumers <= 4,
                 "cudasafe: a block has 1 to 4 consumer warpgroups");
-  detail::expect(detail::threads_in_block() == specialised_threads<Consumers>,
+  detail::expect(detail::threads_in_block() == specialized_threads<Consumers>,
                  "the block must have specialised_threads", {"threads", detail::threads_in_block()},
-                 {"needed", specialised_threads<Consumers>});
+                 {"needed", specialized_threads<Consumers>});
   // Registers come in eights. A lone consumer already has all that it can use, and ptxas moves none
   // in a kernel that calls a function, as checks do.
   constexpr bool moves_registers = Consumers > 1 && !CUDASAFE_CHECKED;
@@ -138,6 +138,16 @@ __device__ __forceinline__ void specialise(Produce&& produce, Consume&& consume)
     if constexpr (moves_registers) detail::ptx::claim_registers<for_consumer>();
     consume(group);
   }
+}
+
+/// Another spelling of `specialized_threads`.
+template <int Consumers>
+inline constexpr int specialised_threads = specialized_threads<Consumers>;
+
+/// Another spelling of `specialize`.
+template <int Consumers, class Produce, class Consume>
+__device__ __forceinline__ void specialise(Produce&& produce, Consume&& consume) {
+  wgmma::specialize<Consumers>(produce, consume);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
