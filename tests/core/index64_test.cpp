@@ -1,3 +1,4 @@
+// Arithmetic, comparisons and checked narrowing of 64-bit indices.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -44,7 +45,7 @@ TEST_CASE("comparisons are by value, whatever the sign") {
   CHECK(cs::max(-1, 3U) == 3);
 }
 
-TEST_CASE("it works with floating point, streams and containers") {
+TEST_CASE("index64 works with floating point, iostreams and containers") {
   const index64 i = 2;
   std::vector<double> values(i + 1);
   values[i] = std::sqrt(static_cast<double>(i * 8));
@@ -61,7 +62,7 @@ TEST_CASE("it works with floating point, streams and containers") {
   CHECK(read == 2199023255552);
 }
 
-TEST_CASE("narrow checks both ends of every type") {
+TEST_CASE("narrow checks the lower and upper limits of the target type") {
   CHECK(cs::narrow<int>(index64{INT32_MIN}) == INT32_MIN);
   CHECK(cs::narrow<unsigned>(index64{UINT32_MAX}) == UINT32_MAX);
   CHECK(cs::narrow<std::size_t>(SIZE_MAX) == SIZE_MAX);

@@ -1,4 +1,4 @@
-// The manual's code that is in no example.
+// Code that the manual and the doc comments quote, where no example has it.
 #include <cub/device/device_reduce.cuh>
 #include <cudasafe/cudasafe.hpp>
 #include <cudasafe/interop/cub/scratch.hpp>

@@ -1,4 +1,5 @@
-// Each run gets a process of its own, so that first uses fail too.
+// CUDA calls that fail or block. Most cases fork a new process, so that failures also reach the
+// calls that the library makes only on first use.
 #include <cudasafe/runtime/peer_access.hpp>
 #include <future>
 
@@ -6,9 +7,9 @@
 
 namespace {
 
-int swallowed = 0;
+int handled_errors = 0;
 
-// Touches every part of the host logic, and returns 4.
+// Exercises every part of the host logic. The correct result is 4.
 int application() {
   const cs::stream stream;
   const cs::stream far(cs::device(1));
@@ -20,7 +21,7 @@ int application() {
   const cs::device_ptr_array<const int> table(stream, {values, managed});
   const auto remote = values.clone(far);
   cs::stream_ref(foreign.handle).wait(far);
-  bump(foreign.handle, values);
+  launch_increment(foreign.handle, values);
   stream.wait(foreign.handle);
   cs::call_on_host(stream, [owned = cs::device_buffer<int>(stream, 1)] {});
 
@@ -28,7 +29,7 @@ int application() {
   parent.add_child({}, cs::graph());
   parent.add_child({}, cs::capture(stream, [&](cs::recorder& rec) {
                      cs::device_buffer<int> scratch(rec, 2, 5);
-                     bump(rec, values);
+                     launch_increment(rec, values);
                      cs::copy(rec, values, result);
                    }));
   const cs::graph_exec exec = parent.instantiate();
@@ -40,7 +41,7 @@ int application() {
 enum outcome : unsigned char { finished_untouched = 10, recovered, wrong };
 
 outcome run_failing(long call) {
-  cs::set_error_handler([](const cs::error&) noexcept { ++swallowed; });
+  cs::set_error_handler([](const cs::error&) noexcept { ++handled_errors; });
   const int streams_before = fake::live_streams();
   fake::state().countdown = call;
   try {
@@ -72,24 +73,24 @@ TEST_CASE("whichever call fails, nothing leaks and the library stays usable" * O
   CHECK(call > 100);
 }
 
-TEST_CASE("whichever call is stuck, another thread's work goes on") {
+TEST_CASE("whichever call blocks, other threads keep working") {
   long calls = 0;
   const int ending = in_new_process([&] {
     const cs::stream other;
     const auto serve = [&] {
       cs::device_buffer<int> values(other, 1, 0);
-      bump(other, values);
+      launch_increment(other, values);
       return cs::to_host(other, values)[0];
     };
-    serve();  // a driver function is looked up once, under the guard of a static
-    fake::while_calling() = [&] {
+    serve();  // looks up the driver functions now, since that holds a static's guard
+    fake::before_each_call() = [&] {
       ++calls;
       auto served = std::async(std::launch::async, serve);
       if (served.wait_for(std::chrono::seconds(20)) != std::future_status::ready) _exit(2);
       if (served.get() != 1) _exit(3);
     };
     const int result = application();
-    fake::while_calling() = nullptr;
+    fake::before_each_call() = nullptr;
     return result == 4 && calls > 100 ? 0 : 1;
   });
   CHECK(ending == 0);
@@ -103,13 +104,13 @@ TEST_CASE("work on one device creates no context on another") {
             const cs::managed_buffer<int> managed(2, 0);
             auto values = cs::to_device(far, std::vector{1, 1});
             cs::graph graph = cs::capture(far, [&](cs::recorder& rec) {
-              bump(rec, values);
+              launch_increment(rec, values);
               cs::copy(rec, values, result);
             });
             graph.add_edge(graph.add_host({}, [] {}), graph.add_empty({}));
             graph.add_child({}, cs::graph(far.device()));
             graph.clone().instantiate().launch(far);
-            bump(far, cs::borrow(cs::unsafe::raw_pointer(values), 2));
+            launch_increment(far, cs::borrow(cs::unsafe::raw_pointer(values), 2));
             far.record().sync();
             if (result.on_host()[0] != 2 || graph.size() != 5 || !far.done()) return 1;
             std::jthread([moved = std::move(values)] {}).join();
@@ -120,7 +121,7 @@ TEST_CASE("work on one device creates no context on another") {
         }) == 0);
 }
 
-TEST_CASE("on_host throws after a kernel fault, whichever call met the fault first") {
+TEST_CASE("on_host throws after a kernel fault, whichever call saw the fault first") {
   for (const int first_to_die : {0, 1, 2, 3}) {
     CAPTURE(first_to_die);
     CHECK(in_new_process([&] {
@@ -132,11 +133,11 @@ TEST_CASE("on_host throws after a kernel fault, whichever call met the fault fir
             cs::pinned_buffer<int> result(1, -1);
             std::optional<cs::pinned_buffer<int>> staging(std::in_place, 1, 5);
             std::optional<cs::device_buffer<int>> values(std::in_place, used, 1);
-            bump(used, earlier);
+            launch_increment(used, earlier);
             used.sync();
             cs::copy(used, *staging, *values);
             cs::copy(used, *values, result);
-            bump(used, *values);
+            launch_increment(used, *values);
             fail_all_calls(cudaErrorIllegalAddress);
             if (first_to_die == 1) staging.reset();
             if (first_to_die == 2) stream.reset();
@@ -159,7 +160,7 @@ TEST_CASE("a callback's exception that nothing rethrew is reported at exit") {
 
 TEST_CASE("a destructor's error goes to the handler") {
   const cs::error_handler former = cs::set_error_handler([](const cs::error& failure) noexcept {
-    swallowed +=
+    handled_errors +=
         std::string(failure.what()).find("destroying an event") != std::string::npos ? 1 : 0;
   });
   {
@@ -167,11 +168,11 @@ TEST_CASE("a destructor's error goes to the handler") {
     fake::state().countdown = 0;
   }
   cs::set_error_handler(former);
-  CHECK(swallowed == 1);
+  CHECK(handled_errors == 1);
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("owners die quietly after the runtime has unloaded") {
+TEST_CASE("destructors report no error after the runtime has unloaded") {
   CHECK(in_new_process([] {
           cs::set_error_handler([](const cs::error&) noexcept { std::abort(); });
           const cs::stream stream;
@@ -191,7 +192,7 @@ TEST_CASE("an earlier failure is neither blamed on a call nor cleared by it") {
   const cs::stream stream;
   fake::set_last_error(cudaErrorInvalidValue);
   cs::device_buffer<int> values(stream, 4, 0);
-  bump(stream, values);
+  launch_increment(stream, values);
   stream.sync();
   CHECK(cudaGetLastError() == cudaErrorInvalidValue);
 }

@@ -1,6 +1,6 @@
 // A stand-in for the CUDA runtime, with two devices. Work runs only when something waits for it,
 // and device memory is host memory, so AddressSanitizer sees any use after a free. It aborts on
-// calls that the real runtime would punish.
+// calls that would be errors or undefined behavior in the real runtime.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -16,7 +16,7 @@
 
 namespace fake {
 
-// The one signature of its kernels.
+// Kernels are host functions, and all have this signature.
 using kernel = void(int* values, long count);
 
 inline constexpr std::size_t device_bytes = 1 << 20;
@@ -60,8 +60,9 @@ struct stream {
   std::size_t finished = 0;
   graph* capture = nullptr;
   unsigned long long capture_id = 0;
-  // The positions of frees that the host has not synchronized with. cudaMalloc cannot have those.
-  std::deque<std::size_t> withheld;
+  // The positions of frees that the host has not synchronized with. Until it does, the real driver
+  // does not let cudaMalloc reuse their memory.
+  std::deque<std::size_t> unsynchronized_frees;
 
   void push(std::function<void()> work, std::function<bool()> ready = nullptr);
   void run_until(std::size_t position);
@@ -75,9 +76,9 @@ struct block {
   cudaMemPool_t pool = nullptr;
 };
 
-struct world {
+struct runtime_state {
   std::recursive_mutex mutex;
-  std::deque<context> contexts{{0, 1001}, {1, 1002}};  // the primary ones come first
+  std::deque<context> contexts{{0, 1001}, {1, 1002}};  // primary contexts come first
   std::deque<stream> streams;
   std::set<stream*> busy;
   std::set<std::pair<cudaMemPool_t, int>> pool_access;
@@ -88,26 +89,27 @@ struct world {
   int execs = 0;
   int events = 0;
   int global_captures = 0;
-  long countdown = -1;               // the call that fails, counted from now
-  cudaError_t sticky = cudaSuccess;  // what every call returns
+  long countdown = -1;               // how many calls succeed before one fails, or -1
+  cudaError_t sticky = cudaSuccess;  // if set, every call fails with this status
   bool concurrent_managed_access = true;
   int kernels_compiled_for = 90;
   unsigned last_launch_options = 0;
   unsigned long long next_id = 1;
 };
 
-world& state();
+runtime_state& state();
 context*& current_context();
 int current_device();
-// Runs before each of this thread's calls, as if the call were stuck until it returns.
-std::function<void()>& while_calling();
+// A hook that runs before each of this thread's CUDA calls, to simulate a call that blocks.
+std::function<void()>& before_each_call();
 cudaError_t set_last_error(cudaError_t status);
-stream& live(cudaStream_t handle);
-void insist(bool holds, const char* rule);
-// Aborts if a call that can break a capture is made without relaxed mode.
-void unsafe_call();
+stream& as_stream(cudaStream_t handle);
+void abort_unless(bool condition, const char* rule);
+// Aborts if a global capture is in progress and this thread is not in relaxed capture mode. Calls
+// that would invalidate such a capture use it.
+void check_capture_mode();
 
-// Locks the world, logs the call, and says whether it is to fail. Calls of the library's
+// Locks the runtime's state, logs the call, and decides whether it fails. Calls from the library's
 // background threads are neither logged nor counted.
 struct call {
   explicit call(const char* name, bool binds_context = true);
@@ -123,21 +125,21 @@ struct call {
   const fake::call entered(__func__); \
   if (entered.status != cudaSuccess) return entered.status
 
-// For the few calls that do not give a thread a context if it has none.
+// Replaces FAKE_CALL in the few functions that do not make a context current when there is none.
 #define FAKE_QUERY                           \
   const fake::call entered(__func__, false); \
   if (entered.status != cudaSuccess) return entered.status
 
-// The driver's functions for contexts, by name. Null for any other.
+// Looks up one of the driver's context functions. Returns null for any other name.
 void* context_function(const std::string& name);
 
 cudaError_t launch(const cudaLaunchConfig_t* config, void* func, void** args, void** extra);
 
-// Runs all queued work, as the GPU does in time, unseen by the host.
+// Runs all queued work, as the GPU eventually would, without the host synchronizing with it.
 void run_all();
-// The same, as cudaDeviceSynchronize does.
+// Runs all queued work and synchronizes with it, as cudaDeviceSynchronize does.
 void drain();
-std::size_t withheld_frees();
+std::size_t unsynchronized_frees();
 std::size_t blocks_of(cudaMemoryType type);
 int live_streams();
 

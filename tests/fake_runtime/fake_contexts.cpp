@@ -31,7 +31,7 @@ cudaError_t get_id(void* handle, unsigned long long* id) {
 
 cudaError_t context_of_stream(cudaStream_t stream, void** handle) {
   FAKE_QUERY;
-  *handle = live(stream).home;
+  *handle = as_stream(stream).home;
   return cudaSuccess;
 }
 
@@ -71,9 +71,9 @@ context*& current_context() {
 
 int current_device() { return current_context() != nullptr ? current_context()->device : 0; }
 
-void unsafe_call() {
-  insist(state().global_captures == 0 || capture_mode == cudaStreamCaptureModeRelaxed,
-         "a call broke a capture");
+void check_capture_mode() {
+  abort_unless(state().global_captures == 0 || capture_mode == cudaStreamCaptureModeRelaxed,
+               "a call broke a capture");
 }
 
 void* context_function(const std::string& name) {

@@ -3,8 +3,8 @@
 
 #include "fake.hpp"
 
-using fake::insist;
-using fake::live;
+using fake::abort_unless;
+using fake::as_stream;
 
 namespace {
 
@@ -40,13 +40,13 @@ void copy_nodes(const fake::graph& from, fake::graph& to) {
 fake::node node_from(const cudaGraphNodeParams& parameters) {
   fake::node made{nullptr, parameters.type};
   if (parameters.type == cudaGraphNodeTypeGraph) {
-    insist(!as_graph(parameters.graph.graph).nodes.empty(), "an empty child was embedded");
+    abort_unless(!as_graph(parameters.graph.graph).nodes.empty(), "an empty child was embedded");
     made.child = std::make_shared<fake::graph>();
     copy_nodes(as_graph(parameters.graph.graph), *made.child);
   } else if (parameters.type == cudaGraphNodeTypeHost) {
     made.work = [host = parameters.host] { host.fn(host.userData); };
   } else {
-    insist(parameters.type == cudaGraphNodeTypeKernel, "such a node is not modelled");
+    abort_unless(parameters.type == cudaGraphNodeTypeKernel, "such a node is not modelled");
     void** arguments = parameters.kernel.kernelParams;
     made.work =
         std::bind_front(reinterpret_cast<fake::kernel*>(parameters.kernel.func),
@@ -77,7 +77,7 @@ cudaError_t cudaGraphClone(cudaGraph_t* pGraphClone, cudaGraph_t originalGraph) 
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   const fake::call entered(__func__);
-  insist(as_graph(graph).execs == 0, "a graph was destroyed before its exec");
+  abort_unless(as_graph(graph).execs == 0, "a graph was destroyed before its exec");
   --fake::state().graphs;
   delete &as_graph(graph);
   return entered.status;
@@ -133,12 +133,12 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   FAKE_CALL;
   // An exec's launches run one after another.
   exec& launched = as_exec(graphExec);
-  live(stream).push([launched] {
+  as_stream(stream).push([launched] {
     if (launched.last_stream != nullptr) launched.last_stream->run_until(launched.last_position);
     run(launched.snapshot);
   });
-  launched.last_stream = &live(stream);
-  launched.last_position = live(stream).issued;
+  launched.last_stream = &as_stream(stream);
+  launched.last_position = as_stream(stream).issued;
   return cudaSuccess;
 }
 
@@ -170,7 +170,7 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* f
                                      const cudaGraphEdgeData* /*edgeData*/,
                                      size_t /*numDependencies*/) {
   FAKE_CALL;
-  insist(as_graph(graph).edges.emplace(*from, *to).second, "an edge was added twice");
+  abort_unless(as_graph(graph).edges.emplace(*from, *to).second, "an edge was added twice");
   return cudaSuccess;
 }
 
@@ -182,16 +182,16 @@ cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* p
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   FAKE_CALL;
-  live(stream).capture = &as_graph(make_graph());
-  live(stream).capture_id = fake::state().next_id++;
+  as_stream(stream).capture = &as_graph(make_graph());
+  as_stream(stream).capture_id = fake::state().next_id++;
   ++fake::state().global_captures;
   return cudaSuccess;
 }
 
-// A failed end still ends the capture.
+// The capture ends even when this call fails.
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
   const fake::call entered(__func__);
-  fake::graph* captured = std::exchange(live(stream).capture, nullptr);
+  fake::graph* captured = std::exchange(as_stream(stream).capture, nullptr);
   if (captured == nullptr) return fake::set_last_error(cudaErrorIllegalState);
   --fake::state().global_captures;
   *pGraph = reinterpret_cast<cudaGraph_t>(captured);
@@ -201,8 +201,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
   FAKE_CALL;
-  *pCaptureStatus =
-      live(stream).capture != nullptr ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  *pCaptureStatus = as_stream(stream).capture != nullptr ? cudaStreamCaptureStatusActive
+                                                         : cudaStreamCaptureStatusNone;
   return cudaSuccess;
 }
 
@@ -213,8 +213,8 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
                                      const cudaGraphEdgeData** /*edgeData_out*/,
                                      size_t* /*numDependencies_out*/) {
   FAKE_CALL;
-  if (id_out != nullptr) *id_out = live(stream).capture_id;
-  *graph_out = reinterpret_cast<cudaGraph_t>(live(stream).capture);
+  if (id_out != nullptr) *id_out = as_stream(stream).capture_id;
+  *graph_out = reinterpret_cast<cudaGraph_t>(as_stream(stream).capture);
   return cudaStreamIsCapturing(stream, captureStatus_out);
 }
 
@@ -245,7 +245,7 @@ cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object
   return cudaUserObjectRelease(object, 1);
 }
 
-// Linked, but not modelled.
+// These functions exist only so that the tests link. They are not modeled.
 cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t /*stream*/, cudaGraph_t /*graph*/,
                                           const cudaGraphNode_t* /*dependencies*/,
                                           const cudaGraphEdgeData* /*dependencyData*/,

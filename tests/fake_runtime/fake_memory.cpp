@@ -4,8 +4,8 @@
 
 #include "fake.hpp"
 
-using fake::insist;
-using fake::live;
+using fake::abort_unless;
+using fake::as_stream;
 
 namespace {
 
@@ -14,7 +14,7 @@ std::size_t bytes_on[2];
 std::size_t used_on(int device) { return bytes_on[device]; }
 
 cudaError_t allocate(void** address, const fake::block& block) {
-  fake::unsafe_call();
+  fake::check_capture_mode();
   *address = std::malloc(block.bytes);
   fake::state().blocks[static_cast<char*>(*address)] = block;
   if (block.type == cudaMemoryTypeDevice) bytes_on[block.device] += block.bytes;
@@ -23,7 +23,7 @@ cudaError_t allocate(void** address, const fake::block& block) {
 
 void release(void* address) {
   const auto freed = fake::state().blocks.extract(static_cast<char*>(address));
-  insist(!freed.empty(), "a block was freed twice");
+  abort_unless(!freed.empty(), "a block was freed twice");
   if (freed.mapped().type == cudaMemoryTypeDevice)
     bytes_on[freed.mapped().device] -= freed.mapped().bytes;
   std::free(address);
@@ -36,7 +36,7 @@ const fake::block* block_at(const void* address) {
   return address < after->first + after->second.bytes ? &after->second : nullptr;
 }
 
-// A pool only stands for its device.
+// A pool is represented by its device number alone.
 std::deque<int> pools;
 
 int device_behind(cudaMemPool_t pool) { return *reinterpret_cast<int*>(pool); }
@@ -56,7 +56,7 @@ template <class Word>
 cudaError_t set_words(void* to, size_t pitch, Word value, size_t width, size_t height,
                       cudaStream_t stream) {
   FAKE_CALL;
-  live(stream).push([=] {
+  as_stream(stream).push([=] {
     for (size_t i = 0; i < width * height; ++i)
       std::memcpy(static_cast<char*>(to) + i / width * pitch + i % width * sizeof value, &value,
                   sizeof value);
@@ -148,21 +148,21 @@ cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int /*device*/, int /*pe
 cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPool,
                                     cudaStream_t stream) {
   FAKE_CALL;
-  insist(live(stream).capture == nullptr, "an allocation was captured");
+  abort_unless(as_stream(stream).capture == nullptr, "an allocation was captured");
   const int device = device_behind(memPool);
   if (used_on(device) + size > fake::device_bytes)
     return fake::set_last_error(cudaErrorMemoryAllocation);
   return allocate(ptr, {size, cudaMemoryTypeDevice, device, memPool});
 }
 
-// An idle stream frees at once, so that freeing on the wrong stream shows.
+// An idle stream frees at once, so that AddressSanitizer detects a free on the wrong stream.
 cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   FAKE_CALL;
-  fake::unsafe_call();
-  fake::stream& stream = live(hStream);
-  insist(stream.capture == nullptr, "a free was captured");
+  fake::check_capture_mode();
+  fake::stream& stream = as_stream(hStream);
+  abort_unless(stream.capture == nullptr, "a free was captured");
   stream.push([devPtr] { release(devPtr); }, [] { return true; });
-  stream.withheld.push_back(stream.issued);
+  stream.unsynchronized_frees.push_back(stream.issued);
   return cudaSuccess;
 }
 
@@ -178,7 +178,7 @@ cudaError_t cudaMallocManaged(void** devPtr, size_t size, unsigned /*flags*/) {
 
 cudaError_t cudaFreeHost(void* ptr) {
   FAKE_CALL;
-  fake::unsafe_call();
+  fake::check_capture_mode();
   release(ptr);
   return cudaSuccess;
 }
@@ -196,32 +196,32 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyPeerAsync(void* dst, int dstDevice, const void* src, int srcDevice,
                                 size_t count, cudaStream_t stream) {
   FAKE_CALL;
-  if (live(stream).capture != nullptr)
+  if (as_stream(stream).capture != nullptr)
     return fake::set_last_error(cudaErrorStreamCaptureUnsupported);
-  insist(block_at(dst)->device == dstDevice && block_at(src)->device == srcDevice,
-         "a peer copy named the wrong devices");
-  live(stream).push([=] { std::memcpy(dst, src, count); });
+  abort_unless(block_at(dst)->device == dstDevice && block_at(src)->device == srcDevice,
+               "a peer copy named the wrong devices");
+  as_stream(stream).push([=] { std::memcpy(dst, src, count); });
   return cudaSuccess;
 }
 
-// As with the real one, pageable memory is staged on the way up, and waited for on the way down.
+// As in the real runtime, a copy from pageable memory is staged, and a copy to it is synchronous.
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind /*kind*/,
                             cudaStream_t stream) {
   FAKE_CALL;
   for (const fake::block* end : {block_at(src), block_at(dst)}) {
-    const int device = live(stream).home->device;
-    if (live(stream).capture != nullptr && end->pool != nullptr && end->device != device &&
+    const int device = as_stream(stream).home->device;
+    if (as_stream(stream).capture != nullptr && end->pool != nullptr && end->device != device &&
         !fake::state().pool_access.contains({end->pool, device})) {
       return fake::set_last_error(cudaErrorInvalidValue);
     }
   }
   if (block_at(src) == nullptr) {
-    live(stream).push([dst, staged = std::string(static_cast<const char*>(src), count)] {
+    as_stream(stream).push([dst, staged = std::string(static_cast<const char*>(src), count)] {
       staged.copy(static_cast<char*>(dst), staged.size());
     });
   } else {
-    live(stream).push([=] { std::memcpy(dst, src, count); });
+    as_stream(stream).push([=] { std::memcpy(dst, src, count); });
   }
-  if (block_at(dst) == nullptr) live(stream).run_until(live(stream).issued);
+  if (block_at(dst) == nullptr) as_stream(stream).run_until(as_stream(stream).issued);
   return cudaSuccess;
 }

@@ -23,12 +23,12 @@ struct event {
 
 event& as_event(cudaEvent_t handle) {
   event& found = *reinterpret_cast<event*>(handle);
-  insist(!found.home->destroyed, "an event of a destroyed context was touched");
+  abort_unless(!found.home->destroyed, "an event of a destroyed context was touched");
   return found;
 }
 
-// Runs the waits and frees that nothing holds up.
-void settle() {
+// Runs every wait and free that is at the front of its stream and is ready.
+void run_ready_operations() {
   for (bool progress = true; std::exchange(progress, false);) {
     for (stream* each : std::set(state().busy)) {
       while (!each->queue.empty() && each->queue.front().ready && each->queue.front().ready()) {
@@ -41,25 +41,25 @@ void settle() {
 
 }  // namespace
 
-world& state() {
+runtime_state& state() {
   static auto* const all = [] {
-    // A child must not inherit the lock from one of the library's threads.
+    // A forked child must not inherit the lock from one of the library's threads.
     pthread_atfork([] { state().mutex.lock(); }, [] { state().mutex.unlock(); },
                    [] { new (&state().mutex) std::recursive_mutex; });
-    return new world;
+    return new runtime_state;
   }();
   return *all;
 }
 
-std::function<void()>& while_calling() {
+std::function<void()>& before_each_call() {
   thread_local std::function<void()> hook;
   return hook;
 }
 
 cudaError_t set_last_error(cudaError_t status) { return last_error = status; }
 
-void insist(bool holds, const char* rule) {
-  if (holds) return;
+void abort_unless(bool condition, const char* rule) {
+  if (condition) return;
   std::fprintf(stderr, "fake runtime: %s\n", rule);
   std::abort();
 }
@@ -67,7 +67,7 @@ void insist(bool holds, const char* rule) {
 call::~call() { --calls_in_progress; }
 
 call::call(const char* name, bool binds_context) {
-  if (calls_in_progress++ == 0 && while_calling()) while_calling()();
+  if (calls_in_progress++ == 0 && before_each_call()) before_each_call()();
   lock = std::unique_lock(state().mutex);
   if (binds_context && current_context() == nullptr) {
     current_context() = &state().contexts[0];
@@ -82,9 +82,9 @@ call::call(const char* name, bool binds_context) {
   if (status != cudaSuccess) set_last_error(status);
 }
 
-stream& live(cudaStream_t handle) {
+stream& as_stream(cudaStream_t handle) {
   stream& found = *reinterpret_cast<stream*>(handle);
-  insist(!found.destroyed && !found.home->destroyed, "a destroyed stream was touched");
+  abort_unless(!found.destroyed && !found.home->destroyed, "a destroyed stream was touched");
   return found;
 }
 
@@ -111,8 +111,9 @@ void stream::run_until(std::size_t position) {
 
 void stream::synchronize(std::size_t position) {
   run_until(position);
-  settle();
-  while (!withheld.empty() && withheld.front() <= position) withheld.pop_front();
+  run_ready_operations();
+  while (!unsynchronized_frees.empty() && unsynchronized_frees.front() <= position)
+    unsynchronized_frees.pop_front();
 }
 
 void run_all() {
@@ -123,13 +124,13 @@ void run_all() {
 void drain() {
   const std::scoped_lock lock(state().mutex);
   run_all();
-  for (stream& each : state().streams) each.withheld.clear();
+  for (stream& each : state().streams) each.unsynchronized_frees.clear();
 }
 
-std::size_t withheld_frees() {
+std::size_t unsynchronized_frees() {
   const std::scoped_lock lock(state().mutex);
   std::size_t count = 0;
-  for (const stream& each : state().streams) count += each.withheld.size();
+  for (const stream& each : state().streams) count += each.unsynchronized_frees.size();
   return count;
 }
 
@@ -142,9 +143,9 @@ int live_streams() {
 
 }  // namespace fake
 
+using fake::abort_unless;
 using fake::as_event;
-using fake::insist;
-using fake::live;
+using fake::as_stream;
 
 cudaError_t cudaPeekAtLastError() { return fake::last_error; }
 cudaError_t cudaGetLastError() { return std::exchange(fake::last_error, cudaSuccess); }
@@ -174,30 +175,30 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned /*flags
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   FAKE_CALL;
-  insist(live(stream).capture == nullptr, "a capturing stream was destroyed");
-  live(stream).destroyed = true;
+  abort_unless(as_stream(stream).capture == nullptr, "a capturing stream was destroyed");
+  as_stream(stream).destroyed = true;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long* streamId) {
   FAKE_CALL;
-  insist(live(hStream).capture == nullptr, "a capturing stream was asked for its id");
-  *streamId = live(hStream).id;
+  abort_unless(as_stream(hStream).capture == nullptr, "a capturing stream was asked for its id");
+  *streamId = as_stream(hStream).id;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   FAKE_CALL;
-  fake::unsafe_call();
-  insist(live(stream).capture == nullptr, "a capturing stream was waited for");
-  live(stream).synchronize(live(stream).issued);
+  fake::check_capture_mode();
+  abort_unless(as_stream(stream).capture == nullptr, "a capturing stream was waited for");
+  as_stream(stream).synchronize(as_stream(stream).issued);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   FAKE_CALL;
-  fake::unsafe_call();
-  return live(stream).queue.empty() ? cudaSuccess : cudaErrorNotReady;
+  fake::check_capture_mode();
+  return as_stream(stream).queue.empty() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -207,7 +208,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   return cudaSuccess;
 }
 
-// Like every destroy that nobody could retry, it does its work even when it reports a failure.
+// The event is destroyed even when the call reports a failure, because no caller could retry.
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   const fake::call entered(__func__);
   --fake::state().events;
@@ -217,23 +218,23 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   FAKE_CALL;
-  fake::stream& target = live(stream);
-  insist(as_event(event).home == target.home, "an event was recorded in another context");
+  fake::stream& target = as_stream(stream);
+  abort_unless(as_event(event).home == target.home, "an event was recorded in another context");
   as_event(event) = {target.home, &target, target.issued, target.capture};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   FAKE_CALL;
-  fake::unsafe_call();
+  fake::check_capture_mode();
   const fake::event& point = as_event(event);
-  insist(point.capture == nullptr, "a captured event was queried");
+  abort_unless(point.capture == nullptr, "a captured event was queried");
   return point.recorded_on->finished >= point.position ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   FAKE_CALL;
-  fake::unsafe_call();
+  fake::check_capture_mode();
   as_event(event).recorded_on->synchronize(as_event(event).position);
   return cudaSuccess;
 }
@@ -241,16 +242,16 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   FAKE_CALL;
   const fake::event point = as_event(event);
-  insist(live(stream).capture == nullptr && point.capture == nullptr,
-         "a wait crossed into or out of a capture");
-  live(stream).push([point] { point.recorded_on->run_until(point.position); },
-                    [point] { return point.recorded_on->finished >= point.position; });
+  abort_unless(as_stream(stream).capture == nullptr && point.capture == nullptr,
+               "a wait crossed into or out of a capture");
+  as_stream(stream).push([point] { point.recorded_on->run_until(point.position); },
+                         [point] { return point.recorded_on->finished >= point.position; });
   return cudaSuccess;
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
   FAKE_CALL;
-  live(stream).push([=] { fn(userData); });
+  as_stream(stream).push([=] { fn(userData); });
   return cudaSuccess;
 }
 
@@ -263,11 +264,11 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t* functionPtr, const void* symbolP
 cudaError_t fake::launch(const cudaLaunchConfig_t* config, void* func, void** args,
                          void** /*extra*/) {
   FAKE_CALL;
-  insist(live(config->stream).home == fake::current_context(),
-         "a launch was made with another context current");
+  abort_unless(as_stream(config->stream).home == fake::current_context(),
+               "a launch was made with another context current");
   fake::state().last_launch_options = config->numAttrs;
   auto* kernel = reinterpret_cast<fake::kernel*>(func);
-  live(config->stream)
+  as_stream(config->stream)
       .push([kernel, values = *static_cast<int**>(args[0]), count = *static_cast<long*>(args[1])] {
         kernel(values, count);
       });
@@ -287,7 +288,7 @@ cudaError_t cudaFuncGetName(const char** name, const void* /*func*/) {
   return cudaSuccess;
 }
 
-// Linked, but not modelled.
+// These functions exist only so that the tests link. They are not modeled.
 cudaError_t cudaFuncSetAttribute(const void* /*func*/, cudaFuncAttribute /*attr*/, int /*value*/) {
   return cudaErrorNotSupported;
 }

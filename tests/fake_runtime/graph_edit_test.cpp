@@ -1,3 +1,4 @@
+// Adding edges to a graph, and updating an exec.
 #include "helpers.hpp"
 
 TEST_CASE("add_edge refuses exactly the edges that close a cycle") {
@@ -27,7 +28,7 @@ TEST_CASE("add_edge refuses exactly the edges that close a cycle") {
   }
 }
 
-TEST_CASE("a cycle through the edges that nodes were added with is refused") {
+TEST_CASE("add_edge sees cycles through the dependencies that nodes were added with") {
   cs::graph graph;
   const cs::node first = graph.add_empty({});
   const cs::node last = graph.add_empty({graph.add_empty({first, first})});
@@ -45,8 +46,10 @@ TEST_CASE("a whole update enables the nodes that an empty update disabled") {
     exec.update_kernel(node, cs::cover(0), values, 0);
     exec.launch(stream);
     SUBCASE("from its own graph") { exec.update(graph); }
-    SUBCASE("from another") { exec.update(copy); }
-    SUBCASE("as an update of the node does") { exec.update_kernel(node, cs::cover(1), values, 1); }
+    SUBCASE("from another graph") { exec.update(copy); }
+    SUBCASE("an update of the node does so too") {
+      exec.update_kernel(node, cs::cover(1), values, 1);
+    }
     exec.launch(stream);
     CHECK(cs::to_host(stream, values)[0] == 1);
   }

@@ -1,3 +1,4 @@
+// The lifetimes of graphs, execs and the buffers that they use.
 #include <array>
 #include <thread>
 
@@ -5,8 +6,8 @@
 
 using buffer = cs::device_buffer<int>;
 
-// The stand-in aborts if a graph dies before its exec, or if an empty child is embedded.
-TEST_CASE("graph, child, exec and buffer die in every order") {
+// The stand-in aborts if a graph is destroyed before its exec, or if an empty child is embedded.
+TEST_CASE("graph, child, exec and buffer can be destroyed in any order") {
   std::array order = {0, 1, 2, 3};
   do {
     {
@@ -14,8 +15,8 @@ TEST_CASE("graph, child, exec and buffer die in every order") {
       cs::pinned_buffer<int> runs(1, 0);
       std::optional<buffer> values(std::in_place, stream, 4, 0);
       std::optional<cs::graph> child = cs::capture(stream, [&](cs::recorder& rec) {
-        bump(rec, *values);
-        bump(rec, runs);
+        launch_increment(rec, *values);
+        launch_increment(rec, runs);
       });
       std::optional<cs::graph> parent(std::in_place);
       parent->add_child({}, cs::graph());
@@ -54,12 +55,12 @@ TEST_CASE("a replay makes the same calls however much the graph owns") {
   CHECK(all_released());
 }
 
-TEST_CASE("an update lets go of the old buffer only after the launches that use it") {
+TEST_CASE("an update releases the old buffer only after the launches that use it") {
   {
     const cs::stream stream;
     const auto graph_with_own_buffer = [&] {
       buffer values(stream, 4, 0);
-      return cs::capture(stream, [&](cs::recorder& rec) { bump(rec, values); });
+      return cs::capture(stream, [&](cs::recorder& rec) { launch_increment(rec, values); });
     };
     cs::graph_exec exec = graph_with_own_buffer().instantiate();
     const cs::stream other;
@@ -74,7 +75,7 @@ TEST_CASE("an update lets go of the old buffer only after the launches that use 
   CHECK(all_released());
 }
 
-TEST_CASE("destructors leave someone else's capture alone, and its graph keeps its buffers") {
+TEST_CASE("destructors leave a foreign capture intact, and its graph keeps its buffers") {
   {
     const cs::stream stream;
     const cs::stream other;
@@ -82,11 +83,11 @@ TEST_CASE("destructors leave someone else's capture alone, and its graph keeps i
     std::optional<buffer> beside(std::in_place, other, 4, 0);
     std::optional<buffer> captured(std::in_place, stream, 4, 0);
     cs::pinned_buffer<int> pinned(1, 0);
-    bump(stream, *earlier);
+    launch_increment(stream, *earlier);
 
     cs::check(cudaStreamBeginCapture(stream.native(), cudaStreamCaptureModeGlobal));
-    bump(stream, *captured);
-    bump(stream, pinned);
+    launch_increment(stream, *captured);
+    launch_increment(stream, pinned);
     earlier.reset();
     beside.reset();
     captured.reset();

@@ -1,4 +1,5 @@
-// Large programs: nothing recurses, grows without bound, or costs more as other objects multiply.
+// Behavior in large programs: no recursion, no unbounded growth, and no operation whose cost
+// depends on the number of unrelated objects.
 #include <atomic>
 #include <cudasafe/detail/support/word_map.hpp>
 #include <unordered_map>
@@ -41,7 +42,7 @@ TEST_CASE("long chains are walked and released without recursion" * ONE_THREAD) 
       cs::enqueue(
           stream,
           [&](cudaStream_t on, const link*) {
-            bump(on, cs::unsafe::span_at(cs::unsafe::raw_pointer(tail), 1));
+            launch_increment(on, cs::unsafe::span_at(cs::unsafe::raw_pointer(tail), 1));
           },
           head);
       CHECK(tail.on_host()[0] == 1);
@@ -86,24 +87,24 @@ TEST_CASE("events are reused while another thread waits on the stream") {
   {
     const cs::stream shared;
     cs::pinned_buffer<int> slow(1, 0);
-    bump(shared, slow);
+    launch_increment(shared, slow);
     const int before = live_events();
-    fake::while_calling() = [&, served = false]() mutable {
+    fake::before_each_call() = [&, served = false]() mutable {
       if (std::exchange(served, true)) return;
       cs::pinned_buffer<int> request(1, 0);
       for (int i = 0; i < 2000; ++i) {
-        bump(shared, request);
+        launch_increment(shared, request);
         (void)request.on_host();
       }
     };
     CHECK(slow.on_host()[0] == 1);
-    fake::while_calling() = nullptr;
+    fake::before_each_call() = nullptr;
     CHECK(live_events() - before < 5);
   }
   CHECK(all_released());
 }
 
-TEST_CASE("replaced closures go in a server that waits only with on_host") {
+TEST_CASE("replaced closures are destroyed even if the program only ever waits with on_host") {
   {
     const cs::stream stream;
     cs::pinned_buffer<int> result(1, 0);
@@ -121,7 +122,7 @@ TEST_CASE("replaced closures go in a server that waits only with on_host") {
   CHECK(all_released());
 }
 
-TEST_CASE("a foreign graph's buffers go with it, with no further call") {
+TEST_CASE("a foreign graph's buffers are freed with it, with no further call") {
   const raw_stream foreign;
   for (int i = 0; i < 200; ++i) {
     cs::check(cudaStreamBeginCapture(foreign.handle, cudaStreamCaptureModeGlobal));
@@ -142,42 +143,42 @@ TEST_CASE("a host that runs ahead of the GPU pins a bounded number of temporarie
     });
     for (int batch = 0; batch < 60; ++batch) {
       cs::pinned_buffer<int> staging(4 << 20);
-      bump(stream, staging.subspan(0, 0));
+      launch_increment(stream, staging.subspan(0, 0));
     }
     CHECK(cs::host_pool_usage().reserved <= 80 << 20);
   }
   CHECK(all_released());
 }
 
-TEST_CASE("but it does not wait for good on a GPU that is waiting for it") {
+TEST_CASE("a pinned allocation does not wait forever for a GPU that makes no progress") {
   {
     const cs::stream stream;
     for (int batch = 0; batch < 6; ++batch) {
       cs::pinned_buffer<int> staging(4 << 20);
-      bump(stream, staging.subspan(0, 0));
+      launch_increment(stream, staging.subspan(0, 0));
     }
     CHECK(fake::blocks_of(cudaMemoryTypeHost) == 6);
   }
   CHECK(all_released());
 }
 
-TEST_CASE("cudaMalloc can have a destroyed buffer's memory with no further call") {
+TEST_CASE("cudaMalloc can reuse a destroyed buffer's memory with no further call") {
   const cs::stream first;
   const cs::stream second;
   const raw_stream foreign;
   fake::drain();
   {
     cs::device_buffer<int> values(first, 8, 0);
-    SUBCASE("after one owned stream") { bump(first, values); }
-    SUBCASE("after two") { bump(second, values); }
-    SUBCASE("after a foreign stream") { bump(foreign.handle, values); }
+    SUBCASE("after one owned stream") { launch_increment(first, values); }
+    SUBCASE("after two owned streams") { launch_increment(second, values); }
+    SUBCASE("after a foreign stream") { launch_increment(foreign.handle, values); }
     SUBCASE("after a stream whose handle the user has") { (void)first.native(); }
-    SUBCASE("after a sync") { first.sync(); }
+    SUBCASE("after a synchronization") { first.sync(); }
     SUBCASE("on a foreign stream alone") { values = cs::device_buffer<int>(foreign.handle, 8, 0); }
   }
   CHECK(eventually([] {
     fake::run_all();
-    return fake::blocks_of(cudaMemoryTypeDevice) + fake::withheld_frees() == 0;
+    return fake::blocks_of(cudaMemoryTypeDevice) + fake::unsynchronized_frees() == 0;
   }));
 }
 
@@ -188,7 +189,7 @@ TEST_CASE("a stalled stream delays only its own buffers") {
     const raw_stream other;
     for (cudaStream_t second_user : {stalled.handle, other.handle}) {
       cs::device_buffer<int> values(flowing.handle, 8, 0);
-      bump(second_user, values);
+      launch_increment(second_user, values);
     }
     cs::check(cudaStreamSynchronize(other.handle));
     cs::check(cudaStreamSynchronize(flowing.handle));
@@ -197,7 +198,7 @@ TEST_CASE("a stalled stream delays only its own buffers") {
   CHECK(all_released());
 }
 
-TEST_CASE("an operation makes the same calls beside many streams and parked buffers") {
+TEST_CASE("an operation makes the same calls however many streams and pending releases exist") {
   const auto typical_calls = [](int others) {
     const std::vector<raw_stream> busy(others);
     const std::vector<cs::stream> owned(others);
@@ -210,13 +211,13 @@ TEST_CASE("an operation makes the same calls beside many streams and parked buff
     cs::pinned_buffer<int> result(1, 0);
     const auto operate = [&] {
       cs::device_buffer<int> values(stream, 1, 0);
-      bump(foreign.handle, result);
-      bump(stream, values);
+      launch_increment(foreign.handle, result);
+      launch_increment(stream, values);
       (void)result.on_host();
       stream.sync();
     };
     operate();
-    std::size_t fewest = SIZE_MAX;  // the reclaimer takes over a call now and then
+    std::size_t fewest = SIZE_MAX;  // varies, as the background thread makes some calls
     for (int i = 0; i < 5; ++i) fewest = std::min(fewest, calls_of(operate).size());
     return fewest;
   };

@@ -1,3 +1,4 @@
+// Helpers for the tests that run against the stand-in runtime.
 #pragma once
 
 #include <sys/wait.h>
@@ -13,18 +14,19 @@
 #include "fake.hpp"
 #include "support/check.hpp"
 
-// For long cases that start no thread, which ThreadSanitizer therefore leaves out.
+// Marks a slow test case that starts no thread. The ThreadSanitizer run skips it.
 #define ONE_THREAD doctest::test_suite("one_thread")
 
 inline void increment(int* values, long count) {
   for (long i = 0; i < count; ++i) ++values[i];
 }
 
-inline void bump(cs::stream_ref stream, cs::device_span<int> values, cs::source_line where = {}) {
+inline void launch_increment(cs::stream_ref stream, cs::device_span<int> values,
+                             cs::source_line where = {}) {
   cs::launch({stream, where}, cs::cover(1), increment, values, values.size());
 }
 
-// Whether nothing is left once all work has run.
+// Runs all queued work, and returns whether every allocation, graph and exec has been released.
 inline bool all_released() {
   fake::drain();
   cs::trim_host_pool();
@@ -40,13 +42,13 @@ struct raw_stream {
   raw_stream& operator=(const raw_stream&) = delete;
   ~raw_stream() {
     const std::scoped_lock lock(fake::state().mutex);
-    fake::live(handle).destroyed = true;
+    fake::as_stream(handle).destroyed = true;
   }
 
   cudaStream_t handle = nullptr;
 };
 
-// The calls that `action` makes.
+// Returns the names of the CUDA functions that `action` calls.
 template <class Action>
 std::vector<std::string> calls_of(Action action) {
   fake::state().logging = true;
@@ -70,9 +72,9 @@ inline void fail_all_calls(cudaError_t status) {
   fake::state().sticky = status;
 }
 
-// A keep-alive that calls `deleter`.
+// Returns a keep-alive that calls `deleter` when it is destroyed.
 template <class Deleter>
-std::shared_ptr<void> calling(Deleter deleter) {
+std::shared_ptr<void> keep_alive_with(Deleter deleter) {
   return std::shared_ptr<void>(nullptr, [deleter](void*) mutable { deleter(); });
 }
 

@@ -1,15 +1,16 @@
+// When buffers, streams and callbacks are released.
 #include <memory>
 
 #include "helpers.hpp"
 
 using buffer = cs::device_buffer<int>;
 
-TEST_CASE("a buffer that dies under two streams is freed after both, and nothing waits") {
+TEST_CASE("a buffer that two streams use is freed after both, and its destructor does not wait") {
   {
     const cs::stream first;
     const cs::stream second;
     std::optional<buffer> values(std::in_place, first, 8, 0);
-    bump(second, *values);
+    launch_increment(second, *values);
     const auto calls = calls_of([&] { values.reset(); });
     CHECK_FALSE(has(calls, "cudaEventSynchronize"));
     CHECK_FALSE(has(calls, "cudaStreamSynchronize"));
@@ -22,12 +23,12 @@ TEST_CASE("a buffer that dies under two streams is freed after both, and nothing
   CHECK(all_released());
 }
 
-TEST_CASE("a launch on an owned stream records no event, and asks CUDA nothing but the context") {
+TEST_CASE("a launch on an owned stream records no event, and queries nothing but the context") {
   {
     const cs::stream stream;
     buffer values(stream, 8, 0);
-    bump(stream, values);
-    const auto calls = calls_of([&] { bump(stream, values); });
+    launch_increment(stream, values);
+    const auto calls = calls_of([&] { launch_increment(stream, values); });
     CHECK(calls == std::vector<std::string>{"launch"});
   }
   CHECK(all_released());
@@ -39,8 +40,8 @@ TEST_CASE("a buffer outlives its stream, and a foreign stream is never touched a
     const cs::stream owned;
     const raw_stream foreign;
     values.emplace(owned, 8, 0);
-    bump(owned, *values);
-    bump(foreign.handle, *values);
+    launch_increment(owned, *values);
+    launch_increment(foreign.handle, *values);
   }
   values.reset();
   CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
@@ -65,7 +66,7 @@ TEST_CASE("a view stays stale through a million reuses of its slot" * ONE_THREAD
     revived = revived || cs::detail::owner<>::make().key() == key;
   }
   CHECK_FALSE(revived);
-  CHECK_REFUSED("owner has been destroyed", bump(stream, stale));
+  CHECK_REFUSED("owner has been destroyed", launch_increment(stream, stale));
   CHECK(all_released());
 }
 
@@ -76,8 +77,8 @@ TEST_CASE("allocation waits for pending releases before it gives up") {
     constexpr cs::index64 most = fake::device_bytes / sizeof(int) * 3 / 4;
     {
       buffer hog(first, most);
-      bump(first, hog.subspan(0, 1));
-      bump(second, hog.subspan(0, 1));
+      launch_increment(first, hog.subspan(0, 1));
+      launch_increment(second, hog.subspan(0, 1));
     }
     const buffer again(first, most);
     const std::string message =
@@ -95,7 +96,7 @@ TEST_CASE(
     std::optional<cs::pinned_buffer<int>> staging(std::in_place, 100, 0);
     const int* address = staging->on_host().data();
     CHECK_FALSE(has(calls_of([&] {
-                      bump(stream, *staging);
+                      launch_increment(stream, *staging);
                       staging.reset();
                     }),
                     "cudaFreeHost"));
@@ -114,8 +115,8 @@ TEST_CASE("on_host waits for the buffer's work, and for no later work") {
     cs::pinned_buffer<int> early(1, 0);
     cs::pinned_buffer<int> late(1, 0);
     const int* unwaited = late.on_host().data();
-    bump(stream, early);
-    bump(stream, late);
+    launch_increment(stream, early);
+    launch_increment(stream, late);
     CHECK(early.on_host()[0] == 1);
     CHECK(*unwaited == 0);
   }
@@ -145,10 +146,10 @@ TEST_CASE("many foreign streams share a bounded number of events") {
     buffer values(stream, 1, 0);
     int before = 0;
     for (int i = 0; i < 2500; ++i) {
-      // By now each timeline that earlier cases left has had its turn.
+      // By now, every timeline that earlier test cases left behind has been reused.
       if (i == 1500) before = live_events();
       const raw_stream foreign;
-      bump(foreign.handle, values);
+      launch_increment(foreign.handle, values);
       fake::drain();
     }
     CHECK(live_events() - before < 50);
@@ -165,7 +166,7 @@ TEST_CASE("keep-alives do not pile up in a program that only borrows and launche
     for (int i = 0; i < 100; ++i) {
       std::shared_ptr<int*> share = tensor;
       buffer borrowed = cs::borrow(*share, 4, std::move(share));  // NOLINT(bugprone-use-after-move)
-      bump(foreign.handle, borrowed);
+      launch_increment(foreign.handle, borrowed);
       borrowed = {};
       fake::drain();
     }
@@ -174,7 +175,7 @@ TEST_CASE("keep-alives do not pile up in a program that only borrows and launche
   CHECK(all_released());
 }
 
-TEST_CASE("a stream closes its own handle, whatever its base was made to name") {
+TEST_CASE("a stream destroys its own handle, even if its stream_ref base was reassigned") {
   const cs::stream kept;
   const int before = fake::live_streams();
   {

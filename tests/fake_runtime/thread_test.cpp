@@ -1,3 +1,4 @@
+// Several host threads that use the library at once.
 #include <atomic>
 #include <thread>
 
@@ -17,13 +18,13 @@ TEST_CASE("threads share a buffer and a stream, while others capture and destroy
         for (int round = 0; round < rounds; ++round) {
           const cs::stream own;
           const raw_stream foreign;
-          bump(shared_stream, shared);
-          bump(foreign.handle, shared);
+          launch_increment(shared_stream, shared);
+          launch_increment(foreign.handle, shared);
           cs::device_buffer<int> values(shared_stream, 2, round);
           cs::pinned_buffer<int> result(2);
           cs::capture(own,
                       [&](cs::recorder& rec) {
-                        bump(rec, values);
+                        launch_increment(rec, values);
                         cs::copy(rec, values, result);
                       })
               .instantiate()
@@ -41,7 +42,7 @@ TEST_CASE("threads share a buffer and a stream, while others capture and destroy
   CHECK(all_released());
 }
 
-TEST_CASE("a launch that races with its owner's death is either refused or kept alive") {
+TEST_CASE("a launch that races with a buffer's destructor is refused, or keeps the buffer alive") {
   {
     const cs::stream stream;
     for (int round = 0; round < 200; ++round) {
@@ -50,7 +51,7 @@ TEST_CASE("a launch that races with its owner's death is either refused or kept 
       const std::jthread destroyer([&] { values.reset(); });
       const cs::stream other;
       CHECK_REFUSED("owner has been destroyed", [&] {
-        for (;; std::this_thread::yield()) bump(other, view);
+        for (;; std::this_thread::yield()) launch_increment(other, view);
       }());
     }
   }

@@ -19,7 +19,7 @@ TEST_CASE("a copy between devices can be captured") {
   CHECK(all_released());
 }
 
-TEST_CASE("two devices") {
+TEST_CASE("work on one device can use memory on another only with peer access") {
   {
     const cs::stream near(cs::device(0));
     const cs::stream far(cs::device(1));
@@ -27,18 +27,18 @@ TEST_CASE("two devices") {
     buffer there(far, 4, 0);
     CHECK(cs::device::current().id() == 0);
 
-    CHECK_REFUSED("memory on device 0, work on device 1", bump(far, here));
+    CHECK_REFUSED("memory on device 0, work on device 1", launch_increment(far, here));
     const auto pointers = cs::device_ptr_array<int>(far, {here});
     CHECK_REFUSED("cannot reach",
                   cs::enqueue(far, [](cudaStream_t, const int* const*) {}, pointers));
     CHECK(has(calls_of([&] { cs::copy(far, here, there); }), "cudaMemcpyPeerAsync"));
-    bump(far, there);
+    launch_increment(far, there);
     CHECK(cs::to_host(far, there) == std::vector{8, 8, 8, 8});
 
     cs::enable_peer_access(cs::device(1), cs::device(0));
-    bump(far, here);
+    launch_increment(far, here);
     CHECK(cs::to_host(far, here) == std::vector{8, 8, 8, 8});
-    CHECK_REFUSED("memory on device 1, work on device 0", bump(near, there));
+    CHECK_REFUSED("memory on device 1, work on device 0", launch_increment(near, there));
 
     const cs::device_guard guard(cs::device(1));
     const raw_stream foreign;
@@ -51,7 +51,8 @@ TEST_CASE("two devices") {
   CHECK(all_released());
 }
 
-TEST_CASE("borrowed pool memory is reached where its pool is open, whatever the peer access") {
+TEST_CASE(
+    "access to borrowed pool memory depends on the pool's access rights, not on peer access") {
   {
     const cs::stream near(cs::device(0));
     const cs::stream far(cs::device(1));
@@ -69,15 +70,15 @@ TEST_CASE("borrowed pool memory is reached where its pool is open, whatever the 
     };
     cs::fill(near, view, 0);
     near.sync();
-    CHECK_REFUSED("cudaMemPoolSetAccess", bump(far, view));
-    CHECK_REFUSED("cudaMemPoolSetAccess", bump(far, owner));
+    CHECK_REFUSED("cudaMemPoolSetAccess", launch_increment(far, view));
+    CHECK_REFUSED("cudaMemPoolSetAccess", launch_increment(far, owner));
     CHECK_REFUSED("cudaMemPoolSetAccess", through_table());
 
     const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, 1}, cudaMemAccessFlagsProtReadWrite};
     cs::check(cudaMemPoolSetAccess(pool, &access, 1));
     through_table();
-    bump(far, view);
-    bump(far, owner);
+    launch_increment(far, view);
+    launch_increment(far, owner);
     CHECK(cs::to_host(far, view)[0] == 2);
     cs::check(cudaFreeAsync(memory, near.native()));
   }
@@ -95,11 +96,11 @@ TEST_CASE("the caller's context stays current, is used, and can be destroyed aft
   {
     const cs::stream stream;
     const raw_stream foreign;
-    CHECK(fake::live(stream.native()).home == own);
+    CHECK(fake::as_stream(stream.native()).home == own);
     survivor.emplace(foreign.handle, 1, 0);
     buffer temporary(stream, 1, 0);
-    bump(foreign.handle, temporary);
-    bump(primary, *survivor);
+    launch_increment(foreign.handle, temporary);
+    launch_increment(primary, *survivor);
     stream.wait(primary);
     stream.record().sync();
     CHECK(fake::current_context() == own);
@@ -118,10 +119,10 @@ TEST_CASE(
   buffer unrelated(stream, 1, 0);
   for (const bool concurrent : {false, true}) {
     fake::state().concurrent_managed_access = concurrent;
-    bump(stream, unrelated);
+    launch_increment(stream, unrelated);
     cs::managed_buffer<int> managed(1, 3);
     CHECK(stream.done() != concurrent);
-    bump(stream, unrelated);
+    launch_increment(stream, unrelated);
     CHECK(managed.on_host()[0] == 3);
     CHECK(stream.done() != concurrent);
     const auto calls = calls_of([&] {

@@ -8,7 +8,7 @@ namespace {
 
 std::atomic<int> reports = 0;
 
-// Counts what goes to the error handler.
+// Counts calls of the error handler. An unexpected message counts as 100.
 struct counting_handler {
   counting_handler() { reports = 0; }
   counting_handler(const counting_handler&) = delete;
@@ -30,7 +30,7 @@ enum nccl_status : unsigned char { ncclSuccess = 0, ncclInvalidUsage = 5, ncclIn
 
 }  // namespace
 
-TEST_CASE("a deleter runs in no launch, allocation, callback or borrow") {
+TEST_CASE("a deleter never runs inside a launch, an allocation, call_on_host or borrow") {
   {
     const cs::stream stream;
     const raw_stream foreign;
@@ -38,18 +38,18 @@ TEST_CASE("a deleter runs in no launch, allocation, callback or borrow") {
     int* const address = cs::unsafe::raw_pointer(memory);
     for (const cs::stream_ref used : {cs::stream_ref(stream), cs::stream_ref(foreign.handle)}) {
       std::atomic<std::thread::id> deleted_by;
-      bump(used, cs::device_span<int>());
+      launch_increment(used, cs::device_span<int>());
       {
-        auto borrowed =
-            cs::borrow(address, 1, calling([&] { deleted_by = std::this_thread::get_id(); }));
-        bump(used, borrowed);
+        auto borrowed = cs::borrow(
+            address, 1, keep_alive_with([&] { deleted_by = std::this_thread::get_id(); }));
+        launch_increment(used, borrowed);
       }
       fake::drain();
       const auto kept = cs::borrow(address, 1, std::make_shared<int>());
       for (int i = 0; i < 200; ++i) {
         cs::device_buffer<int> temporary(used, 1, 0);
         const cs::pinned_buffer<int> pinned(1000 * i + 1);
-        bump(used, temporary);
+        launch_increment(used, temporary);
         cs::call_on_host(used, [] {});
       }
       CHECK(deleted_by.load() != std::this_thread::get_id());
@@ -69,12 +69,12 @@ TEST_CASE("a deleter runs in the wait for its work, or else with no further call
     std::atomic<bool> deleted = false;
     {
       auto borrowed =
-          cs::borrow(cs::unsafe::raw_pointer(memory), 1, calling([&] { deleted = true; }));
-      bump(stream, borrowed);
-      bump(stream, result);
+          cs::borrow(cs::unsafe::raw_pointer(memory), 1, keep_alive_with([&] { deleted = true; }));
+      launch_increment(stream, borrowed);
+      launch_increment(stream, result);
     }
     CHECK_FALSE(deleted);
-    SUBCASE("sync") { stream.sync(); }
+    SUBCASE("synchronize") { stream.sync(); }
     SUBCASE("on_host") { (void)result.on_host(); }
     SUBCASE("an event") { stream.record().sync(); }
     SUBCASE("a stream that waited for it") {
@@ -90,31 +90,31 @@ TEST_CASE("a deleter runs in the wait for its work, or else with no further call
   CHECK(all_released());
 }
 
-TEST_CASE("a deleter that blocks holds up neither other threads nor other memory") {
+TEST_CASE("a deleter that blocks delays neither other threads nor the release of other memory") {
   {
     const cs::stream stream;
     cs::device_buffer<int> memory(stream, 4, 0);
     static std::atomic<bool> entered;
     static std::atomic<bool> may_leave;
     {
-      auto borrowed = cs::borrow(cs::unsafe::raw_pointer(memory), 1, calling([] {
+      auto borrowed = cs::borrow(cs::unsafe::raw_pointer(memory), 1, keep_alive_with([] {
                                    entered = true;
                                    eventually([] { return may_leave.load(); });
                                  }));
-      bump(stream, borrowed);
+      launch_increment(stream, borrowed);
     }
     fake::drain();
     REQUIRE(eventually([] { return entered.load(); }));
-    bump(stream, cs::device_span<int>());
+    launch_increment(stream, cs::device_span<int>());
     stream.sync();
     memory = {};
-    CHECK(eventually([] { return fake::withheld_frees() == 0; }));
+    CHECK(eventually([] { return fake::unsynchronized_frees() == 0; }));
     may_leave = true;
   }
   CHECK(all_released());
 }
 
-TEST_CASE("a callback's exception comes out once, from its own stream") {
+TEST_CASE("a callback's exception is reported exactly once, by its own stream") {
   {
     const counting_handler handler;
     std::optional<cs::stream> stream(std::in_place);
@@ -122,7 +122,7 @@ TEST_CASE("a callback's exception comes out once, from its own stream") {
     cs::pinned_buffer<int> earlier(1, 0);
     cs::pinned_buffer<int> loaded(1, 0);
     cs::pinned_buffer<int> derived(1, 0);
-    bump(*stream, earlier);
+    launch_increment(*stream, earlier);
     cs::call_on_host(*stream, load, loaded);
     cs::copy(*stream, loaded, derived);
     other.wait(*stream);
@@ -131,7 +131,7 @@ TEST_CASE("a callback's exception comes out once, from its own stream") {
     CHECK(earlier.on_host()[0] == 1);
 
     int expected_reports = 0;
-    SUBCASE("from sync") { CHECK(rethrows(*stream)); }
+    SUBCASE("from synchronize") { CHECK(rethrows(*stream)); }
     SUBCASE("from on_host") { CHECK_THROWS_AS((void)loaded.on_host(), std::range_error); }
     SUBCASE("from on_host of a later result") {
       CHECK_THROWS_AS((void)derived.on_host(), std::range_error);
@@ -180,7 +180,7 @@ TEST_CASE("a host node's exception comes from the stream of the launch that thre
   CHECK(all_released());
 }
 
-TEST_CASE("where that launch cannot be told, the exception goes to the handler") {
+TEST_CASE("a host node's exception goes to the error handler if its launch is ambiguous") {
   {
     const counting_handler handler;
     const cs::stream first;
@@ -213,7 +213,7 @@ TEST_CASE("enqueue throws the error that a void function leaves, and no earlier 
   CHECK_THROWS_AS(cs::enqueue(stream, failing), cs::cuda_error);
 }
 
-TEST_CASE("ncclInProgress is no error, and its buffers outlast the work that comes later") {
+TEST_CASE("ncclInProgress is not an error, and the buffers outlive work that NCCL enqueues later") {
   {
     const cs::stream stream;
     int* address = nullptr;
@@ -233,7 +233,7 @@ TEST_CASE("ncclInProgress is no error, and its buffers outlast the work that com
   CHECK(all_released());
 }
 
-TEST_CASE("on_host does not guess when work that returned ncclInProgress is over") {
+TEST_CASE("after ncclInProgress, on_host throws until the stream has been synchronized") {
   {
     const cs::stream stream;
     cs::pinned_buffer<int> result(1, 0);
@@ -252,8 +252,8 @@ TEST_CASE("inside a deleter, an owner's destructor does what it does anywhere el
     int* const address = cs::unsafe::raw_pointer(memory);
     bool inner_deleted = false;
     bool deleted_in_time = false;
-    auto inner = cs::borrow(address, 1, calling([&] { inner_deleted = true; }));
-    (void)cs::borrow(address, 1, calling([&] {
+    auto inner = cs::borrow(address, 1, keep_alive_with([&] { inner_deleted = true; }));
+    (void)cs::borrow(address, 1, keep_alive_with([&] {
                        inner = {};
                        deleted_in_time = inner_deleted;
                      }));
@@ -262,13 +262,14 @@ TEST_CASE("inside a deleter, an owner's destructor does what it does anywhere el
   CHECK(all_released());
 }
 
-TEST_CASE("sync returns only after the deleters that a background thread has begun") {
+TEST_CASE("synchronizing a stream waits for the deleters that a background thread has started") {
   {
     const cs::stream stream;
     std::atomic<int> begun = 0;
     std::atomic<int> ended = 0;
     for (int i = 0; i < 4; ++i) {
-      cs::call_on_host(stream, [slow = calling([&] { ++begun, usleep(50'000), ++ended; })] {});
+      cs::call_on_host(stream,
+                       [slow = keep_alive_with([&] { ++begun, usleep(50'000), ++ended; })] {});
     }
     fake::drain();
     REQUIRE(eventually([&] { return begun > 0; }));
@@ -278,7 +279,7 @@ TEST_CASE("sync returns only after the deleters that a background thread has beg
   CHECK(all_released());
 }
 
-TEST_CASE("on_host rethrows a host node's exception after its exec has gone") {
+TEST_CASE("on_host rethrows a host node's exception after its exec has been destroyed") {
   {
     const cs::stream stream;
     cs::pinned_buffer<int> loaded(1, 0);

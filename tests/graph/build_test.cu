@@ -1,4 +1,4 @@
-// Hand-built graphs, and updates.
+// Graphs that are built node by node, and updates of executable graphs.
 #include <cudasafe/graph.hpp>
 #include <filesystem>
 #include <fstream>
@@ -53,7 +53,7 @@ TEST_CASE("every kind of node runs in the order of its edges") {
   CHECK(std::ranges::equal(pinned.on_host(), std::vector{30, 15, 15, 15}));
 }
 
-TEST_CASE("hand-built while and if nodes") {
+TEST_CASE("while and if nodes can be added without capture") {
   const cs::stream stream;
   auto left = cs::to_device(stream, {5});
   buffer trips(stream, 1, 0);
@@ -68,7 +68,7 @@ TEST_CASE("hand-built while and if nodes") {
   CHECK_REFUSED("another graph or body", loop.body().add_if({}, more));
 }
 
-TEST_CASE("updating a node changes its work and what is kept") {
+TEST_CASE("updating a node changes its work and the resources that are kept alive") {
   const cs::stream stream;
   cs::pinned_buffer<int> result(2, 0);
   const auto witness = std::make_shared<int>(0);
@@ -109,7 +109,7 @@ TEST_CASE("updating a node changes its work and what is kept") {
   CHECK(result.on_host()[1] == 103);
 }
 
-TEST_CASE("updating from a whole graph changes its work and what is kept") {
+TEST_CASE("updating from a whole graph changes its work and the resources that are kept alive") {
   const cs::stream stream;
   const cs::index64 before = bytes_in_use();
   std::optional<buffer> old(std::in_place, stream, 100, 0);
@@ -134,7 +134,7 @@ TEST_CASE("an update with another topology is refused, and changes nothing" * UN
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("mistakes in building are refused") {
+TEST_CASE("mistakes in building a graph are refused") {
   const cs::stream stream;
   buffer values(stream, 1, 0);
   cs::graph graph;
@@ -166,7 +166,7 @@ TEST_CASE("mistakes in building are refused") {
   CHECK(graph_now.size() == 4);
 }
 
-TEST_CASE("a graph writes itself as DOT") {
+TEST_CASE("write_dot writes a graph in DOT format") {
   const cs::stream stream;
   buffer values(stream, 1);
   const std::string path = "build_test.dot";
@@ -205,7 +205,7 @@ TEST_CASE("an update of a whole graph or child enables the nodes that empty upda
   CHECK(cs::to_host(stream, values) == std::vector{1, 1, 1, 2});
 }
 
-TEST_CASE("what CUDA forbids in a conditional graph is refused in our words") {
+TEST_CASE("what CUDA forbids in a conditional graph is refused with a usage_error") {
   const cs::stream stream;
   buffer values(stream, 1, 0);
   cs::event point;

@@ -1,3 +1,4 @@
+// Stream capture, whether cudasafe or other code began it.
 #include <cudasafe/graph.hpp>
 #include <optional>
 #include <thread>
@@ -21,7 +22,7 @@ __global__ void set_if_odd(cs::device_span<const int> value, cs::condition flag)
 
 }  // namespace
 
-TEST_CASE("forks run beside each other, and are joined whether or not the body joins them") {
+TEST_CASE("forks run in parallel, and are joined at the end of the capture if not before") {
   const cs::stream stream;
   const cs::stream plain;
   buffer values(stream, 4, 0);
@@ -44,9 +45,7 @@ TEST_CASE("forks run beside each other, and are joined whether or not the body j
   CHECK(cs::to_host(stream, values) == std::vector{11, 21, 31, 11});
 }
 
-TEST_CASE(
-    "a buffer made under capture is allocated once, filled at each replay, and the graph's to "
-    "keep") {
+TEST_CASE("a buffer made under capture is allocated once, filled at each replay, and kept alive") {
   const cs::stream stream;
   buffer result(stream, 4, 0);
   const cs::index64 before = bytes_in_use();
@@ -137,7 +136,8 @@ TEST_CASE("what a capture forbids is refused through its stream, and the capture
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("a raw call that destroys the capture fails it, also inside a body" * UNSANITIZED) {
+TEST_CASE("a raw call that invalidates the capture makes it throw, also inside a body" *
+          UNSANITIZED) {
   const cs::stream stream;
   const auto spoil = [](cs::recorder& rec) { (void)cudaStreamSynchronize(rec.native()); };
   CHECK_THROWS_AS((void)cs::capture(stream, spoil), cs::cuda_error);
@@ -157,8 +157,7 @@ TEST_CASE("a raw call that destroys the capture fails it, also inside a body" * 
   CHECK(cs::to_host(stream, buffer(stream, 1, 3))[0] == 3);
 }
 
-TEST_CASE(
-    "someone else's capture survives our work on any thread, and its graph keeps its buffers") {
+TEST_CASE("a foreign capture survives work on any thread, and its graph keeps its buffers alive") {
   const cs::stream side;
   cudaStream_t foreign = nullptr;
   cs::check(cudaStreamCreateWithFlags(&foreign, cudaStreamNonBlocking));

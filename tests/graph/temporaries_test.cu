@@ -1,4 +1,4 @@
-// Temporaries that die inside a capture share memory, and nothing else does.
+// Buffers that are created and destroyed inside one capture share memory, and no others do.
 #include <cudasafe/graph.hpp>
 #include <optional>
 
@@ -33,7 +33,7 @@ cs::index64 settled_bytes() {
 
 }  // namespace
 
-TEST_CASE("a capture of many steps holds a few temporaries, whatever their sizes") {
+TEST_CASE("a capture of many steps needs memory for only a few temporaries, of any sizes") {
   const cs::stream stream;
   buffer total(stream, 1, 0);
   const cs::index64 before = settled_bytes();
@@ -59,7 +59,7 @@ TEST_CASE("a capture of many steps holds a few temporaries, whatever their sizes
   CHECK(settled_bytes() == before);
 }
 
-TEST_CASE("so does someone else's capture, and a chain in which each step reads the last") {
+TEST_CASE("temporaries share memory in a foreign capture, where each step reads the last") {
   const cs::stream stream;
   buffer total(stream, 1, 0);
   const cs::index64 before = settled_bytes();
@@ -86,7 +86,7 @@ TEST_CASE("so does someone else's capture, and a chain in which each step reads 
   CHECK(eventually([&] { return bytes_in_use() == before; }));
 }
 
-TEST_CASE("parallel branches do not share, and joined ones do") {
+TEST_CASE("parallel branches do not share memory, and joined ones do") {
   const cs::stream stream;
   buffer total(stream, 1, 0);
   const cs::index64 before = settled_bytes();
@@ -102,7 +102,7 @@ TEST_CASE("parallel branches do not share, and joined ones do") {
   CHECK(cs::to_host(stream, total)[0] == 30 * 0x010101);
 }
 
-TEST_CASE("a temporary that an earlier fork uses does not share with what the origin did since") {
+TEST_CASE("a temporary that a fork uses shares no memory with work that the fork can overlap") {
   const cs::stream stream;
   buffer total(stream, 1, 0);
   cs::capture(stream,

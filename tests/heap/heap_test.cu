@@ -1,3 +1,4 @@
+// In-kernel allocation from each kind of heap, under contention and at exhaustion.
 #include <cudasafe/graph.hpp>
 #include <cudasafe/heap.hpp>
 #include <optional>
@@ -30,13 +31,14 @@ __device__ void verify_pattern(cs::device_span<unsigned> block, index64 thread, 
   atomicAdd(intact ? &total.served : &total.corrupted, 1ULL);
 }
 
-// Every request fits when it is made, and all but one are too late.
+// All threads allocate at once, so a request can fit when it starts and still lose the race.
 __global__ void race_for(cs::arena_ref arena, index64 bytes, cs::device_ptr<tally> total) {
   arena.allocate<char>(bytes).match([&](cs::device_span<char>) { atomicAdd(&total->served, 1ULL); },
                                     [&] { atomicAdd(&total->refused, 1ULL); });
 }
 
-// Threads of a warp differ in their branch, their sizes, how often they ask and how long they hold.
+// The threads of a warp diverge: they allocate different numbers and sizes of blocks, and keep them
+// for different times.
 template <class Heap>
 __global__ void churn(Heap heap, cs::device_ptr<tally> total) {
   const index64 thread = cs::thread_index();
@@ -58,7 +60,7 @@ __global__ void churn(Heap heap, cs::device_ptr<tally> total) {
 }
 
 template <class Heap>
-__global__ void stock(Heap heap, cs::shelf_ref<unsigned, Heap> shelf) {
+__global__ void fill_shelf(Heap heap, cs::shelf_ref<unsigned, Heap> shelf) {
   for (const index64 place : cs::grid_stride(shelf.size())) {
     cs::allocation<unsigned, Heap> block = heap.template allocate<unsigned>(16);
     block.match([&](cs::device_span<unsigned> words) { write_pattern(words, place); }, [] {});
@@ -67,7 +69,7 @@ __global__ void stock(Heap heap, cs::shelf_ref<unsigned, Heap> shelf) {
 }
 
 template <class Heap>
-__global__ void unstock(cs::shelf_ref<unsigned, Heap> shelf, cs::device_ptr<tally> total) {
+__global__ void empty_shelf(cs::shelf_ref<unsigned, Heap> shelf, cs::device_ptr<tally> total) {
   for (const index64 place : cs::grid_stride(shelf.size())) {
     shelf.take(place).match(
         [&](cs::device_span<unsigned> words) { verify_pattern(words, place, *total); },
@@ -76,12 +78,12 @@ __global__ void unstock(cs::shelf_ref<unsigned, Heap> shelf, cs::device_ptr<tall
 }
 
 template <class Heap>
-__global__ void ask(Heap heap, index64 count, cs::device_ptr<long> size) {
+__global__ void allocate_doubles(Heap heap, index64 count, cs::device_ptr<long> size) {
   *size = heap.template allocate<double>(count).match(
       [](cs::device_span<double> block) { return block.size(); }, [] { return index64{-1}; });
 }
 
-__global__ void insist(cs::pool_ref pool, cs::device_ptr<tally> total) {
+__global__ void allocate_with_retries(cs::pool_ref pool, cs::device_ptr<tally> total) {
   const auto use = [&](cs::device_span<unsigned> block) {
     write_pattern(block, cs::thread_index());
     verify_pattern(block, cs::thread_index(), *total);
@@ -90,7 +92,7 @@ __global__ void insist(cs::pool_ref pool, cs::device_ptr<tally> total) {
   while (!pool.allocate<unsigned>(4).match(use, [] { return false; })) __nanosleep(20'000);
 }
 
-// Room for `count` blocks of 64 bytes.
+// Returns a heap with room for `count` blocks of 64 bytes.
 template <class Heap>
 Heap heap_for(cs::stream_ref stream, index64 count) {
   // The built-in heap must reach its largest size before any test uses it.
@@ -133,9 +135,9 @@ void exhaust(index64 threads) {
     Heap heap = heap_for<Heap>(stream, room);
     cs::block_shelf<unsigned, handle> shelf(stream, heap, threads);
     cs::device_object<tally> total(stream, {});
-    cs::launch(stream, cs::cover(threads), stock<handle>, heap, shelf);
+    cs::launch(stream, cs::cover(threads), fill_shelf<handle>, heap, shelf);
     CHECK(heap.usage(stream).blocks_in_use == room);
-    cs::launch(stream, cs::cover(threads), unstock<handle>, shelf, total);
+    cs::launch(stream, cs::cover(threads), empty_shelf<handle>, shelf, total);
     const tally result = cs::to_host(stream, total);
     CHECK(result.served == room);
     CHECK(result.refused == threads - room);
@@ -153,17 +155,18 @@ TEST_CASE_TEMPLATE("a million divergent threads, below, at and past exhaustion" 
   exhaust<Heap>(1 << 20);
 }
 
-TEST_CASE_TEMPLATE("the same with few enough threads for the sanitizer", Heap, EVERY_HEAP) {
+TEST_CASE_TEMPLATE("divergent threads exhaust a heap, at a size that compute-sanitizer can run",
+                   Heap, EVERY_HEAP) {
   stress<Heap>(2048);
   exhaust<Heap>(2048);
 }
 
-TEST_CASE_TEMPLATE("odd counts fail or succeed cleanly", Heap, EVERY_HEAP) {
+TEST_CASE_TEMPLATE("negative, huge and zero counts fail or succeed cleanly", Heap, EVERY_HEAP) {
   const cs::stream stream;
   Heap heap = heap_for<Heap>(stream, 1);
   cs::device_object<long> size(stream, 0);
   const auto granted = [&](index64 count) {
-    cs::launch(stream, one_thread, ask<typename Heap::view_type>, heap, count, size);
+    cs::launch(stream, one_thread, allocate_doubles<typename Heap::view_type>, heap, count, size);
     return cs::to_host(stream, size);
   };
   CHECK(granted(-1) == -1);
@@ -174,25 +177,25 @@ TEST_CASE_TEMPLATE("odd counts fail or succeed cleanly", Heap, EVERY_HEAP) {
   CHECK(heap.usage(stream).failures == 3);
 }
 
-TEST_CASE_TEMPLATE("a shelf frees what it overwrites, and what is left when it dies", Heap,
+TEST_CASE_TEMPLATE("a shelf frees what it overwrites, and what is left when it is destroyed", Heap,
                    cs::malloc_heap, cs::pool_heap) {
   using handle = Heap::view_type;
   const cs::stream stream;
   Heap heap = heap_for<Heap>(stream, 200);
   {
     cs::block_shelf<unsigned, handle> shelf(stream, heap, 100);
-    for (int i = 0; i < 3; ++i) cs::launch(stream, cs::cover(100), stock<handle>, heap, shelf);
+    for (int i = 0; i < 3; ++i) cs::launch(stream, cs::cover(100), fill_shelf<handle>, heap, shelf);
     CHECK(heap.usage(stream).blocks_in_use == 100);
   }
   CHECK(heap.usage(stream).blocks_in_use == 0);
   CHECK(heap.usage(stream).failures == 0);
 }
 
-TEST_CASE("threads that retry on a full pool all get their turn" * UNSANITIZED) {
+TEST_CASE("threads that retry on a full pool all succeed eventually" * UNSANITIZED) {
   const cs::stream stream;
   cs::pool_heap pool(stream, 1000, 16);
   cs::device_object<tally> total(stream, {});
-  cs::launch(stream, cs::cover(1 << 16), insist, pool, total);
+  cs::launch(stream, cs::cover(1 << 16), allocate_with_retries, pool, total);
   CHECK(cs::to_host(stream, total).served == 1 << 16);
 }
 
@@ -201,14 +204,14 @@ TEST_CASE("a reset empties an arena, and its shelves") {
   cs::arena_heap arena(stream, 100 * 64);
   cs::block_shelf<unsigned, cs::arena_ref> shelf(stream, arena, 100);
   cs::device_object<tally> total(stream, {});
-  cs::launch(stream, cs::cover(100), stock<cs::arena_ref>, arena, shelf);
+  cs::launch(stream, cs::cover(100), fill_shelf<cs::arena_ref>, arena, shelf);
   arena.reset(stream);
-  cs::launch(stream, cs::cover(100), unstock<cs::arena_ref>, shelf, total);
+  cs::launch(stream, cs::cover(100), empty_shelf<cs::arena_ref>, shelf, total);
   CHECK(cs::to_host(stream, total).refused == 100);
   CHECK(arena.usage(stream).blocks_in_use == 0);
 }
 
-TEST_CASE("arenas and pools work in graphs, which keep them") {
+TEST_CASE("arenas and pools work in graphs, which keep them alive") {
   const cs::stream stream;
   cs::device_object<tally> total(stream, {});
   const cs::graph_exec exec = [&] {
@@ -237,7 +240,7 @@ TEST_CASE("bad heaps are refused" * UNSANITIZED) {
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("refused requests leave an arena's room to later ones") {
+TEST_CASE("failed requests do not use up an arena's space") {
   const cs::stream stream;
   cs::arena_heap arena(stream, 1600);
   cs::device_object<tally> total(stream, {});

@@ -1,3 +1,4 @@
+// Conversions to and from libcu++'s views and streams, and its types as kernel arguments.
 #include <cuda/std/array>
 #include <cuda/std/complex>
 #include <cuda/stream_ref>
@@ -32,7 +33,7 @@ __global__ void gather(ccl::tuple<int, ccl::pair<float, cs::device_span<const in
 
 }  // namespace
 
-TEST_CASE("our views become libcu++'s, in a launch and in a kernel") {
+TEST_CASE("cudasafe's views convert to libcu++'s, in a launch and in a kernel") {
   const cs::stream stream;
   const std::vector<int> v = random_vector<int>(6);
   const auto values = cs::to_device(stream, v);
@@ -53,7 +54,7 @@ TEST_CASE("our views become libcu++'s, in a launch and in a kernel") {
   CHECK_REFUSED("owner has been destroyed", cs::launch(stream, one_thread, flatten, turned, stale));
 }
 
-TEST_CASE("libcu++'s views and stream become ours") {
+TEST_CASE("libcu++'s views and stream_ref convert to cudasafe's") {
   const cs::stream own;
   const cuda::stream_ref stream(own.native());
   CHECK(cs::stream_ref(stream).native() == own.native());
@@ -71,7 +72,7 @@ TEST_CASE("libcu++'s views and stream become ours") {
         std::vector{v[0], v[2], v[3], v[5]});
 }
 
-TEST_CASE("libcu++'s views of host memory are not borrowed" * UNSANITIZED) {
+TEST_CASE("libcu++'s views of host memory cannot be borrowed" * UNSANITIZED) {
   int host[6] = {};
   CHECK_REFUSED("not device memory", cs::borrow(ccl::span<int>(host)));
   CHECK_REFUSED("not device memory", cs::borrow(ccl::mdspan(&host[0], 2, 3)));

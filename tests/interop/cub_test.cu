@@ -1,3 +1,4 @@
+// The algorithms that are built on CUB.
 #include <cudasafe/graph.hpp>
 #include <cudasafe/interop/cub.hpp>
 #include <numeric>
@@ -18,7 +19,7 @@ struct by_low_bits {
   __host__ __device__ bool operator()(int a, int b) const { return (a & 15) < (b & 15); }
 };
 
-// Cannot be inspected, and its call operator is not const.
+// A functor whose members cudasafe cannot inspect, and whose call operator is not const.
 class above {
  public:
   explicit above(int limit) : limit_(limit) {}
@@ -128,7 +129,7 @@ TEST_CASE("a captured selection and sort own their scratch memory and the predic
                                 }).instantiate();
     device_marks = {};
     for (const unsigned seed : {3U, 4U}) {
-      // These would take any memory that the graph had let go.
+      // These buffers would reuse any memory that the graph had released too early.
       const cs::device_buffer<byte> small(stream, 256, 1);
       const cs::device_buffer<byte> large(stream, count, 9);
       std::vector<byte> values = random_vector<byte>(count, seed);
@@ -144,7 +145,7 @@ TEST_CASE("a captured selection and sort own their scratch memory and the predic
   CHECK(bytes_in_use() == before);
 }
 
-TEST_CASE("a trusted functor, and index64 keys") {
+TEST_CASE("the algorithms accept a trusted functor, and index64 keys") {
   const cs::stream stream;
   std::vector<int> values = random_vector<int>(1000);
   const int limit = values[0];
@@ -179,7 +180,8 @@ TEST_CASE("the algorithms check their ranges") {
   CHECK_REFUSED("owner has been destroyed", cs::sort(stream, stale));
 }
 
-TEST_CASE("an error that the caller handled earlier is not an algorithm's" * UNSANITIZED) {
+TEST_CASE("an error that the caller handled earlier does not make an algorithm fail" *
+          UNSANITIZED) {
   const cs::stream stream;
   const cs::device_buffer<byte> bytes(stream, 1 << 20, 1);
   cs::device_buffer<std::int64_t> sum(stream, 1, 0);
@@ -189,7 +191,7 @@ TEST_CASE("an error that the caller handled earlier is not an algorithm's" * UNS
   CHECK(cs::to_host(stream, sum)[0] == 1 << 20);
 }
 
-TEST_CASE("counts pass 2^32" * UNSANITIZED) {
+TEST_CASE("the algorithms work on more than 2^32 elements" * UNSANITIZED) {
   const index64 count = (index64{1} << 32) + (1 << 26) + 5;
   if (cs::device::current().free_memory() < 4 * count) return not_run("it needs 17 GiB");
   const cs::stream stream;

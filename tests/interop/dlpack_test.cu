@@ -1,3 +1,4 @@
+// Importing and exporting DLPack tensors.
 #include <cuda_bf16.h>
 
 #include <complex>
@@ -11,7 +12,7 @@ namespace {
 
 using matrix = cs::dlpack_array<int, cs::dims<2>>;
 
-// Another framework's 2 by 3 tensor, 4 elements into its allocation.
+// Stands in for another framework. Its 2 by 3 tensor starts 4 elements into the allocation.
 struct producer {
   producer() {
     DLTensor& tensor = managed.dl_tensor;
@@ -45,7 +46,7 @@ static_assert(cs::detail::complex_of_floats<std::complex<double>> &&
               !cs::detail::complex_of_floats<std::complex<int>> &&
               !cs::detail::complex_of_floats<std::complex<long double>>);
 
-TEST_CASE("an import reads the producer's memory, in any layout that its strides suit") {
+TEST_CASE("an import reads the producer's memory, in any layout that matches its strides") {
   const cs::stream stream;
   producer other;
   const std::vector<int>& v = other.values;
@@ -66,7 +67,7 @@ TEST_CASE("an import reads the producer's memory, in any layout that its strides
   CHECK(other.deletions == 1);
 }
 
-TEST_CASE("a tensor that does not suit is refused, and its deleter is called once" * UNSANITIZED) {
+TEST_CASE("an unsuitable tensor is refused, and its deleter is called once" * UNSANITIZED) {
   producer other;
   DLTensor& tensor = other.managed.dl_tensor;
   const DLManagedTensorVersioned good = other.managed;
@@ -103,7 +104,7 @@ TEST_CASE("a tensor that does not suit is refused, and its deleter is called onc
   CHECK_REFUSED("null", matrix(static_cast<DLManagedTensor*>(nullptr)));
 }
 
-TEST_CASE("the producer lasts as long as work or a graph needs it" * UNSANITIZED) {
+TEST_CASE("an imported tensor lives as long as queued work or a graph needs it" * UNSANITIZED) {
   const cs::stream stream;
   producer other;
   cs::device_buffer<int> out(stream, 6, -1);
@@ -127,7 +128,7 @@ TEST_CASE("the producer lasts as long as work or a graph needs it" * UNSANITIZED
   CHECK(other.deletions == 2);
 }
 
-TEST_CASE("an export describes our memory, and keeps it until its deleter is called") {
+TEST_CASE("an export describes the memory, and keeps it alive until its deleter is called") {
   const cs::stream stream;
   cs::trim_device_pool(cs::device::current());
   const cs::index64 before = bytes_in_use();
@@ -151,7 +152,7 @@ TEST_CASE("an export describes our memory, and keeps it until its deleter is cal
   CHECK(bytes_in_use() == before);
 }
 
-TEST_CASE("buffers go out and come back through the unversioned struct") {
+TEST_CASE("buffers can be exported and imported through the unversioned DLManagedTensor") {
   const cs::stream stream;
   const std::vector<double> values = random_vector<double>(100);
   const cs::dlpack_array<double, cs::dims<1>> back(

@@ -1,3 +1,4 @@
+// Calling Thrust through with_thrust.
 #include <thrust/fill.h>
 #include <thrust/reduce.h>
 #include <thrust/scan.h>
@@ -10,7 +11,7 @@
 
 namespace {
 
-// Needs scratch memory, and does not wait.
+// This algorithm needs scratch memory, and does not synchronize.
 void running_sums(cs::stream_ref stream, cs::device_span<const unsigned> in,
                   cs::device_span<unsigned> out) {
   cs::with_thrust(
@@ -50,7 +51,7 @@ TEST_CASE("Thrust returns values, and gives its scratch memory back") {
   CHECK_REFUSED("owner has been destroyed", cs::with_thrust(stream, sum, stale));
 }
 
-TEST_CASE("an error that the caller handled earlier is not Thrust's" * UNSANITIZED) {
+TEST_CASE("an error that the caller handled earlier does not make Thrust fail" * UNSANITIZED) {
   const cs::stream stream;
   cs::device_buffer<unsigned> ones(stream, count, 1U);
   const auto sum = [](cs::thrust_policy policy, cs::thrust_range<const unsigned> all) {
@@ -84,7 +85,7 @@ TEST_CASE("Thrust's work can be captured") {
   }
 }
 
-TEST_CASE("a buffer outlasts Thrust's work on another stream" * UNSANITIZED) {
+TEST_CASE("a buffer outlives Thrust's work on another stream" * UNSANITIZED) {
   const cs::stream home;
   const cs::stream other;
   const std::vector<unsigned> values = random_vector<unsigned>(count);

@@ -1,7 +1,7 @@
 // Operators for torch_test.py, which exchange tensors with PyTorch through DLPack.
 #include <cudasafe/interop/torch.hpp>
 
-// After the header under test, which must compile alone.
+// These come after the header under test, to check that it compiles alone.
 #include <torch/library.h>
 
 #include <cudasafe/memory.hpp>
@@ -18,7 +18,7 @@ at::Tensor copied(const at::Tensor& tensor) {
   return at::fromDLPackVersioned(cs::to_dlpack(stream, cs::as_mdspan(out, in.shape())));
 }
 
-// Its temporary must outlive the call, if PyTorch is capturing.
+// If PyTorch is capturing, its graph must keep the temporary alive after this call.
 void copy_through_temporary(const at::Tensor& from, const at::Tensor& to) {
   const cs::stream_ref stream = cs::torch_stream(from);
   cs::device_buffer<float> temporary(stream, from.numel());

@@ -87,7 +87,7 @@ class Exchange(unittest.TestCase):
         self.before = self.ops.pool_bytes()
 
     def assert_pool_empties(self):
-        # The driver reports a graph's end from its own thread.
+        # The driver reports a graph's destruction asynchronously, from its own thread.
         deadline = time.monotonic() + 5
         while self.ops.pool_bytes() != self.before and time.monotonic() < deadline:
             time.sleep(0.01)

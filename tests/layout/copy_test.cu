@@ -1,3 +1,4 @@
+// Multi-dimensional arrays, and copies and fills between layouts.
 #include <array>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/layout.hpp>

@@ -1,10 +1,12 @@
+// Converting flat indices to coordinates, and the fast division that does it.
 #include <cudasafe/layout/index_space.hpp>
 
 #include "support/check.hpp"
 
 namespace {
 
-// Near powers of two and near multiples is where a multiplier would be off by one.
+// Tries divisors near powers of two, and dividends near multiples of the divisor. Those are where
+// a wrong multiplier would make the quotient off by one.
 template <class Word>
 long count_wrong_quotients() {
   constexpr int bits = 8 * sizeof(Word);
@@ -32,7 +34,7 @@ long count_wrong_quotients() {
 
 }  // namespace
 
-TEST_CASE("prepared division is exact") {
+TEST_CASE("division by a precomputed multiplier is exact") {
   CHECK(count_wrong_quotients<std::uint32_t>() == 0);
   CHECK(count_wrong_quotients<std::uint64_t>() == 0);
 }

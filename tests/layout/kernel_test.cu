@@ -1,4 +1,4 @@
-// Views and walks inside kernels.
+// Views, and loops over index spaces, inside kernels.
 #include <cudasafe/layout.hpp>
 
 #include "support/gpu.hpp"
@@ -23,7 +23,8 @@ __global__ void number_positions(cs::index_space<3> space, View view) {
     view(i, j, k) = static_cast<char>(((i * 7 + j * 3 + k) % 127).value());
 }
 
-// Plain division, so that it shares nothing with the walk. `flat` has j slowest, then k, then i.
+// Uses ordinary division, so that it shares no code with index_space. In `flat`, j varies slowest
+// and i fastest.
 __global__ void count_wrong(cs::device_span<const char> flat, cs::coords<3> shape,
                             cs::device_ptr<unsigned long long> wrong) {
   for (const index64 n : cs::grid_stride(flat.size())) {
@@ -34,8 +35,9 @@ __global__ void count_wrong(cs::device_span<const char> flat, cs::coords<3> shap
   }
 }
 
-// Returns the width of the offsets that were used.
-std::size_t walk_then_permute(index64 a, index64 b, index64 c) {
+// Numbers the elements of an array, permutes it, and checks the result. Returns the size in bytes
+// of the offset type that dispatch_index chose.
+std::size_t number_then_permute(index64 a, index64 b, index64 c) {
   const cs::stream stream;
   cs::device_mdarray<char, cs::dims<3>> numbered(stream, {a, b, c}, -1);
   cs::device_mdarray<char, cs::dims<3>> permuted(stream, {b, c, a}, -1);
@@ -54,7 +56,7 @@ std::size_t walk_then_permute(index64 a, index64 b, index64 c) {
 
 }  // namespace
 
-TEST_CASE("tiles have ragged edges") {
+TEST_CASE("tiles at the edges of a matrix are clipped") {
   const cs::stream stream;
   cs::device_mdarray<int, cs::dims<2>, cs::pitched> all(stream, {10, 19}, -1);
   cs::launch(stream, {cs::blocks{2}, cs::threads{8, 4}}, number_tiles,
@@ -64,13 +66,13 @@ TEST_CASE("tiles have ragged edges") {
   CHECK(cs::to_host(stream, all) == expected);
 }
 
-TEST_CASE("a small walk and permutation use 32-bit offsets") {
-  CHECK(walk_then_permute(37, 5, 101) == 4);
+TEST_CASE("a small array is indexed with 32-bit offsets, and permuted correctly") {
+  CHECK(number_then_permute(37, 5, 101) == 4);
 }
 
-TEST_CASE("walks and permutations cross 2^32 elements" * UNSANITIZED) {
+TEST_CASE("index spaces and permutations work beyond 2^32 elements" * UNSANITIZED) {
   if (cs::device::current().free_memory() < index64{10} << 30)
     return not_run("too little GPU memory");
-  CHECK(walk_then_permute(1031, 2053, 2039) == 8);  // through tiles
-  CHECK(walk_then_permute(3, 40009, 36007) == 8);   // element by element
+  CHECK(number_then_permute(1031, 2053, 2039) == 8);  // copied in tiles
+  CHECK(number_then_permute(3, 40009, 36007) == 8);   // copied element by element
 }

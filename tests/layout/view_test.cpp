@@ -1,4 +1,5 @@
-// Views are compared with a 128-bit model. No memory stands behind them.
+// Compares the offsets of views with a model in 128-bit arithmetic. No memory is allocated, so the
+// views can be huge.
 #include <array>
 #include <cudasafe/layout.hpp>
 
@@ -12,7 +13,7 @@ using wide = __int128_t;
 
 char origin;
 
-cs::device_span<char> nothing(index64 size) { return cs::unsafe::span_at(&origin, size); }
+cs::device_span<char> unbacked_span(index64 size) { return cs::unsafe::span_at(&origin, size); }
 
 template <class View>
 wide address_of(const View& view, const cs::coords<View::rank()>& position) {
@@ -20,7 +21,7 @@ wide address_of(const View& view, const cs::coords<View::rank()>& position) {
          reinterpret_cast<std::intptr_t>(&origin) + view.offset(position).value();
 }
 
-// Sizes of about 2^31 and 2^32, give or take.
+// A random 3-D shape with about 2^31 or 2^32 elements.
 struct model {
   explicit model(unsigned seed) : random(seed) {
     a = 2 + below(40);
@@ -32,7 +33,7 @@ struct model {
   [[nodiscard]] wide offset(index64 i, index64 j, index64 k) const {
     return (wide{i.value()} * b.value() + j.value()) * c.value() + k.value();
   }
-  [[nodiscard]] auto view() const { return cs::as_mdspan(nothing(a * b * c), {a, b, c}); }
+  [[nodiscard]] auto view() const { return cs::as_mdspan(unbacked_span(a * b * c), {a, b, c}); }
 
   std::mt19937_64 random;
   index64 a, b, c;
@@ -72,9 +73,9 @@ TEST_CASE("layouts, slices, permutations, reshapes and tiles agree with the mode
 
     const std::array found = {
         address_of(view, {cs::narrow<int>(i), cs::narrow<int>(j), cs::narrow<int>(k)}),
-        address_of(cs::as_mdspan<cs::column_major>(nothing(view.size()), {m.c, m.b, m.a}),
+        address_of(cs::as_mdspan<cs::column_major>(unbacked_span(view.size()), {m.c, m.b, m.a}),
                    {k, j, i}),
-        address_of(cs::as_mdspan(nothing(view.size()), {m.b, m.a, m.c}, {m.c, m.b * m.c, 1}),
+        address_of(cs::as_mdspan(unbacked_span(view.size()), {m.b, m.a, m.c}, {m.c, m.b * m.c, 1}),
                    {j, i, k}),
         address_of(cs::slice(view, i, j, k), {}),
         address_of(cs::slice(view, i, full_extent, cs::range{first, m.c}), {j, k - first}),
@@ -102,36 +103,36 @@ TEST_CASE("layouts, slices, permutations, reshapes and tiles agree with the mode
   }
 }
 
-TEST_CASE("a 32-bit view is judged by its largest reachable offset") {
-  const auto whole = cs::as_mdspan(nothing(2'494'316'544), {4, 31, 12, 52384, 32});
+TEST_CASE("whether a view fits 32 bits depends on its largest offset, not on its size") {
+  const auto whole = cs::as_mdspan(unbacked_span(2'494'316'544), {4, 31, 12, 52384, 32});
   CHECK_REFUSED("largest offset 2494316543", cs::narrow_view(whole));
   CHECK(cs::narrow_view(cs::slice(whole, 3, full_extent, full_extent, full_extent, full_extent))
             .size() == 623'579'136);
   const auto sparse = cs::slice(whole, full_extent, full_extent, 0, 0, 0);
   CHECK(sparse.size() == 124);
   CHECK_FALSE(cs::fits_32_bits(sparse));
-  CHECK(cs::fits_32_bits(cs::as_mdspan(nothing(4), {1, 4}, {index64{1} << 40, 1})));
+  CHECK(cs::fits_32_bits(cs::as_mdspan(unbacked_span(4), {1, 4}, {index64{1} << 40, 1})));
 }
 
 TEST_CASE("zero and unit extents work") {
-  const auto empty = cs::as_mdspan(nothing(0), {3, 0, 5});
+  const auto empty = cs::as_mdspan(unbacked_span(0), {3, 0, 5});
   CHECK(empty.empty());
   CHECK(cs::slice(empty, 2, full_extent, cs::range{5, 5}).shape() == cs::coords{0, 0});
   CHECK(cs::reshape(cs::permute<2, 1, 0>(empty), {0, 9}).size() == 0);
   CHECK(cs::tile_counts(empty, {2, 2, 2}) == cs::coords{2, 0, 3});
-  const auto column = cs::permute<1, 0>(cs::as_mdspan(nothing(6), {1, 6}));
+  const auto column = cs::permute<1, 0>(cs::as_mdspan(unbacked_span(6), {1, 6}));
   CHECK(cs::reshape(column, {2, 3}).stride(0) == 3);
 }
 
-TEST_CASE("bad shapes and slices are refused in words") {
-  const auto view = cs::as_mdspan(nothing(24), {2, 3, 4});
+TEST_CASE("bad shapes and slices are refused with a message that says why") {
+  const auto view = cs::as_mdspan(unbacked_span(24), {2, 3, 4});
   const index64 huge = index64{1} << 40;
-  CHECK_REFUSED("axis 1, extent -3", cs::as_mdspan(nothing(24), {2, -3, -4}));
-  CHECK_REFUSED("overflows", cs::as_mdspan(nothing(0), {huge, 0, huge}));
-  CHECK_REFUSED("largest offset overflows", cs::as_mdspan(nothing(1), {huge}, {huge}));
-  CHECK_REFUSED("negative", cs::as_mdspan(nothing(9), {2}, {-1}));
-  CHECK_REFUSED("reach past", cs::as_mdspan(nothing(8), {3}, {4}));
-  CHECK_REFUSED("another size", cs::as_mdspan(nothing(24), {5, 5}));
+  CHECK_REFUSED("axis 1, extent -3", cs::as_mdspan(unbacked_span(24), {2, -3, -4}));
+  CHECK_REFUSED("overflows", cs::as_mdspan(unbacked_span(0), {huge, 0, huge}));
+  CHECK_REFUSED("largest offset overflows", cs::as_mdspan(unbacked_span(1), {huge}, {huge}));
+  CHECK_REFUSED("negative", cs::as_mdspan(unbacked_span(9), {2}, {-1}));
+  CHECK_REFUSED("reach past", cs::as_mdspan(unbacked_span(8), {3}, {4}));
+  CHECK_REFUSED("another size", cs::as_mdspan(unbacked_span(24), {5, 5}));
   CHECK_REFUSED("new size 25, old size 24", cs::reshape(view, {5, 5}));
   CHECK_REFUSED("dense in row-major", cs::reshape(cs::permute<0, 2, 1>(view), {24}));
   CHECK_REFUSED("coordinate 2, extent 2", cs::slice(view, 2, full_extent, full_extent));
@@ -144,10 +145,11 @@ TEST_CASE("bad shapes and slices are refused in words") {
 }
 
 TEST_CASE("a view's shape and strides can make another view") {
-  const auto matrix = cs::as_mdspan(nothing(12), {3, 4});
+  const auto matrix = cs::as_mdspan(unbacked_span(12), {3, 4});
   const auto turned = cs::permute<1, 0>(matrix);
-  CHECK(cs::as_mdspan(nothing(12), turned.shape()).strides() == cs::coords{3, 1});
-  CHECK(cs::as_mdspan(nothing(12), turned.shape(), turned.strides()).strides() == cs::coords{1, 4});
+  CHECK(cs::as_mdspan(unbacked_span(12), turned.shape()).strides() == cs::coords{3, 1});
+  CHECK(cs::as_mdspan(unbacked_span(12), turned.shape(), turned.strides()).strides() ==
+        cs::coords{1, 4});
   CHECK(cs::reshape(matrix, turned.shape()).shape() == cs::coords{4, 3});
   CHECK(cs::broadcast(cs::slice(matrix, 0, full_extent), matrix.shape()).strides() ==
         cs::coords{0, 1});

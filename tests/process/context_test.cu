@@ -1,4 +1,4 @@
-// Driver contexts that the caller made.
+// Driver contexts that the caller created, including green contexts.
 #include <cooperative_groups.h>
 #include <cuda.h>
 
@@ -7,7 +7,7 @@
 
 #include "support/gpu.hpp"
 
-// Looked up, so that the program starts where there is no driver.
+// Calls a driver function. It is looked up at run time, so that the test starts without a driver.
 #define DRIVER(name, version, ...) \
   cs::check(cs::detail::driver_function<decltype(name)>(#name, {}, version)(__VA_ARGS__))
 

@@ -1,4 +1,4 @@
-// Compiled to PTX for sm_75, which the driver compiles for Hopper.
+// This file is compiled to PTX for sm_75, which the driver then compiles for Hopper at run time.
 #include <cudasafe/launch/dependent.hpp>
 
 __global__ void count_stale(const int* value, int expected, int* stale) {

@@ -1,4 +1,5 @@
-// Compiled unchecked, with no image for Hopper, and linked first. It is never called.
+// This file is compiled without checks and with no image for Hopper, and is linked first. Its
+// function is never called: it only instantiates the same templates as the tests.
 #include "other_targets.hpp"
 
 void instantiate_for_other_gpu(cs::stream_ref stream, cs::device_span<int> out) {

@@ -1,4 +1,4 @@
-// What the files that are compiled for different GPUs, and with different checks, have in common.
+// Code shared by files that are compiled for different GPUs, and with or without checks.
 #pragma once
 
 #include <cudasafe/graph.hpp>
@@ -15,7 +15,7 @@ struct report_checks {
 
 inline const std::vector<double> expected_from_library_kernels{0.1, 0.3, 0.2, 0.1};
 
-// Inline, so the linker keeps the copy of the file for the other GPU.
+// This function is inline, so the linker keeps the copy from other_gpu.cu, which it sees first.
 inline std::vector<double> use_library_kernels(cs::stream_ref stream) {
   cs::arena_heap arena(stream, 1024);
   const cs::block_shelf<int, cs::arena_ref> shelf(stream, arena, 4);

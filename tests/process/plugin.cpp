@@ -1,3 +1,4 @@
+// The plug-in that the tests load with dlopen.
 #include "plugin.hpp"
 
 #include <cudasafe/launch/enqueue.hpp>
@@ -12,7 +13,7 @@ void plugin_copy(cs::stream_ref stream, cs::device_span<const unsigned> from,
   cs::call_on_host(stream, [](std::span<unsigned>) {}, staging);
   cs::copy(stream, staging, temporary);
   cs::copy(stream, temporary, to);
-  // Fault reports list this call, with a file name that lies in the plug-in.
+  // Fault reports list this call, with a file name that is stored in the plug-in's memory.
   cs::enqueue(stream, [](cudaStream_t) {});
 }
 

@@ -1,4 +1,4 @@
-// What the test plug-in offers, and how a host loads it.
+// The test plug-in's interface, and a class that loads it.
 #pragma once
 
 #include <dlfcn.h>
@@ -12,7 +12,8 @@ __attribute__((visibility("default"))) void plugin_copy(cudasafe::stream_ref str
                                                         cudasafe::device_span<const unsigned> from,
                                                         cudasafe::device_span<unsigned> to);
 
-// The same with raw types, for a host with another version. Returns the plug-in's version.
+// Does the same with raw types, for a program that uses another version of cudasafe. Returns the
+// plug-in's version.
 __attribute__((visibility("default"))) int plugin_copy_raw(cudaStream_t stream,
                                                            const unsigned* from, unsigned* to,
                                                            long count);

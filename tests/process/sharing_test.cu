@@ -1,4 +1,4 @@
-// The library as one of several guests in a process: plug-ins, other versions and other targets.
+// Sharing a process with plug-ins, other versions of cudasafe, and files built for other GPUs.
 #include <cuda.h>
 
 #include <cudasafe/layout.hpp>
@@ -8,7 +8,7 @@
 
 namespace {
 
-// Lets the next kernel start long before it writes.
+// Lets the next kernel start, and only much later writes the value that that kernel reads.
 __global__ void write_late(int* value, int written) {
   cs::allow_next_kernel();
   for (int i = 0; i < 100; ++i) __nanosleep(2000);
@@ -17,7 +17,7 @@ __global__ void write_late(int* value, int written) {
 
 }  // namespace
 
-TEST_CASE("a plug-in can be closed with its work in flight, or finished but not yet collected") {
+TEST_CASE("a plug-in can be closed with its work in flight, or finished but not yet cleaned up") {
   const cs::stream stream;
   const auto input = random_vector<unsigned>(1000);
   const auto from = cs::to_device(stream, input);
@@ -53,7 +53,7 @@ TEST_CASE("library kernels run although another file was compiled for another GP
   CHECK(use_library_kernels(cs::stream()) == expected_from_library_kernels);
 }
 
-TEST_CASE("for_each has its own file's checks") {
+TEST_CASE("for_each uses the CUDASAFE_CHECKED setting of the file that calls it") {
   const cs::stream stream;
   cs::device_buffer<int> checked(stream, 1, -1);
   cs::for_each(stream, 1, report_checks{}, checked);
@@ -71,7 +71,7 @@ TEST_CASE("a dependent kernel that was compiled below sm_90 still sees its input
   CHECK(cs::to_host(stream, stale)[0] == 0);
 }
 
-// The library declares these itself, to keep <cuda.h> out.
+// The library has its own declarations of these driver structs, to avoid including <cuda.h>.
 static_assert(sizeof(cs::detail::virtual_memory::properties) == sizeof(CUmemAllocationProp));
 static_assert(offsetof(cs::detail::virtual_memory::properties, location) ==
               offsetof(CUmemAllocationProp, location));

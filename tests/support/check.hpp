@@ -1,4 +1,4 @@
-// What all tests share.
+// Assertions and helpers for every test suite, with or without a GPU.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -14,7 +14,7 @@
 
 namespace cs = cudasafe;
 
-// The message of the `Error` that `action` throws.
+// Returns the message of the `Error` that `action` throws.
 template <class Error, class Action>
 std::string message_of(Action action) {
   try {
@@ -34,9 +34,11 @@ inline void check_says(const std::string& message, const std::string& part, cons
   }
 }
 
+// Checks that `message` contains `part`.
 #define CHECK_SAYS(message, part) check_says(message, part, __FILE__, __LINE__)
 
-// The statement throws usage_error with `part` in its message, and names this file as the caller.
+// Checks that the expression throws usage_error, with a message that contains `part` and names the
+// current file as the caller.
 #define CHECK_REFUSED(part, ...)                                                        \
   do {                                                                                  \
     const std::string said = message_of<cs::usage_error>([&] { (void)(__VA_ARGS__); }); \
@@ -44,10 +46,11 @@ inline void check_says(const std::string& message, const std::string& part, cons
     CHECK_SAYS(said, " at " __FILE__ ":");                                              \
   } while (false)
 
-// For what compute-sanitizer cannot run: provoked API errors, stalled streams and huge sizes.
+// Marks a test case that compute-sanitizer cannot run, because it provokes API errors, stalls a
+// stream or is huge.
 #define UNSANITIZED doctest::test_suite("unsanitized")
 
-// Random bit patterns.
+// Returns `count` values with random bit patterns.
 template <class T>
 std::vector<T> random_vector(cs::index64 count, unsigned seed = 1) {
   std::mt19937 random(seed);
@@ -64,12 +67,13 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
          (a.empty() || std::memcmp(a.data(), b.data(), a.size() * sizeof(T)) == 0);
 }
 
-// For one case that this GPU cannot run, in a suite that it can.
+// Reports that one test case is skipped on this GPU, while the rest of its suite runs.
 inline void not_run(const std::string& why) { MESSAGE("not run: ", why); }
 
-// Whether `holds()` comes true within some seconds, with no call to the library meanwhile.
+// Polls `condition` for about ten seconds, and returns whether it became true. The polling itself
+// makes no call to the library.
 template <class Condition>
-bool eventually(Condition holds) {
-  for (int i = 0; i < 10'000 && !holds(); ++i) usleep(1000);
-  return holds();
+bool eventually(Condition condition) {
+  for (int i = 0; i < 10'000 && !condition(); ++i) usleep(1000);
+  return condition();
 }

@@ -27,6 +27,7 @@ bool all_equal(const Range& values, T expected) {
 
 inline cs::index64 bytes_in_use() { return cs::device_pool_usage(cs::device::current()).used; }
 
+// Returns whether cudaMalloc can allocate `bytes` right now.
 inline bool cuda_malloc_gets(std::size_t bytes) {
   void* block = nullptr;
   const cudaError_t status = cudaMalloc(&block, bytes);
@@ -35,7 +36,7 @@ inline bool cuda_malloc_gets(std::size_t bytes) {
   return status == cudaSuccess;
 }
 
-// Gives up after some seconds, and says so.
+// Spins until flags[0] is set. After a few seconds it times out instead, and sets flags[1].
 template <int = 0>
 __global__ void spin(volatile int* flags) {
   for (const long long start = clock64(); flags[0] == 0;) {
@@ -45,7 +46,7 @@ __global__ void spin(volatile int* flags) {
   }
 }
 
-// Holds a stream until the test lets go, which makes a race certain.
+// Blocks a stream until the test releases it, which makes a race deterministic.
 class stall {
  public:
   explicit stall(cs::stream_ref stream) : flags_(next_flags()) {
@@ -55,9 +56,11 @@ class stall {
   stall& operator=(const stall&) = delete;
   ~stall() { flags_[0] = 1; }
 
+  // Returns false once the blocking kernel has timed out.
   [[nodiscard]] bool holds() const { return flags_[1] == 0; }
 
-  // Fails the test if something waited for the stream, since then the race window was never open.
+  // Unblocks the stream. Fails the test if the kernel has timed out: something then waited for the
+  // stream, so the race was not exercised.
   void release() {
     CHECK(holds());
     flags_[0] = 1;

@@ -1,4 +1,4 @@
-// Ends a suite as "skipped", before any of its tests, where there is no GPU for it.
+// Exits with the "skipped" status, before any test runs, if there is no suitable GPU for the suite.
 #include <doctest/doctest.h>
 
 #include "requirements.hpp"

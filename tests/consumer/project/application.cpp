@@ -1,4 +1,4 @@
-// A plain .cpp file, whose streams, buffers, captures and exceptions cross a shared library.
+// A plain .cpp file that shares streams, buffers, captures and exceptions with a shared library.
 #include <cudasafe/graph.hpp>
 
 #include "kernels.hpp"

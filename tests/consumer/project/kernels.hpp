@@ -1,3 +1,4 @@
+// The functions that the shared library exports.
 #pragma once
 
 #include <cudasafe/memory.hpp>
