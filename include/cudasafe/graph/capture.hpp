@@ -43,7 +43,15 @@ class recorder : public stream_ref {
   CUDASAFE_REFUSE(
       "a capture only records work, so there is nothing to wait for; sync the stream after the "
       "graph's launch")
+  void synchronize() const;
+  CUDASAFE_REFUSE(
+      "a capture only records work, so there is nothing to wait for; sync the stream after the "
+      "graph's launch")
   void sync() const;
+  CUDASAFE_REFUSE(
+      "a capture only records work, so there is nothing to wait for; ask the stream after the "
+      "graph's launch")
+  bool query() const;
   CUDASAFE_REFUSE(
       "a capture only records work, so there is nothing to wait for; ask the stream after the "
       "graph's launch")
@@ -54,7 +62,7 @@ class recorder : public stream_ref {
 
   struct capture_position {
     cudaGraph_t graph = nullptr;
-    const cudaGraphNode_t* earlier = nullptr;
+    const cudaGraphNode_t* dependencies = nullptr;
     const cudaGraphEdgeData* edges = nullptr;
     std::size_t count = 0;
   };
@@ -80,7 +88,7 @@ class recorder : public stream_ref {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     detail::require(
         CUDASAFE_CUDA13_NAME(cudaStreamGetCaptureInfo, _v3)(
-            handle().native, &status, nullptr, &at.graph, &at.earlier, &at.edges, &at.count),
+            handle().native, &status, nullptr, &at.graph, &at.dependencies, &at.edges, &at.count),
         "reading a capture", where);
     return at;
   }
@@ -94,7 +102,7 @@ class recorder : public stream_ref {
     access.add_to_capture();
     cudaGraphNodeParams parameters = detail::conditional_parameters(at.graph, flag, type, where);
     cudaGraphNode_t added = nullptr;
-    detail::require(CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(&added, at.graph, at.earlier,
+    detail::require(CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(&added, at.graph, at.dependencies,
                                                                 at.edges, at.count, &parameters),
                     "adding an if or while node", where);
     contents_->has_conditional = true;
@@ -111,7 +119,7 @@ class recorder : public stream_ref {
     body(inner);
     const detail::context_guard guard(*handle().context, where);
     detail::pad_if_empty(session.finish(), where);
-    detail::require_fit_for_body(graph, where);
+    detail::require_allowed_in_body(graph, where);
   }
 
   std::optional<stream> own_;

@@ -18,10 +18,10 @@ class graph : public graph_ref {
   graph(const graph_ref&);
 
   graph(graph&& other) noexcept
-      : graph_ref(std::exchange(other.inside_, {})), state_(std::move(other.state_)) {}
+      : graph_ref(std::exchange(location_of(other), {})), inside_(std::move(other.inside_)) {}
   graph& operator=(graph&& other) noexcept {
-    inside_ = std::exchange(other.inside_, {});
-    state_ = std::move(other.state_);
+    location_of(*this) = std::exchange(location_of(other), {});
+    inside_ = std::move(other.inside_);
     return *this;
   }
   ~graph() = default;
@@ -29,21 +29,24 @@ class graph : public graph_ref {
 
   /// Prepares the graph, as it is now, for launching.
   [[nodiscard]] graph_exec instantiate(source_line where = {}) const {
-    return {state_.checked("graph", where), state_.key(), where};
+    return detail::access::make_on_host<graph_exec>(inside_.checked("graph", where), inside_.key(),
+                                                    where);
   }
 
   /// The CUDA handle, which stays the graph's own. What raw calls add to it is not kept alive.
   [[nodiscard]] cudaGraph_t native(source_line where = {}) const {
-    return state_.checked("graph", where).native();
+    return inside_.checked("graph", where).native();
   }
 
  private:
   friend struct detail::access;
-  friend graph_ref;
-  friend graph_exec;
 
   explicit graph(detail::owner<detail::graph_state> state) noexcept
-      : graph_ref({state->native(), state.key()}), state_(std::move(state)) {}
+      : graph_ref({state->native(), state.key()}), inside_(std::move(state)) {}
+
+  static detail::graph_location& location_of(graph_ref& base) noexcept {
+    return detail::access::inside(base);
+  }
 
   static detail::owner<detail::graph_state> create(device home, source_line where) {
     detail::context_record& context = detail::context_on(home.id(), where);
@@ -55,16 +58,18 @@ class graph : public graph_ref {
     return state;
   }
 
-  detail::owner<detail::graph_state> state_;
+  // This hides the base's member, which `location_of` reaches.
+  detail::owner<detail::graph_state> inside_;
 };
 
 inline graph graph_ref::clone(source_line where) const {
-  return graph(detail::clone_graph(inside_, where));
+  return detail::access::make_on_host<graph>(detail::clone_graph(inside_, where));
 }
 
 inline void graph_exec::update(const graph& source, source_line where) {
   detail::exec_state& exec = state(where);
-  const detail::graph_state& replacement = source.state_.checked("graph", where);
+  const detail::owner<detail::graph_state>& source_state = detail::access::inside(source);
+  const detail::graph_state& replacement = source_state.checked("graph", where);
   const detail::context_guard guard(exec.home, where);
   const detail::relaxed_capture_guard relaxed;
   cudaGraphExecUpdateResultInfo outcome{};
@@ -75,7 +80,7 @@ inline void graph_exec::update(const graph& source, source_line where) {
                  {{"because", detail::explain(outcome.result)}}, where);
   }
   detail::require(status, "updating a graph_exec", where);
-  exec.adopt(replacement, source.state_.key());
+  exec.adopt(replacement, source_state.key());
   exec.enable_nodes_in(exec.original_graph(), where);
 }
 

@@ -30,9 +30,9 @@ struct host_node_at {
 };
 
 template <class... Parameters>
-void kernel_kind(const kernel_node<Parameters...>&);
+void accept_kernel_node(const kernel_node<Parameters...>&);
 template <element T>
-void fill_kind(const fill_node<T>&);
+void accept_fill_node(const fill_node<T>&);
 
 }  // namespace detail
 
@@ -66,12 +66,13 @@ class graph_exec {
   template <class... Parameters, class... Arguments>
   void update_kernel(const kernel_node<Parameters...>& target, const detail::config_at& at,
                      Arguments&&... arguments) {
-    require_same_options(target.shape_, detail::access::inside(at.shape), at.where);
+    const auto& original = detail::access::inside(target);
+    require_same_options(original.shape, detail::access::inside(at.shape), at.where);
     const updater apply(*this, target, at.where);
     const auto use = [&](const detail::kernel_call& call) {
       detail::with_kernel_work(call, apply.state.home, std::cref(apply));
     };
-    detail::with_kernel_call(at.shape, target.kernel_, at.where, use, arguments...);
+    detail::with_kernel_call(at.shape, original.kernel, at.where, use, arguments...);
   }
 
   /// Gives a copy node new ends, in the same kinds of memory.
@@ -122,8 +123,8 @@ class graph_exec {
     requires(!(__VA_ARGS__))                                                            \
   CUDASAFE_REFUSE("the node is of another kind; call the update_ function for its own") \
   void name(const Node&, Rest&&...)
-  CUDASAFE_WRONG_KIND(update_kernel, requires(Node given) { detail::kernel_kind(given); });
-  CUDASAFE_WRONG_KIND(update_fill, requires(Node given) { detail::fill_kind(given); });
+  CUDASAFE_WRONG_KIND(update_kernel, requires(Node given) { detail::accept_kernel_node(given); });
+  CUDASAFE_WRONG_KIND(update_fill, requires(Node given) { detail::accept_fill_node(given); });
   CUDASAFE_WRONG_KIND(update_copy, std::same_as<Node, copy_node>);
   CUDASAFE_WRONG_KIND(update_host, std::same_as<Node, host_node>);
   CUDASAFE_WRONG_KIND(update_child, std::same_as<Node, child_node>);
@@ -137,7 +138,7 @@ class graph_exec {
   }
 
  private:
-  friend graph;
+  friend struct detail::access;
 
   // One update of a node, with the graph's context current.
   struct updater {
@@ -150,7 +151,7 @@ class graph_exec {
 
     detail::exec_state& state;
     detail::context_guard guard;
-    detail::node_place target;
+    detail::node_location target;
     source_line where;
   };
 

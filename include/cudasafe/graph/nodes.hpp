@@ -10,12 +10,12 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-struct node_place {
+struct node_location {
   cudaGraphNode_t native = nullptr;
-  graph_place parent;
-  std::size_t number = 0;    // in the outermost graph's node_order
-  std::size_t bundle = 0;    // a position in what that graph keeps
-  bool placeholder = false;  // its work was empty, so an empty node stands in
+  graph_location parent;
+  std::size_t number = 0;            // in the outermost graph's node_order
+  std::size_t keep_alive_index = 0;  // a position in what that graph keeps
+  bool placeholder = false;          // its work was empty, so an empty node stands in
 };
 
 }  // namespace detail
@@ -23,56 +23,57 @@ struct node_place {
 /// Names a node of any kind. A plain value, which owns nothing.
 class node {
  protected:
-  friend class graph_ref;
-  explicit node(const detail::node_place& place) noexcept : inside_(place) {}
+  explicit node(const detail::node_location& location) noexcept : inside_(location) {}
 
  private:
   friend struct detail::access;
-  detail::node_place inside_;
+  detail::node_location inside_;
 };
 
 /// A node that launches a kernel with these parameters.
 template <class... Parameters>
 class kernel_node : public node {
-  friend class graph_ref;
-  friend class graph_exec;
-  kernel_node(const detail::node_place& place, void (*kernel)(Parameters...),
+  friend struct detail::access;
+  kernel_node(const detail::node_location& location, void (*kernel)(Parameters...),
               const detail::launch_shape& shape) noexcept
-      : node(place), kernel_(kernel), shape_(shape) {}
+      : node(location), inside_{kernel, shape} {}
 
-  void (*kernel_)(Parameters...);
-  detail::launch_shape shape_;
+  // This hides the base's member. To reach the node's location, convert to `node` first.
+  struct {
+    void (*kernel)(Parameters...);
+    detail::launch_shape shape;
+  } inside_;
 };
 
 /// A node that copies.
 class copy_node : public node {
-  friend class graph_ref;
-  explicit copy_node(const detail::node_place& place) noexcept : node(place) {}
+  friend struct detail::access;
+  explicit copy_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
 /// A node that fills elements of type `T`.
 template <element T>
 class fill_node : public node {
-  friend class graph_ref;
-  explicit fill_node(const detail::node_place& place) noexcept : node(place) {}
+  friend struct detail::access;
+  explicit fill_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
 /// A node that calls a host function.
 class host_node : public node {
-  friend class graph_ref;
-  explicit host_node(const detail::node_place& place) noexcept : node(place) {}
+  friend struct detail::access;
+  explicit host_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
 /// A node that records an event.
 class record_node : public node {
-  friend class graph_ref;
-  explicit record_node(const detail::node_place& place) noexcept : node(place) {}
+  friend struct detail::access;
+  explicit record_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
 /// A node that waits for an event.
 class wait_node : public node {
-  friend class graph_ref;
-  explicit wait_node(const detail::node_place& place) noexcept : node(place) {}
+  friend struct detail::access;
+  explicit wait_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
 /// The nodes that a new node runs after: `{}`, `{a, b}` or a vector.
@@ -95,13 +96,13 @@ class after {
 
 namespace detail {
 
-inline const node_place& member_of(const graph_place& graph, const node& candidate,
-                                   source_line where) {
-  const node_place& place = access::inside(candidate);
-  if (place.parent.root != graph.root || place.parent.native != graph.native) {
+inline const node_location& location_in(const graph_location& graph, const node& candidate,
+                                        source_line where) {
+  const node_location& location = access::inside(candidate);
+  if (location.parent.root != graph.root || location.parent.native != graph.native) {
     fail("the node belongs to another graph", {}, where);
   }
-  return place;
+  return location;
 }
 
 }  // namespace detail

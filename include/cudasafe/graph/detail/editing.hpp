@@ -11,41 +11,42 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // One addition to a graph, with the graph's context current.
 class node_adder {
  public:
-  node_adder(const graph_place& graph, const after& earlier)
-      : where(access::inside(earlier).where),
+  node_adder(const graph_location& graph, const after& dependencies)
+      : where(access::inside(dependencies).where),
         state(state_of(graph, where)),
         graph_(graph),
         guard_(state.home, where),
-        after_(access::inside(earlier).nodes) {
-    for (const node& other : after_) earlier_.push_back(member_of(graph, other, where).native);
-    std::ranges::sort(earlier_);
-    earlier_.erase(std::unique(earlier_.begin(), earlier_.end()), earlier_.end());
+        dependencies_(access::inside(dependencies).nodes) {
+    for (const node& other : dependencies_)
+      handles_.push_back(location_in(graph, other, where).native);
+    std::ranges::sort(handles_);
+    handles_.erase(std::unique(handles_.begin(), handles_.end()), handles_.end());
   }
 
   void operator()(node_work& work) {
     const relaxed_capture_guard relaxed;
     if (graph_.in_body && !work.empty) {
-      require_fit_for_body(work.parameters.type, where);
+      require_allowed_in_body(work.parameters.type, where);
       if (work.parameters.type == cudaGraphNodeTypeGraph)
-        require_fit_for_body(work.parameters.graph.graph, where);
+        require_allowed_in_body(work.parameters.graph.graph, where);
     }
     added = {.parent = graph_, .placeholder = work.empty};
-    require(work.empty ? cudaGraphAddEmptyNode(&added.native, graph_.native, earlier_.data(),
-                                               earlier_.size())
+    require(work.empty ? cudaGraphAddEmptyNode(&added.native, graph_.native, handles_.data(),
+                                               handles_.size())
                        : CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(
-                             &added.native, graph_.native, earlier_.data(), nullptr,
-                             earlier_.size(), &work.parameters),
+                             &added.native, graph_.native, handles_.data(), nullptr,
+                             handles_.size(), &work.parameters),
             "adding a node", where);
     if (!work.empty) set_attributes(work);
-    if (work.bundle) added.bundle = keep(state, *work.bundle);
+    if (work.keep_alive) added.keep_alive_index = keep(state, *work.keep_alive);
     added.number = state.order.add_node();
-    for (const node& other : after_)
+    for (const node& other : dependencies_)
       state.order.add_edge(access::inside(other).number, added.number);
   }
 
   const source_line where;
   graph_state& state;
-  node_place added;
+  node_location added;
 
  private:
   void set_attributes(const node_work& work) const {
@@ -57,17 +58,17 @@ class node_adder {
     }
   }
 
-  graph_place graph_;
+  graph_location graph_;
   context_guard guard_;
-  const std::vector<node>& after_;
-  std::vector<cudaGraphNode_t> earlier_;
+  const std::vector<node>& dependencies_;
+  std::vector<cudaGraphNode_t> handles_;
 };
 
-inline void add_edge(const graph_place& graph, const node& earlier, const node& later,
+inline void add_edge(const graph_location& graph, const node& earlier, const node& later,
                      source_line where) {
   graph_state& state = state_of(graph, where);
-  const node_place& first = member_of(graph, earlier, where);
-  const node_place& second = member_of(graph, later, where);
+  const node_location& first = location_in(graph, earlier, where);
+  const node_location& second = location_in(graph, later, where);
   if (!state.order.put_before(first.number, second.number))
     fail("the edge would close a cycle; use a while node to repeat work", {}, where);
   if (state.order.has_edge(first.number, second.number)) return;

@@ -51,7 +51,7 @@ class exec_state final : public launchable {
   }
 
   // The context must be current.
-  void update(const node_place& target, node_work& work, source_line where) {
+  void update(const node_location& target, node_work& work, source_line where) {
     if (target.parent.root != origin_key_ || target.number >= node_count_) {
       fail("the node was not in the graph that this exec was instantiated from", {}, where);
     }
@@ -65,12 +65,12 @@ class exec_state final : public launchable {
     require(cudaGraphExecNodeSetParams(native, target.native, &work.parameters), "updating a node",
             where);
     if (mirrors_origin_) {
-      replace(1 + target.bundle, *work.bundle);
+      replace(1 + target.keep_alive_index, *work.keep_alive);
     } else {
       // The nodes of another graph cannot be matched with the original's, so what they refer to
       // stays until the next whole update.
       const std::uint64_t known = updated_nodes_.get(target.number);
-      updated_nodes_[target.number] = replace(known != 0 ? known : SIZE_MAX, *work.bundle);
+      updated_nodes_[target.number] = replace(known != 0 ? known : SIZE_MAX, *work.keep_alive);
     }
     if (disabled_.get(word_of(target.native)) != 0)
       set_enabled(target.native, target.parent.native, true, where);
@@ -108,8 +108,9 @@ class exec_state final : public launchable {
   token origin_key_;
   std::size_t node_count_ = 0;
   bool mirrors_origin_ = true;
-  word_map updated_nodes_;  // from a node's number to its bundle's position, unless mirrors_origin_
-  word_map disabled_;       // from a node to the graph, child or body that holds it
+  word_map
+      updated_nodes_;  // from a node's number to its keep_alive's position, unless mirrors_origin_
+  word_map disabled_;  // from a node to the graph, child or body that holds it
 };
 
 constexpr const char* explain(cudaGraphExecUpdateResult result) noexcept {

@@ -52,24 +52,24 @@ inline owner<graph_state> make_graph_state(context_record& home) {
 }
 
 // A graph, or one that is embedded in it.
-struct graph_place {
+struct graph_location {
   cudaGraph_t native = nullptr;
   token root;
   bool in_body = false;  // it is, or is inside, the body of an if or while node
 };
 
-inline graph_state& state_of(const graph_place& place, source_line where) {
-  if (!place.root) fail("the object has been moved from", {{"type", "graph"}}, where);
-  resource* found = find_resource(place.root);
+inline graph_state& state_of(const graph_location& location, source_line where) {
+  if (!location.root) fail("the object has been moved from", {{"type", "graph"}}, where);
+  resource* found = find_resource(location.root);
   if (found == nullptr)
     fail("the graph has been destroyed; keep it alive while a graph_ref names it", {}, where);
   return static_cast<graph_state&>(*found);
 }
 
-inline owner<> bundle_of(resource_refs& used, int device, source_line where) {
-  owner<> bundle = owner<>::make();
-  used.give_to(*bundle, device, where);
-  return bundle;
+inline owner<> make_keep_alive(resource_refs& used, int device, source_line where) {
+  owner<> keep_alive = owner<>::make();
+  used.give_to(*keep_alive, device, where);
+  return keep_alive;
 }
 
 // The rest of this file needs a current context.
@@ -88,14 +88,14 @@ inline void pad_if_empty(cudaGraph_t graph, source_line where) {
 }
 
 // CUDA would accept these nodes, and then refuse to instantiate the graph without saying why.
-inline void require_fit_for_body(cudaGraphNodeType type, source_line where) {
+inline void require_allowed_in_body(cudaGraphNodeType type, source_line where) {
   if (type == cudaGraphNodeTypeHost || type == cudaGraphNodeTypeEventRecord ||
       type == cudaGraphNodeTypeWaitEvent) {
     fail(CUDASAFE_BODY_RULE, {}, where);
   }
 }
 
-inline void require_fit_for_body(cudaGraph_t graph, source_line where) {
+inline void require_allowed_in_body(cudaGraph_t graph, source_line where) {
   constexpr const char* operation = "reading a graph's nodes";
   for (std::vector<cudaGraph_t> pending{graph}; !pending.empty();) {
     cudaGraph_t next = pending.back();
@@ -107,21 +107,21 @@ inline void require_fit_for_body(cudaGraph_t graph, source_line where) {
       cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
       // Some runtimes cannot name an if or while node, whose own body has been checked already.
       if (clear_last_error(cudaGraphNodeGetType(each, &type)) != cudaSuccess) continue;
-      require_fit_for_body(type, where);
+      require_allowed_in_body(type, where);
       if (type == cudaGraphNodeTypeGraph)
         require(cudaGraphChildGraphNodeGetGraph(each, &pending.emplace_back()), operation, where);
     }
   }
 }
 
-inline owner<graph_state> clone_graph(const graph_place& place, source_line where) {
-  const graph_state& source = state_of(place, where);
+inline owner<graph_state> clone_graph(const graph_location& location, source_line where) {
+  const graph_state& source = state_of(location, where);
   if (source.has_conditional)
     fail("a graph with an if or while node cannot be cloned or embedded", {}, where);
   const context_guard guard(source.home, where);
   owner<graph_state> copy = make_graph_state(source.home);
   cudaGraph_t native = nullptr;
-  require(cudaGraphClone(&native, place.native), "cloning a graph", where);
+  require(cudaGraphClone(&native, location.native), "cloning a graph", where);
   copy->native() = native;
   keep_contents(*copy, source);
   return copy;

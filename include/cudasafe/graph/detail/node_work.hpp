@@ -12,7 +12,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // Valid only during the call that it is given to.
 struct node_work {
   cudaGraphNodeParams parameters{};
-  owner<> bundle;
+  owner<> keep_alive;
   bool empty = false;
   std::span<const cudaLaunchAttribute> attributes;
 };
@@ -36,7 +36,7 @@ void with_kernel_work(const kernel_call& call, const context_record& context, Us
   shape.dependent = false;  // a hand-built edge always waits for the whole kernel
   launch_plan plan(call.kernel, shape, context, call.where);
   const cudaLaunchConfig_t& native = plan.native();
-  node_work work{.bundle = bundle_of(call.used, context.device, call.where),
+  node_work work{.keep_alive = make_keep_alive(call.used, context.device, call.where),
                  .empty = plan.empty(),
                  .attributes = {native.attrs, native.numAttrs}};
   set_kernel(work, call.kernel, native.gridDim, native.blockDim, native.dynamicSmemBytes,
@@ -54,8 +54,9 @@ void with_copy_work(From& from, To& to, int device, source_line where, Use use) 
     resource_refs used;
     used.add(source.key);
     used.add(target.key);
-    node_work work{
-        .bundle = bundle_of(used, -1, where), .empty = source.count == 0, .attributes = {}};
+    node_work work{.keep_alive = make_keep_alive(used, -1, where),
+                   .empty = source.count == 0,
+                   .attributes = {}};
     open_for_graph_copy(used, device, where);
     work.parameters.type = cudaGraphNodeTypeMemcpy;
     cudaMemcpy3DParms& copy = work.parameters.memcpy.copyParams;
@@ -73,7 +74,7 @@ void with_fill_work(endpoint to, const T& value, int device, source_line where, 
   resource_refs used;
   used.add(to.key);
   node_work work{
-      .bundle = bundle_of(used, device, where), .empty = to.count == 0, .attributes = {}};
+      .keep_alive = make_keep_alive(used, device, where), .empty = to.count == 0, .attributes = {}};
   if constexpr (memset_element<T>) {
     work.parameters.type = cudaGraphNodeTypeMemset;
     cudaMemsetParamsV2& set = work.parameters.memset;
@@ -101,11 +102,11 @@ node_work host_work(source_line where, Function function, Buffers&... buffers) {
   node_work work;
   if constexpr (require_host_arguments<Buffers...>()) {
     resource_refs held;
-    owner<callback> job = make_callback(held, where, std::move(function), buffers...);
-    held.give_to(*job, -1, where);
+    owner<callback> host_call = make_callback(held, where, std::move(function), buffers...);
+    held.give_to(*host_call, -1, where);
     work.parameters.type = cudaGraphNodeTypeHost;
-    work.parameters.host = {callback::enter, &*job};
-    work.bundle = std::move(job);
+    work.parameters.host = {callback::enter, &*host_call};
+    work.keep_alive = std::move(host_call);
   }
   return work;
 }
@@ -114,7 +115,7 @@ inline node_work event_work(cudaGraphNodeType type, const event& point, source_l
   event_state& state = access::inside(point).checked("event", where);
   resource_refs used;
   used.add(access::inside(point).key());
-  node_work work{.bundle = bundle_of(used, -1, where), .attributes = {}};
+  node_work work{.keep_alive = make_keep_alive(used, -1, where), .attributes = {}};
   work.parameters.type = type;
   if (type == cudaGraphNodeTypeEventRecord) {
     work.parameters.eventRecord.event = point.native(where);
@@ -125,14 +126,14 @@ inline node_work event_work(cudaGraphNodeType type, const event& point, source_l
 }
 
 // The node gets a copy of the child as it is now.
-inline node_work child_work(const graph_place& child, source_line where) {
+inline node_work child_work(const graph_location& child, source_line where) {
   owner<graph_state> copy = clone_graph(child, where);
   const context_guard guard(copy->home, where);
   pad_if_empty(copy->native(), where);
   node_work work;
   work.parameters.type = cudaGraphNodeTypeGraph;
   work.parameters.graph.graph = copy->native();
-  work.bundle = std::move(copy);
+  work.keep_alive = std::move(copy);
   return work;
 }
 
