@@ -16,16 +16,16 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-template <detail::heap_source Source>
+template <detail::heap_allocator Allocator>
 class heap_ref;
 
 namespace detail {
 
 template <class T>
 struct source_of;
-template <heap_source Source>
-struct source_of<heap_ref<Source>> {
-  using type = Source;
+template <heap_allocator Allocator>
+struct source_of<heap_ref<Allocator>> {
+  using type = Allocator;
 };
 
 }  // namespace detail
@@ -105,7 +105,7 @@ allocation {
 
   __device__ void release() {
     if (inside_.count > 0)
-      inside_.source.give_back(inside_.data, inside_.count * std::int64_t{sizeof(T)});
+      inside_.source.deallocate(inside_.data, inside_.count * std::int64_t{sizeof(T)});
   }
 
   struct {

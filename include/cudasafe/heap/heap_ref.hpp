@@ -14,7 +14,7 @@ struct heap_usage {
 };
 
 /// A kernel's handle to a heap. Kernels name it as `malloc_ref`, `arena_ref` or `pool_ref`.
-template <detail::heap_source Source>
+template <detail::heap_allocator Allocator>
 class heap_ref {
  public:
   template <bool Sized = false>
@@ -31,10 +31,10 @@ class heap_ref {
                   "cudasafe: heap blocks are aligned to 16 bytes");
     static_assert(std::is_trivially_destructible_v<T>,
                   "cudasafe: a heap block runs no destructors");
-    const Source& source = inside_.source;
+    const Allocator& source = inside_.source;
     void* block = nullptr;
     if (count > 0 && count <= source.largest_block() / std::int64_t{sizeof(T)})
-      block = source.take(count * sizeof(T));
+      block = source.allocate(count * sizeof(T));
     const bool failed = block == nullptr && count != 0;
     if (failed) atomicAdd(&source.counters->failures, detail::counter{1});
     return detail::access::make<allocation<T, heap_ref>>(source, static_cast<T*>(block),
@@ -44,29 +44,29 @@ class heap_ref {
  private:
   friend struct detail::access;
 
-  CUDASAFE_HOST_DEVICE heap_ref(const Source& source, detail::token key) noexcept
+  CUDASAFE_HOST_DEVICE heap_ref(const Allocator& source, detail::token key) noexcept
       : inside_{source, key} {}
 
   struct {
-    Source source;
+    Allocator source;
     detail::token key;
   } inside_;
 };
 
-template <detail::heap_source Source>
-struct argument_traits<heap_ref<Source>> : detail::tracked_view {};
+template <detail::heap_allocator Allocator>
+struct argument_traits<heap_ref<Allocator>> : detail::tracked_view {};
 
 namespace detail {
 
-template <heap_source Source>
+template <heap_allocator Allocator>
 class heap_base {
  public:
-  using view_type = heap_ref<Source>;
+  using view_type = heap_ref<Allocator>;
 
   /// The handle that kernels allocate through.
   [[nodiscard]] view_type view(source_line where = {}) & {
     memory_.require_not_moved_from(where);
-    return access::make<view_type>(source_, memory_.block().key());
+    return access::make<view_type>(allocator_, memory_.block().key());
   }
   CUDASAFE_TEMPORARY_VIEW view_type view() &&;
 
@@ -78,7 +78,7 @@ class heap_base {
     heap_counters now{};
     copy_bytes(handle_of(stream), endpoint_of(counters(where)), {&now, 1, sizeof now, {}, true},
                where);
-    return {now.failures, Source::blocks_in_use(now), capacity_};
+    return {now.failures, Allocator::blocks_in_use(now), capacity_};
   }
   CUDASAFE_REFUSE(
       "a capture only records work, so there is nothing to read back yet; read the usage after the "
@@ -94,17 +94,17 @@ class heap_base {
     const device_span<std::byte> start =
         memory_.span<std::byte>(where).subspan(index64{0}, sizeof(heap_counters) + zeroed);
     fill_fresh(handle_of(stream), *memory_.block(), endpoint_of(start), std::byte{}, where);
-    source_.counters = static_cast<heap_counters*>(memory_.block()->address);
+    allocator_.counters = static_cast<heap_counters*>(memory_.block()->address);
   }
 
   [[nodiscard]] device_span<heap_counters> counters(source_line where) const {
     memory_.require_not_moved_from(where);
-    return make_span(source_.counters, 1, memory_.block().key());
+    return make_span(allocator_.counters, 1, memory_.block().key());
   }
 
   storage memory_;
   index64 capacity_;
-  Source source_{};
+  Allocator allocator_{};
 };
 
 }  // namespace detail

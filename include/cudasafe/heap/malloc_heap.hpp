@@ -1,84 +1,22 @@
 #pragma once
 
-#include <cstdlib>
+#include <cudasafe/heap/detail/malloc_allocator.hpp>
 #include <cudasafe/heap/heap_ref.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
-namespace detail {
-
-// The built-in heap is shared and can only grow, so each handle enforces its own budget.
-struct malloc_source {
-  heap_counters* counters;
-  std::int64_t budget;
-
-  static index64 blocks_in_use(const heap_counters& now) noexcept { return now.blocks; }
-
-  [[nodiscard]] __device__ std::int64_t largest_block() const { return budget; }
-
-  [[nodiscard]] __device__ void* take(std::int64_t bytes) const {
-    const auto amount = static_cast<counter>(bytes);
-    const auto limit = static_cast<counter>(budget);
-    // Reading first keeps doomed requests from crowding out those that would fit.
-    if (read_now(counters->bytes) + amount > limit) return nullptr;
-    void* block = atomicAdd(&counters->bytes, amount) + amount <= limit ? malloc(amount) : nullptr;
-    if (block == nullptr) {
-      atomicAdd(&counters->bytes, negated(bytes));
-    } else {
-      atomicAdd(&counters->blocks, counter{1});
-    }
-    return block;
-  }
-
-  __device__ void give_back(void* block, std::int64_t bytes) const {
-    free(block);
-    atomicAdd(&counters->bytes, negated(bytes));
-    atomicAdd(&counters->blocks, negated(1));
-  }
-};
-
-// Returns `bytes`, or the size of the heap if CUDA would not make it that large.
-inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line where) {
-  // Half as much again, for the built-in heap's own headers and gaps.
-  const auto needed = static_cast<std::size_t>(byte_count(bytes, 1, where) + bytes / 2);
-  const device gpu = stream.device(where);
-  const context_guard guard(*handle_of(stream).context, where);
-  const relaxed_capture_guard relaxed;
-  std::size_t limit = 0;
-  require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), "reading the built-in heap's size",
-          where);
-  if (needed <= limit) return bytes;
-  if (const index64 free = gpu.free_memory(where); needed > free + limit) {
-    raise(out_of_memory(message("out of device memory for the built-in heap",
-                                {{"bytes asked", needed}, {"bytes free", free}}, where)
-                            .text()));
-  }
-  const cudaError_t status = clear_last_error(cudaDeviceSetLimit(cudaLimitMallocHeapSize, needed));
-  if (status == cudaErrorInvalidValue) {
-    fail(
-        "the built-in heap cannot grow once a kernel has used it; make the largest malloc_heap "
-        "first",
-        {{"bytes needed", needed}, {"bytes now", limit}}, where);
-  }
-  require(status, "sizing the built-in heap", where, {{"bytes", needed}});
-  require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), "reading the built-in heap's size",
-          where);
-  return min(bytes, limit);
-}
-
-}  // namespace detail
 
 /// A kernel's handle to a `malloc_heap`.
-using malloc_ref = heap_ref<detail::malloc_source>;
+using malloc_ref = heap_ref<detail::malloc_allocator>;
 
 /// A budget in CUDA's built-in heap: blocks of any size, freed in any order, but slow.
-class malloc_heap : public detail::heap_base<detail::malloc_source> {
+class malloc_heap : public detail::heap_base<detail::malloc_allocator> {
  public:
   /// Lets kernels hold up to `bytes` at once, and grows the device's built-in heap to suit. That
   /// throws `usage_error` if a kernel has already used it. CUDA limits that heap's size; `usage`
   /// gives the capacity that was granted.
   malloc_heap(stream_ref stream, index64 bytes, source_line where = {})
       : heap_base(stream, detail::grow_builtin_heap(stream, bytes, where), 0, 0, where) {
-    source_.budget = capacity_;
+    allocator_.budget = capacity_;
   }
   CUDASAFE_MOVE_ONLY(malloc_heap);
 };

@@ -22,17 +22,17 @@ struct alignas(128) heap_counters {
 
 // A source of blocks. `take` returns null when it has no room, and counts nothing in that case.
 template <class T>
-concept heap_source = requires(const T source, void* block, std::int64_t bytes) {
+concept heap_allocator = requires(const T source, void* block, std::int64_t bytes) {
   { source.counters } -> std::convertible_to<heap_counters*>;
   { source.largest_block() } -> std::same_as<std::int64_t>;
-  { source.take(bytes) } -> std::same_as<void*>;
-  source.give_back(block, bytes);
+  { source.allocate(bytes) } -> std::same_as<void*>;
+  source.deallocate(block, bytes);
 };
 
 __device__ inline counter negated(std::int64_t amount) { return static_cast<counter>(-amount); }
 
 template <std::unsigned_integral Word>
-__device__ Word read_now(const Word& word) {
+__device__ Word volatile_load(const Word& word) {
   return static_cast<const volatile Word&>(word);
 }
 
