@@ -33,16 +33,16 @@ class dlpack_array : public detail::array_base<T, Extents, Layout> {
  public:
   /// Takes `managed`, and checks it as `borrow` does. If that throws, the deleter is still called.
   template <managed_tensor Managed>
-  explicit dlpack_array(Managed* managed, source_line where = {}) : base(take(managed, where)) {}
+  explicit dlpack_array(Managed* managed, source_line where = {}) : base(adopt(managed, where)) {}
 
   CUDASAFE_MOVE_ONLY(dlpack_array);
 
  private:
   template <managed_tensor Managed>
-  static base::parts take(Managed* managed, source_line where) {
+  static base::parts adopt(Managed* managed, source_line where) {
     detail::expect(managed != nullptr, "the DLPack tensor is null", {}, {}, where);
-    std::unique_ptr<Managed, void (*)(Managed*)> producer(managed, [](Managed* spent) {
-      if (spent->deleter != nullptr) spent->deleter(spent);
+    std::unique_ptr<Managed, void (*)(Managed*)> producer(managed, [](Managed* tensor) {
+      if (tensor->deleter != nullptr) tensor->deleter(tensor);
     });
     if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
       const std::uint32_t version = managed->version.major;
@@ -53,7 +53,7 @@ class dlpack_array : public detail::array_base<T, Extents, Layout> {
                      "the tensor is read-only; make the element type const", {}, {}, where);
     }
     const auto array = detail::read_tensor<typename base::view_type>(managed->dl_tensor, where);
-    auto memory = borrow(const_cast<std::remove_const_t<T>*>(array.data()), array.reach(),
+    auto memory = borrow(const_cast<std::remove_const_t<T>*>(array.data()), array.span_size(),
                          std::move(producer), where);
     const detail::token key = detail::access::inside(memory).block().key();
     detail::require_stated_device(managed->dl_tensor, key, where);

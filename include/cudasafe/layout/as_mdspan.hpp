@@ -24,8 +24,8 @@ consteval bool require_not_temporary_owner() {
 }
 
 template <layout_type Layout, element T, std::size_t Rank>
-device_mdspan<T, dims<Rank>, Layout> shaped(device_span<T> elements, const coords<Rank>& shape,
-                                            const coords<Rank>& strides) {
+device_mdspan<T, dims<Rank>, Layout> make_mdspan(device_span<T> elements, const coords<Rank>& shape,
+                                                 const coords<Rank>& strides) {
   return access::make<device_mdspan<T, dims<Rank>, Layout>>(access::inside(elements).data, shape,
                                                             strides, access::inside(elements).key);
 }
@@ -42,7 +42,7 @@ template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std
     detail::fail("the shape has another size than the elements; take a subspan",
                  {{"shape's size", size}, {"elements", elements.size()}}, where);
   }
-  return detail::shaped<Layout>(elements, shape, {});
+  return detail::make_mdspan<Layout>(elements, shape, {});
 }
 
 /// The same, for a shape in braces.
@@ -60,12 +60,12 @@ template <detail::gpu_range Source, std::size_t Rank>
                              source_line where = {}) {
   static_assert(detail::require_not_temporary_owner<Source>());
   const auto elements = detail::flat_span(source, where);
-  const index64 reach = detail::checked_reach(shape, strides, where);
-  if (reach > elements.size()) {
+  const index64 span_size = detail::checked_span_size(shape, strides, where);
+  if (span_size > elements.size()) {
     detail::fail("the strides reach past the elements",
-                 {{"largest offset", reach - 1}, {"elements", elements.size()}}, where);
+                 {{"largest offset", span_size - 1}, {"elements", elements.size()}}, where);
   }
-  return detail::shaped<strided>(elements, shape, strides);
+  return detail::make_mdspan<strided>(elements, shape, strides);
 }
 
 /// The same, for a shape in braces.

@@ -39,17 +39,17 @@ class device_mdarray : public detail::array_base<T, Extents, Layout> {
 
  private:
   static base::parts allocate(stream_ref stream, const coords<axes>& shape, source_line where) {
-    const coords<axes> strides = strides_for(shape, where);
+    const coords<axes> steps = strides_for(shape, where);
     // The last row keeps its padding, which a TMA store may write.
     index64 count = detail::volume(shape);
     if constexpr (std::is_same_v<Layout, pitched> && axes > 1)
-      count = count == 0 ? count : shape[0] * strides[0];
-    detail::check_fit<Extents>(shape, count, where);
+      count = count == 0 ? count : shape[0] * steps[0];
+    detail::check_extents<Extents>(shape, count, where);
     detail::storage elements = detail::device_storage<T>(detail::handle_of(stream), count, where);
     const device_span<T> all = elements.span<T>(where);
     return {std::move(elements),
-            detail::access::make<typename base::view_type>(
-                detail::access::inside(all).data, shape, strides, detail::access::inside(all).key)};
+            detail::access::make<typename base::view_type>(detail::access::inside(all).data, shape,
+                                                           steps, detail::access::inside(all).key)};
   }
 
   static coords<axes> strides_for(coords<axes> shape, source_line where) {

@@ -20,7 +20,7 @@ consteval bool keeps_static_extents() {
 }
 
 template <class From, class To>
-concept extents_relax = same_rank<From, To> && keeps_static_extents<From, To>();
+concept extents_convert = same_rank<From, To> && keeps_static_extents<From, To>();
 
 template <class From, class To>
 concept index_widens = greatest<typename From::index_type> <= greatest<typename To::index_type> ||
@@ -52,14 +52,14 @@ class device_mdspan {
   = default;
 
   /// Adds const, forgets static extents, widens offsets, or moves to a more general layout.
-  template <detail::viewable_as<T> U, detail::extents_relax<Extents> OtherExtents,
-            detail::layout_widens<Layout, axes> OtherLayout>
+  template <detail::viewable_as<T> U, detail::extents_convert<Extents> OtherExtents,
+            detail::layout_converts<Layout, axes> OtherLayout>
     requires detail::index_widens<OtherExtents, Extents>
   CUDASAFE_HOST_DEVICE constexpr device_mdspan(
       const device_mdspan<U, OtherExtents, OtherLayout>& other) noexcept
       : device_mdspan(other.inside_.data, other.shape(), other.strides(), other.inside_.key) {}
 
-  template <detail::viewable_as<T> U, detail::extents_relax<Extents> OtherExtents,
+  template <detail::viewable_as<T> U, detail::extents_convert<Extents> OtherExtents,
             class OtherLayout>
     requires(!detail::index_widens<OtherExtents, Extents>)
   CUDASAFE_REFUSE("32-bit offsets could overflow; narrow_view(v) checks that they do not")

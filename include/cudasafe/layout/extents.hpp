@@ -11,6 +11,9 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// Stands for a run-time extent among static ones.
 inline constexpr std::size_t dynamic = cuda::std::dynamic_extent;
 
+/// The standard's name for `dynamic`.
+using cuda::std::dynamic_extent;
+
 /// Extents with 64-bit offsets. Each is a number or `dynamic`.
 template <std::size_t... Sizes>
 using extents = cuda::std::extents<std::int64_t, Sizes...>;
@@ -99,29 +102,29 @@ CUDASAFE_HOST_DEVICE constexpr index64 checked_volume(const coords<Rank>& shape,
 
 // One more than the largest reachable offset, or 0 if there are no elements.
 template <std::size_t Rank>
-CUDASAFE_HOST_DEVICE constexpr index64 checked_reach(const coords<Rank>& shape,
-                                                     const coords<Rank>& strides,
-                                                     source_line where) {
+CUDASAFE_HOST_DEVICE constexpr index64 checked_span_size(const coords<Rank>& shape,
+                                                         const coords<Rank>& strides,
+                                                         source_line where) {
   const bool empty = checked_volume(shape, where) == 0;
-  __int128_t reach = 1;
+  __int128_t span_size = 1;
   for (std::size_t axis = 0; axis != Rank; ++axis) {
     if (empty || shape[axis] == 1) continue;
     expect(strides[axis] >= 0, "a stride must not be negative", {"axis", axis},
            {"stride", strides[axis]}, where);
-    reach += static_cast<__int128_t>(shape[axis].value() - 1) * strides[axis].value();
-    expect(reach <= greatest<index64>, "the largest offset overflows 64 bits", {"axis", axis},
+    span_size += static_cast<__int128_t>(shape[axis].value() - 1) * strides[axis].value();
+    expect(span_size <= greatest<index64>, "the largest offset overflows 64 bits", {"axis", axis},
            {"stride", strides[axis]}, where);
   }
-  return empty ? 0 : static_cast<std::int64_t>(reach);
+  return empty ? 0 : static_cast<std::int64_t>(span_size);
 }
 
 // Checks `shape` against the static extents, and `reach` against the index type.
 template <extents_type Extents>
-void check_fit(const coords<Extents::rank()>& shape, index64 reach, source_line where) {
+void check_extents(const coords<Extents::rank()>& shape, index64 span_size, source_line where) {
   using index = Extents::index_type;
-  if (!fits<index>(reach)) {
+  if (!fits<index>(span_size)) {
     fail("the largest offset does not fit the view's index type; use 64-bit extents",
-         {{"offset", reach - 1}, {"bits", 8 * sizeof(index)}}, where);
+         {{"offset", span_size - 1}, {"bits", 8 * sizeof(index)}}, where);
   }
   for (std::size_t axis = 0; axis != Extents::rank(); ++axis) {
     const std::size_t fixed = Extents::static_extent(axis);

@@ -76,6 +76,12 @@ using row_major = cuda::std::layout_right;
 /// Dense, with the first axis contiguous.
 using column_major = cuda::std::layout_left;
 
+/// The standard's name for `row_major`.
+using cuda::std::layout_right;
+
+/// The standard's name for `column_major`.
+using cuda::std::layout_left;
+
 /// The last axis is contiguous, and the others have any strides. An array pads its rows to 128
 /// bytes, which suits both TMA and coalescing.
 struct pitched {
@@ -100,9 +106,9 @@ concept dense_layout = one_of<T, row_major, column_major>;
 
 // Whether every view with layout `From` can be described by `To`.
 template <class From, class To, std::size_t Rank>
-concept layout_widens = std::is_same_v<From, To> || std::is_same_v<To, strided> ||
-                        (std::is_same_v<From, row_major> && std::is_same_v<To, pitched>) ||
-                        (Rank <= 1 && !std::is_same_v<From, strided>);
+concept layout_converts = std::is_same_v<From, To> || std::is_same_v<To, strided> ||
+                          (std::is_same_v<From, row_major> && std::is_same_v<To, pitched>) ||
+                          (Rank <= 1 && !std::is_same_v<From, strided>);
 
 // The strides must suit the layout.
 template <layout_type Layout, extents_type Extents>

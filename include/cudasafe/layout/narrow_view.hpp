@@ -30,7 +30,7 @@ template <mdspan_view View>
     if (!detail::fits<std::int32_t>(strides[axis])) strides[axis] = 0;
   }
   using narrowed = detail::with_index<std::int32_t, typename View::extents_type>::type;
-  return detail::derive<typename View::element_type, narrowed, typename View::layout_type>(
+  return detail::make_subview<typename View::element_type, narrowed, typename View::layout_type>(
       view, 0, view.shape(), strides);
 }
 

@@ -67,7 +67,7 @@ using sliced_layout = std::conditional_t<
 
 // Another view of the same owner's elements.
 template <element T, extents_type Extents, layout_type Layout, mdspan_view View>
-CUDASAFE_HOST_DEVICE constexpr device_mdspan<T, Extents, Layout> derive(
+CUDASAFE_HOST_DEVICE constexpr device_mdspan<T, Extents, Layout> make_subview(
     const View& view, index64 offset, const coords<Extents::rank()>& shape,
     const coords<Extents::rank()>& strides) noexcept {
   T* const data = access::inside(view).data + (volume(shape) == 0 ? 0 : offset.value());
@@ -76,23 +76,23 @@ CUDASAFE_HOST_DEVICE constexpr device_mdspan<T, Extents, Layout> derive(
 }
 
 template <std::size_t Rank>
-struct slicer {
+struct slice_builder {
   index64 offset;
   coords<Rank> shape;
   coords<Rank> strides;
   std::size_t kept = 0;
 
   template <axis_selector Selector>
-  CUDASAFE_HOST_DEVICE constexpr void take([[maybe_unused]] Selector selector, index64 extent,
-                                           index64 stride, source_line where) {
+  CUDASAFE_HOST_DEVICE constexpr void select([[maybe_unused]] Selector selector, index64 extent,
+                                             index64 stride, source_line where) {
     if constexpr (integer<Selector>) {
       expect(0 <= index64{selector} && index64{selector} < extent, "coordinate out of range",
              {"coordinate", selector}, {"extent", extent}, where);
       offset += selector * stride;
     } else if constexpr (whole_axis<Selector>) {
-      take(range{0, extent}, extent, stride, where);
+      select(range{0, extent}, extent, stride, where);
     } else if constexpr (std::is_same_v<Selector, range>) {
-      take(stepped_range{selector.first, selector.last, 1}, extent, stride, where);
+      select(stepped_range{selector.first, selector.last, 1}, extent, stride, where);
     } else {
       const auto [first, last, step] = selector;
       expect(0 <= first && first <= last, "the slice starts out of range", {"first", first},
@@ -114,12 +114,12 @@ template <mdspan_view View, axis_selector... Selectors>
 CUDASAFE_HOST_DEVICE constexpr auto slice_at(source_line where, const View& view,
                                              Selectors... selectors) {
   using result = sliced_extents<typename View::extents_type, Selectors...>;
-  slicer<result::rank()> cut{};
+  slice_builder<result::rank()> builder{};
   [[maybe_unused]] std::size_t axis = 0;
-  ((cut.take(selectors, view.extent(axis), view.stride(axis), where), ++axis), ...);
-  return derive<typename View::element_type, result,
-                sliced_layout<typename View::layout_type, Selectors...>>(view, cut.offset,
-                                                                         cut.shape, cut.strides);
+  ((builder.select(selectors, view.extent(axis), view.stride(axis), where), ++axis), ...);
+  return make_subview<typename View::element_type, result,
+                      sliced_layout<typename View::layout_type, Selectors...>>(
+      view, builder.offset, builder.shape, builder.strides);
 }
 
 struct no_selector {};

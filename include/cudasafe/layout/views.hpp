@@ -14,7 +14,7 @@ consteval bool is_permutation() {
 }
 
 template <mdspan_view View>
-using loose_layout =
+using layout_of_tile =
     std::conditional_t<one_of<typename View::layout_type, row_major, pitched>, pitched, strided>;
 
 template <std::size_t Rank>
@@ -37,7 +37,7 @@ template <std::size_t... Axes, mdspan_view View>
   using source = View::extents_type;
   using result = cuda::std::extents<typename source::index_type,
                                     source::static_extent(Axes % source::rank())...>;
-  return detail::derive<typename View::element_type, result, strided>(
+  return detail::make_subview<typename View::element_type, result, strided>(
       view, 0, {view.extent(Axes)...}, {view.stride(Axes)...});
 }
 
@@ -52,7 +52,8 @@ template <mdspan_view View, std::size_t Rank>
   detail::expect(detail::in_row_major_order(view.shape(), view.strides()),
                  "only a view that is dense in row-major order can be reshaped; copy it first",
                  {"size", size}, {"span", view.mapping().required_span_size()}, where);
-  return detail::derive<typename View::element_type, dims<Rank>, row_major>(view, 0, shape, {});
+  return detail::make_subview<typename View::element_type, dims<Rank>, row_major>(view, 0, shape,
+                                                                                  {});
 }
 
 /// The same, for a shape in braces.
@@ -78,8 +79,8 @@ template <mdspan_view View, std::size_t Rank>
                    {"new extent", shape[target]}, where);
     if (view.extent(axis) != 1) strides[target] = view.stride(axis);
   }
-  return detail::derive<const typename View::element_type, dims<Rank>, strided>(view, 0, shape,
-                                                                                strides);
+  return detail::make_subview<const typename View::element_type, dims<Rank>, strided>(
+      view, 0, shape, strides);
 }
 
 /// The same, for a shape in braces.
@@ -120,7 +121,7 @@ template <mdspan_view View>
     offset += first * view.stride(axis);
   }
   using result = cuda::std::dextents<typename View::extents_type::index_type, View::rank()>;
-  return detail::derive<typename View::element_type, result, detail::loose_layout<View>>(
+  return detail::make_subview<typename View::element_type, result, detail::layout_of_tile<View>>(
       view, offset, shape, view.strides());
 }
 

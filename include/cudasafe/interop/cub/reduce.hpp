@@ -18,7 +18,7 @@ CUDASAFE_PER_FILE void reduce(stream_ref stream, In&& in, Out&& result,
   const device_span<const from> values = detail::flat_span(in, where);
   const auto total = detail::output_span(result, where);
   detail::require_length(total.size(), 1, where);
-  detail::require_apart(detail::endpoint_of(values), detail::endpoint_of(total), where);
+  detail::require_disjoint(detail::endpoint_of(values), detail::endpoint_of(total), where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* out,

@@ -20,7 +20,7 @@ CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine
   require_length(results.size(), values.size(), at.where);
   const bool in_place =
       sizeof(from) == sizeof(to) && endpoint_of(values).address == endpoint_of(results).address;
-  if (!in_place) require_apart(endpoint_of(values), endpoint_of(results), at.where);
+  if (!in_place) require_disjoint(endpoint_of(values), endpoint_of(results), at.where);
   enqueue_with_scratch(
       at,
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* target,

@@ -8,8 +8,8 @@ namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class Scratch, class Bytes, class... Parameters, class Function, class... Arguments>
-void call_twice(type_list<Scratch, Bytes, Parameters...> /*types*/, const stream_at& at,
-                Function& function, Arguments&... arguments) {
+void query_size_and_run(type_list<Scratch, Bytes, Parameters...> /*types*/, const stream_at& at,
+                        Function& function, Arguments&... arguments) {
   std::size_t bytes = 0;
   const auto call = [&](cudaStream_t on, void* scratch, Parameters... plain) {
     clear_earlier_error();
@@ -28,7 +28,7 @@ void call_twice(type_list<Scratch, Bytes, Parameters...> /*types*/, const stream
 /// the function to set `bytes`, and then with that much memory.
 template <std::move_constructible Function, class... Arguments>
 void enqueue_with_scratch(detail::stream_at stream, Function function, Arguments&&... arguments) {
-  detail::call_twice(
+  detail::query_size_and_run(
       detail::parameters_of<Function, void*, std::size_t, detail::view_type<Arguments>...>(),
       stream, function, arguments...);
 }

@@ -16,12 +16,12 @@ CUDASAFE_PER_FILE void select_if(stream_ref stream, In&& in, Out&& out, device_p
   const device_span<const value> values = detail::flat_span(in, where);
   const auto chosen = detail::output_span(out, where);
   detail::require_length(chosen.size(), values.size(), where);
-  detail::require_apart(detail::endpoint_of(values), detail::endpoint_of(chosen), where);
+  detail::require_disjoint(detail::endpoint_of(values), detail::endpoint_of(chosen), where);
   detail::expect(static_cast<bool>(count), "the place for the count is null", {}, {}, where);
   const detail::endpoint total =
       detail::endpoint_of(detail::make_span(detail::access::inside(count).data, 1));
-  detail::require_apart(detail::endpoint_of(values), total, where);
-  detail::require_apart(detail::endpoint_of(chosen), total, where);
+  detail::require_disjoint(detail::endpoint_of(values), total, where);
+  detail::require_disjoint(detail::endpoint_of(chosen), total, where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const value* first, value* target,

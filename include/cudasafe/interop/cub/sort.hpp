@@ -20,7 +20,7 @@ auto radix_keys(Keys& keys, source_line where) {
 
 // A radix sort goes back and forth between two buffers, and may end in the spare one.
 template <element T>
-cudaError_t move_back(cub::DoubleBuffer<T>& buffers, index64 count, cudaStream_t on) {
+cudaError_t copy_back_if_swapped(cub::DoubleBuffer<T>& buffers, index64 count, cudaStream_t on) {
   if (buffers.selector == 0) return cudaSuccess;
   return cudaMemcpyAsync(buffers.Alternate(), buffers.Current(), count * sizeof(T),
                          cudaMemcpyDefault, on);
@@ -29,7 +29,7 @@ cudaError_t move_back(cub::DoubleBuffer<T>& buffers, index64 count, cudaStream_t
 template <element Key, element Value>
 void require_pairs(device_span<Key> keys, device_span<Value> values, source_line where) {
   require_length(values.size(), keys.size(), where);
-  require_apart(endpoint_of(keys), endpoint_of(values), where);
+  require_disjoint(endpoint_of(keys), endpoint_of(values), where);
 }
 
 template <class T>
@@ -42,7 +42,7 @@ template <detail::gpu_range Keys>
 CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
   const auto all = detail::radix_keys(keys, where);
   using key = decltype(all)::element_type;
-  device_buffer<key> spare(stream, all.size(), where);
+  device_buffer<key> alternate(stream, all.size(), where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first, key* other) {
@@ -50,9 +50,9 @@ CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, source_line where = 
         check(cub::DeviceRadixSort::SortKeys(scratch, bytes, both, all.size().value(), 0,
                                              8 * sizeof(key), on),
               where);
-        return detail::move_back(both, all.size(), on);
+        return detail::copy_back_if_swapped(both, all.size(), on);
       },
-      all, spare);
+      all, alternate);
 }
 
 /// Sorts any elements by `before`, with a stable merge sort.
@@ -81,8 +81,8 @@ CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& valu
   const auto all_values = detail::output_span(values, where);
   detail::require_pairs(all_keys, all_values, where);
   const index64 count = all_keys.size();
-  device_buffer<key> spare_keys(stream, count, where);
-  device_buffer<value> spare_values(stream, count, where);
+  device_buffer<key> alternate_keys(stream, count, where);
+  device_buffer<value> alternate_values(stream, count, where);
   enqueue_with_scratch(
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, key* first_key, key* other_keys,
@@ -92,10 +92,10 @@ CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& valu
         check(cub::DeviceRadixSort::SortPairs(scratch, bytes, both_keys, both_values, count.value(),
                                               0, 8 * sizeof(key), on),
               where);
-        check(detail::move_back(both_keys, count, on), where);
-        return detail::move_back(both_values, count, on);
+        check(detail::copy_back_if_swapped(both_keys, count, on), where);
+        return detail::copy_back_if_swapped(both_values, count, on);
       },
-      all_keys, spare_keys, all_values, spare_values);
+      all_keys, alternate_keys, all_values, alternate_values);
 }
 
 /// Sorts any keys by `before`, and moves `values` with them. Equal keys keep their order.

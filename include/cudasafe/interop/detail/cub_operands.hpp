@@ -99,7 +99,7 @@ inline void require_length(index64 length, index64 needed, source_line where) {
          {"length", length}, {"needed", needed}, where);
 }
 
-inline void require_apart(const endpoint& a, const endpoint& b, source_line where) {
+inline void require_disjoint(const endpoint& a, const endpoint& b, source_line where) {
   expect(!overlap(a, b), "the algorithm's ranges overlap", {"first length", a.count},
          {"second length", b.count}, where);
 }

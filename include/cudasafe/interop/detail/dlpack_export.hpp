@@ -13,7 +13,7 @@ struct exported_tensor {
   Managed managed{};
   std::array<std::int64_t, Rank> shape{};
   std::array<std::int64_t, Rank> strides{};
-  owner<> holder = owner<>::make();
+  owner<> keep_alive = owner<>::make();
 };
 
 // An empty tensor has no memory to ask about.
@@ -36,13 +36,13 @@ Managed* export_tensor(stream_ref stream, const View& view, source_line where) {
                 "or a DLManagedTensorVersioned");
 
   auto made = std::make_unique<state>();
-  resource_refs held;
-  view_collector{held}(view);
+  resource_refs used;
+  view_collector{used}(view);
   {
     // Orders the stream after the memory's first contents.
-    const submission work(handle_of(stream), held, work_kind::other, where);
+    const submission work(handle_of(stream), used, work_kind::other, where);
     work.refuse_capture("a tensor cannot be exported under capture; export it beforehand");
-    held.give_to(*made->holder, -1, where);
+    used.give_to(*made->keep_alive, -1, where);
   }
 
   for (std::size_t axis = 0; axis != View::rank(); ++axis) {
@@ -62,7 +62,7 @@ Managed* export_tensor(stream_ref stream, const View& view, source_line where) {
     managed.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
     managed.flags = std::is_const_v<item> ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
   }
-  managed.deleter = [](Managed* spent) { delete static_cast<state*>(spent->manager_ctx); };
+  managed.deleter = [](Managed* self) { delete static_cast<state*>(self->manager_ctx); };
   managed.manager_ctx = made.release();
   return &managed;
 }

@@ -26,8 +26,12 @@ class array_base {
   [[nodiscard]] index64 stride(std::size_t axis) const { return view_.stride(axis); }
   /// All extents.
   [[nodiscard]] coords<axes> shape() const noexcept { return view_.shape(); }
+  /// The strides of all axes, in elements.
+  [[nodiscard]] coords<axes> strides() const noexcept { return view_.strides(); }
   /// The number of elements, without padding.
   [[nodiscard]] index64 size() const noexcept { return view_.size(); }
+  /// Whether the array has no elements.
+  [[nodiscard]] bool empty() const noexcept { return view_.empty(); }
 
   /// A view of the array, for kernels.
   [[nodiscard]] view_type view(source_line where = {}) & { return checked_view(where); }

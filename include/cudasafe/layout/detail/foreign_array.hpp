@@ -18,13 +18,13 @@ class foreign_array {
       : data_(data),
         shape_(shape),
         strides_(strides),
-        reach_(checked_reach(shape, strides, where)) {
-    check_fit<typename View::extents_type>(shape, max(reach_, volume(shape)), where);
+        span_size_(checked_span_size(shape, strides, where)) {
+    check_extents<typename View::extents_type>(shape, max(span_size_, volume(shape)), where);
     const coords<rank> dense =
         dense_strides<std::conditional_t<dense_layout<layout>, layout, row_major>>(shape);
     for (std::size_t axis = 0; axis != rank; ++axis) {
       // Libraries put anything in a stride that is never taken.
-      if (reach_ == 0 || shape[axis] == 1) strides_[axis] = dense[axis];
+      if (span_size_ == 0 || shape[axis] == 1) strides_[axis] = dense[axis];
       const bool fixed =
           dense_layout<layout> || (std::is_same_v<layout, pitched> && axis + 1 == rank);
       if (fixed && strides_[axis] != dense[axis]) {
@@ -38,14 +38,14 @@ class foreign_array {
 
   [[nodiscard]] item* data() const noexcept { return data_; }
   // The elements from the first to the last, gaps included.
-  [[nodiscard]] index64 reach() const noexcept { return reach_; }
+  [[nodiscard]] index64 span_size() const noexcept { return span_size_; }
 
   [[nodiscard]] View view(token key) const noexcept {
     return access::make<View>(data_, shape_, strides_, key);
   }
 
   [[nodiscard]] View borrowed(source_line where) const {
-    const device_span<item> elements = borrow_span(data_, reach_, where);
+    const device_span<item> elements = borrow_span(data_, span_size_, where);
     return view(access::inside(elements).key);
   }
 
@@ -55,7 +55,7 @@ class foreign_array {
   item* data_;
   coords<rank> shape_;
   coords<rank> strides_;
-  index64 reach_;
+  index64 span_size_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
