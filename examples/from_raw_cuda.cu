@@ -84,7 +84,7 @@ bool streams_and_graphs(const std::vector<float>& input) {
   stream.record(stop);
   urgent.wait(stop);                                             // cudaStreamWaitEvent
   cs::call_on_host(urgent, [&] { called = true; });              // cudaLaunchHostFunc
-  urgent.sync();                                                 // cudaStreamSynchronize
+  urgent.synchronize();                                          // cudaStreamSynchronize
   const double milliseconds = cs::elapsed(start, stop).count();  // cudaEventElapsedTime
   cs::check(cudaDeviceSynchronize());  // any other call, in place of a CHECK macro
 

@@ -111,8 +111,8 @@ TEST_CASE("work on one device creates no context on another") {
             graph.add_child({}, cs::graph(far.device()));
             graph.clone().instantiate().launch(far);
             launch_increment(far, cs::borrow(cs::unsafe::raw_pointer(values), 2));
-            far.record().sync();
-            if (result.on_host()[0] != 2 || graph.size() != 5 || !far.done()) return 1;
+            far.record().synchronize();
+            if (result.on_host()[0] != 2 || graph.size() != 5 || !far.query()) return 1;
             std::jthread([moved = std::move(values)] {}).join();
           }
           cs::trim_host_pool();
@@ -134,7 +134,7 @@ TEST_CASE("on_host throws after a kernel fault, whichever call saw the fault fir
             std::optional<cs::pinned_buffer<int>> staging(std::in_place, 1, 5);
             std::optional<cs::device_buffer<int>> values(std::in_place, used, 1);
             launch_increment(used, earlier);
-            used.sync();
+            used.synchronize();
             cs::copy(used, *staging, *values);
             cs::copy(used, *values, result);
             launch_increment(used, *values);
@@ -193,6 +193,6 @@ TEST_CASE("an earlier failure is neither blamed on a call nor cleared by it") {
   fake::set_last_error(cudaErrorInvalidValue);
   cs::device_buffer<int> values(stream, 4, 0);
   launch_increment(stream, values);
-  stream.sync();
+  stream.synchronize();
   CHECK(cudaGetLastError() == cudaErrorInvalidValue);
 }

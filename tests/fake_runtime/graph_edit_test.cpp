@@ -69,7 +69,7 @@ TEST_CASE("updates of one node keep only its newest buffer") {
       exec.update_kernel(node, cs::cover(1), cs::device_buffer<int>(stream, 1, 0), 1);
       exec.launch(stream);
     }
-    stream.sync();
+    stream.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 2);
   }
   CHECK(all_released());

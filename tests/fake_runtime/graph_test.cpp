@@ -66,9 +66,9 @@ TEST_CASE("an update releases the old buffer only after the launches that use it
     const cs::stream other;
     exec.launch(other);
     exec.update(graph_with_own_buffer());
-    stream.sync();
+    stream.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 2);
-    other.sync();
+    other.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
     exec.launch(stream);
   }
@@ -96,8 +96,8 @@ TEST_CASE("destructors leave a foreign capture intact, and its graph keeps its b
 
     cudaGraphExec_t exec = nullptr;
     cs::check(cudaGraphInstantiate(&exec, graph, 0));
-    stream.sync();
-    other.sync();
+    stream.synchronize();
+    other.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
     CHECK_REFUSED("launches cannot be seen", pinned.on_host());
     cs::check(cudaGraphLaunch(exec, stream.native()));

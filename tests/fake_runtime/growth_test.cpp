@@ -173,7 +173,7 @@ TEST_CASE("cudaMalloc can reuse a destroyed buffer's memory with no further call
     SUBCASE("after two owned streams") { launch_increment(second, values); }
     SUBCASE("after a foreign stream") { launch_increment(foreign.handle, values); }
     SUBCASE("after a stream whose handle the user has") { (void)first.native(); }
-    SUBCASE("after a synchronization") { first.sync(); }
+    SUBCASE("after a synchronization") { first.synchronize(); }
     SUBCASE("on a foreign stream alone") { values = cs::device_buffer<int>(foreign.handle, 8, 0); }
   }
   CHECK(eventually([] {
@@ -214,7 +214,7 @@ TEST_CASE("an operation makes the same calls however many streams and pending re
       launch_increment(foreign.handle, result);
       launch_increment(stream, values);
       (void)result.on_host();
-      stream.sync();
+      stream.synchronize();
     };
     operate();
     std::size_t fewest = SIZE_MAX;  // varies, as the background thread makes some calls

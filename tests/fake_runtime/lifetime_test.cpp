@@ -14,10 +14,10 @@ TEST_CASE("a buffer that two streams use is freed after both, and its destructor
     const auto calls = calls_of([&] { values.reset(); });
     CHECK_FALSE(has(calls, "cudaEventSynchronize"));
     CHECK_FALSE(has(calls, "cudaStreamSynchronize"));
-    first.sync();
-    CHECK(first.done());
+    first.synchronize();
+    CHECK(first.query());
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
-    second.sync();
+    second.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 0);
   }
   CHECK(all_released());
@@ -52,7 +52,7 @@ TEST_CASE("a stream_ref to a destroyed stream is refused, even when its timeline
   std::optional<cs::stream> stream(std::in_place);
   const cs::stream_ref stale = *stream;
   stream.emplace();
-  CHECK_REFUSED("stream has been destroyed", stale.sync());
+  CHECK_REFUSED("stream has been destroyed", stale.synchronize());
 }
 
 TEST_CASE("a view stays stale through a million reuses of its slot" * ONE_THREAD) {
@@ -102,7 +102,7 @@ TEST_CASE(
                     "cudaFreeHost"));
     const cs::pinned_buffer<int> while_busy(100);
     CHECK(while_busy.on_host().data() != address);
-    stream.sync();
+    stream.synchronize();
     const cs::pinned_buffer<int> afterwards(100);
     CHECK(afterwards.on_host().data() == address);
   }
@@ -133,7 +133,7 @@ TEST_CASE("a callback may destroy owners, and its closure lives until it has run
                        ++*witness;
                      });
     CHECK(witness.use_count() == 2);
-    stream.sync();
+    stream.synchronize();
     CHECK(*witness == 1);
     CHECK(witness.use_count() == 1);
   }
@@ -182,6 +182,23 @@ TEST_CASE("a stream destroys its own handle, even if its stream_ref base was rea
     cs::stream passing;
     static_cast<cs::stream_ref&>(passing) = kept;
   }
-  kept.sync();
+  kept.synchronize();
   CHECK(fake::live_streams() == before);
+}
+
+TEST_CASE("sync and done are other names for synchronize and query") {
+  {
+    const cs::stream stream;
+    buffer values(stream, 1, 0);
+    launch_increment(stream, values);
+    const cs::event point = stream.record();
+    launch_increment(stream, values);
+    CHECK_FALSE(point.done());
+    point.sync();
+    CHECK(point.done());
+    CHECK_FALSE(stream.done());
+    stream.sync();
+    CHECK(stream.done());
+  }
+  CHECK(all_released());
 }

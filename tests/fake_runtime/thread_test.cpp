@@ -30,7 +30,7 @@ TEST_CASE("threads share a buffer and a stream, while others capture and destroy
               .instantiate()
               .launch(own);
           if (result.on_host()[1] != round + 1) ++wrong;
-          if (round % 16 == 0) shared_stream.sync();
+          if (round % 16 == 0) shared_stream.synchronize();
         }
       });
     }

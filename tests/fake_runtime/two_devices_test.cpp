@@ -69,7 +69,7 @@ TEST_CASE(
       cs::enqueue(far, [](cudaStream_t, const int* const*) {}, table);
     };
     cs::fill(near, view, 0);
-    near.sync();
+    near.synchronize();
     CHECK_REFUSED("cudaMemPoolSetAccess", launch_increment(far, view));
     CHECK_REFUSED("cudaMemPoolSetAccess", launch_increment(far, owner));
     CHECK_REFUSED("cudaMemPoolSetAccess", through_table());
@@ -102,7 +102,7 @@ TEST_CASE("the caller's context stays current, is used, and can be destroyed aft
     launch_increment(foreign.handle, temporary);
     launch_increment(primary, *survivor);
     stream.wait(primary);
-    stream.record().sync();
+    stream.record().synchronize();
     CHECK(fake::current_context() == own);
   }
   fake::drain();
@@ -121,10 +121,10 @@ TEST_CASE(
     fake::state().concurrent_managed_access = concurrent;
     launch_increment(stream, unrelated);
     cs::managed_buffer<int> managed(1, 3);
-    CHECK(stream.done() != concurrent);
+    CHECK(stream.query() != concurrent);
     launch_increment(stream, unrelated);
     CHECK(managed.on_host()[0] == 3);
-    CHECK(stream.done() != concurrent);
+    CHECK(stream.query() != concurrent);
     const auto calls = calls_of([&] {
       cs::prefetch(stream, managed, stream.device());
       cs::advise(managed, cs::advice::accessed_by, stream.device());

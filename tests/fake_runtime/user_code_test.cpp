@@ -23,7 +23,7 @@ struct counting_handler {
 void load(std::span<int> /*values*/) { throw std::range_error("no such file"); }
 
 bool rethrows(cs::stream_ref stream) {
-  return message_of<std::range_error>([&] { stream.sync(); }) == "no such file";
+  return message_of<std::range_error>([&] { stream.synchronize(); }) == "no such file";
 }
 
 enum nccl_status : unsigned char { ncclSuccess = 0, ncclInvalidUsage = 5, ncclInProgress = 7 };
@@ -53,7 +53,7 @@ TEST_CASE("a deleter never runs inside a launch, an allocation, call_on_host or 
         cs::call_on_host(used, [] {});
       }
       CHECK(deleted_by.load() != std::this_thread::get_id());
-      used.sync();
+      used.synchronize();
       CHECK(eventually([&] { return deleted_by.load() != std::thread::id(); }));
     }
   }
@@ -74,12 +74,12 @@ TEST_CASE("a deleter runs in the wait for its work, or else with no further call
       launch_increment(stream, result);
     }
     CHECK_FALSE(deleted);
-    SUBCASE("synchronize") { stream.sync(); }
+    SUBCASE("synchronize") { stream.synchronize(); }
     SUBCASE("on_host") { (void)result.on_host(); }
-    SUBCASE("an event") { stream.record().sync(); }
+    SUBCASE("an event") { stream.record().synchronize(); }
     SUBCASE("a stream that waited for it") {
       joined.wait(stream);
-      joined.sync();
+      joined.synchronize();
     }
     SUBCASE("no call") {
       fake::run_all();
@@ -106,7 +106,7 @@ TEST_CASE("a deleter that blocks delays neither other threads nor the release of
     fake::drain();
     REQUIRE(eventually([] { return entered.load(); }));
     launch_increment(stream, cs::device_span<int>());
-    stream.sync();
+    stream.synchronize();
     memory = {};
     CHECK(eventually([] { return fake::unsynchronized_frees() == 0; }));
     may_leave = true;
@@ -126,8 +126,8 @@ TEST_CASE("a callback's exception is reported exactly once, by its own stream") 
     cs::call_on_host(*stream, load, loaded);
     cs::copy(*stream, loaded, derived);
     other.wait(*stream);
-    other.sync();
-    stream->record().sync();
+    other.synchronize();
+    stream->record().synchronize();
     CHECK(earlier.on_host()[0] == 1);
 
     int expected_reports = 0;
@@ -224,7 +224,7 @@ TEST_CASE("ncclInProgress is not an error, and the buffers outlive work that NCC
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 1);
     cs::check(
         cudaLaunchHostFunc(stream.native(), [](void* at) { ++*static_cast<int*>(at); }, address));
-    stream.sync();
+    stream.synchronize();
     CHECK(fake::blocks_of(cudaMemoryTypeDevice) == 0);
     CHECK_THROWS_AS(cs::enqueue(stream, [](cudaStream_t) { return ncclInvalidUsage; }),
                     cs::library_error);
@@ -239,7 +239,7 @@ TEST_CASE("after ncclInProgress, on_host throws until the stream has been synchr
     cs::pinned_buffer<int> result(1, 0);
     cs::enqueue(stream, [](cudaStream_t, int*) { return ncclInProgress; }, result);
     CHECK_REFUSED("sync its stream", result.on_host());
-    stream.sync();
+    stream.synchronize();
     CHECK(result.on_host()[0] == 0);
   }
   CHECK(all_released());
@@ -273,7 +273,7 @@ TEST_CASE("synchronizing a stream waits for the deleters that a background threa
     }
     fake::drain();
     REQUIRE(eventually([&] { return begun > 0; }));
-    stream.sync();
+    stream.synchronize();
     CHECK(ended == 4);
   }
   CHECK(all_released());
@@ -288,7 +288,7 @@ TEST_CASE("on_host rethrows a host node's exception after its exec has been dest
       graph.add_host({}, load, loaded);
       const cs::graph_exec exec = graph.instantiate();
       exec.launch(stream);
-      stream.record().sync();
+      stream.record().synchronize();
     }
     CHECK_THROWS_AS((void)loaded.on_host(), std::range_error);
   }

@@ -99,7 +99,7 @@ TEST_CASE("updating a node changes its work and the resources that are kept aliv
   exec.update_copy(copy, fresh, result);
   exec.launch(stream);
   CHECK(std::ranges::equal(result.on_host(), std::vector{-123, 123}));
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() == before + 8);
   CHECK(*witness == 1);
   CHECK(witness.use_count() == 1);
@@ -235,11 +235,11 @@ TEST_CASE("a host node's exception comes from the stream whose launch threw" * U
   });
   const cs::graph_exec exec = graph.instantiate();
   exec.launch(second);
-  second.sync();
+  second.synchronize();
   stall held(first);
   exec.launch(first);
   exec.launch(second);
   held.release();
-  second.sync();
-  CHECK_THROWS_AS(first.sync(), std::range_error);
+  second.synchronize();
+  CHECK_THROWS_AS(first.synchronize(), std::range_error);
 }

@@ -63,7 +63,7 @@ TEST_CASE("a buffer made under capture is allocated once, filled at each replay,
     CHECK(all_equal(cs::to_host(stream, result), 6));
     CHECK(bytes_in_use() == before + 16);
   }
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() == before);
 }
 
@@ -85,9 +85,9 @@ TEST_CASE("a replay reads pinned sources and runs callbacks again, after their o
   exec.launch(stream);
   CHECK(cs::to_host(stream, result)[0] == 2);
   exec.launch(other);
-  other.record().sync();
-  stream.sync();
-  CHECK_THROWS_AS(other.sync(), std::range_error);
+  other.record().synchronize();
+  stream.synchronize();
+  CHECK_THROWS_AS(other.synchronize(), std::range_error);
 }
 
 TEST_CASE("if and while nodes nest") {
@@ -120,15 +120,16 @@ TEST_CASE("what a capture forbids is refused through its stream, and the capture
   const auto inside = [&](auto action) {
     return cs::capture(stream, [&](cs::recorder& rec) { add_to(rec.fork(), values, 1), action(); });
   };
-  CHECK_REFUSED("under capture", inside([&] { stream.sync(); }));
+  CHECK_REFUSED("under capture", inside([&] { stream.synchronize(); }));
   CHECK_REFUSED("ordinary host memory", inside([&] { (void)cs::to_host(stream, values); }));
   CHECK_REFUSED("ordinary host memory", inside([&] { cs::copy(stream, std::vector{1}, values); }));
   CHECK_REFUSED("same capture", inside([&] { stream.wait(before); }));
   CHECK_REFUSED("same capture", inside([&] { stream.wait(other); }));
-  CHECK_REFUSED("recorded under capture", inside([&] { stream.record().sync(); }));
+  CHECK_REFUSED("recorded under capture", inside([&] { stream.record().synchronize(); }));
   CHECK_REFUSED("add_child", inside([&] { exec.launch(stream); }));
   CHECK_REFUSED("already under capture", inside([&] { (void)inside([] {}); }));
-  CHECK_REFUSED("was caught", inside([&] { message_of<cs::usage_error>([&] { stream.sync(); }); }));
+  CHECK_REFUSED("was caught",
+                inside([&] { message_of<cs::usage_error>([&] { stream.synchronize(); }); }));
   CHECK_REFUSED("default stream", cs::capture(nullptr, [](cs::recorder&) {}));
   CHECK_THROWS_AS((void)inside([] { throw std::range_error("the user's"); }), std::range_error);
   CHECK_FALSE(stream.capturing());
@@ -182,7 +183,7 @@ TEST_CASE("a foreign capture survives work on any thread, and its graph keeps it
   cs::check(cudaStreamEndCapture(foreign, &graph));
 
   const buffer intruder(side, 1, -1);
-  side.sync();
+  side.synchronize();
   cudaGraphExec_t exec = nullptr;
   cs::check(cudaGraphInstantiate(&exec, graph));
   cs::check(cudaGraphDestroy(graph));

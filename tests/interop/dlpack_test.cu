@@ -108,7 +108,7 @@ TEST_CASE("an imported tensor lives as long as queued work or a graph needs it" 
   const cs::stream stream;
   producer other;
   cs::device_buffer<int> out(stream, 6, -1);
-  stream.sync();
+  stream.synchronize();
   const auto read = [&](cs::stream_ref on) {
     const matrix in(&other.managed);
     cs::launch(on, one_thread, copy_over<>, in.view().flat(), out);
@@ -121,10 +121,10 @@ TEST_CASE("an imported tensor lives as long as queued work or a graph needs it" 
   CHECK(other.deletions == 1);
   {
     const cs::graph graph = cs::capture(stream, [&](cs::recorder& rec) { read(rec); });
-    stream.sync();
+    stream.synchronize();
     CHECK(other.deletions == 1);
   }
-  stream.sync();
+  stream.synchronize();
   CHECK(other.deletions == 2);
 }
 

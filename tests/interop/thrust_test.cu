@@ -93,13 +93,13 @@ TEST_CASE("a buffer outlives Thrust's work on another stream" * UNSANITIZED) {
   cs::device_buffer<unsigned> out(home, count, 7);
   running_sums(home, in, out);  // loads the kernels
   cs::fill(home, out, 7);
-  home.sync();
+  home.synchronize();
 
   stall held(other);
   running_sums(other, in, out);
   in = {};
   const cs::device_buffer<unsigned> reuse(home, count, 0);
-  home.sync();
+  home.synchronize();
   held.release();
   CHECK(cs::to_host(other, out) == host_sums(values));
 }

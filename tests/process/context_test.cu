@@ -85,7 +85,7 @@ TEST_CASE("a green context stays current, and its multiprocessors are the ones u
   whole.wait(stream);
   cs::event point;
   cs::stream_ref(stream).record(point);
-  point.sync();
+  point.synchronize();
   CHECK(current() == before);
 
   const std::size_t most = whole.device().free_memory() / 3 * 2;
