@@ -1,4 +1,4 @@
-// All of cudasafe. The narrower headers compile faster.
+// All of cudasafe except the opt-in headers in interop/. The narrower headers compile much faster.
 #pragma once
 
 #include <cudasafe/core.hpp>

@@ -64,6 +64,24 @@ TEST_CASE("wait orders streams, and events time them" * UNSANITIZED) {
   CHECK(third.query());
 }
 
+TEST_CASE("synchronize returns only after the stream's work has finished") {
+  const cs::stream stream;
+  cs::device_buffer<int> values(stream, 4, 1);
+  cs::pinned_buffer<int> pinned(1, 0);
+  std::atomic<bool> finished = false;
+  cs::call_on_host(stream, [](std::span<int> out) { out[0] = 7; }, pinned);
+  cs::call_on_host(stream, [&] {
+    std::this_thread::sleep_for(20ms);
+    finished = true;
+  });
+  cs::launch(stream, cs::cover(values.size()), add<>, values, 1);
+  stream.synchronize();
+  CHECK(finished);
+  CHECK(stream.query());
+  CHECK(pinned.on_host()[0] == 7);
+  CHECK(all_equal(cs::to_host(stream, values), 2));
+}
+
 TEST_CASE("sync and done do what synchronize and query do" * UNSANITIZED) {
   const cs::stream stream;
   stall held(stream);

@@ -8,7 +8,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// Faults in a kernel, after which every call fails until the process ends.
+// Whether `status` is a sticky error, such as a kernel fault, after which every call in the context
+// fails until the process ends.
 constexpr bool loses_context(cudaError_t status) noexcept {
   switch (status) {
     case cudaErrorIllegalAddress:
@@ -31,12 +32,14 @@ constexpr bool loses_context(cudaError_t status) noexcept {
   }
 }
 
-// Takes a failure out of the last-error slot, so that nobody else is blamed for it.
+// Returns `status`, after clearing it from CUDA's last-error slot, so that the user's next
+// cudaGetLastError does not report a failure of ours.
 inline cudaError_t clear_last_error(cudaError_t status) noexcept {
   if (status != cudaSuccess && cudaPeekAtLastError() == status) (void)cudaGetLastError();
   return status;
 }
 
+// Builds the message for a failed call. After a sticky error, it lists the recent launches.
 CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation, facts values,
                                       source_line where) {
   message what;
@@ -60,6 +63,7 @@ CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation,
   raise(cuda_error(status, said.text()));
 }
 
+// Throws unless `status` is cudaSuccess. The message reads "<operation> failed with ...".
 inline void require(cudaError_t status, const char* operation, source_line where,
                     facts values = {}) {
   if (status != cudaSuccess) [[unlikely]]
@@ -69,7 +73,8 @@ inline void require(cudaError_t status, const char* operation, source_line where
 template <class T>
 concept status_code = std::is_enum_v<T> || std::same_as<T, int>;
 
-// NCCL's answer from a non-blocking communicator, whose own thread will enqueue the work.
+// Recognizes ncclInProgress without including NCCL. A non-blocking communicator returns it when its
+// own thread will enqueue the work later.
 template <status_code Status>
 constexpr bool is_in_progress([[maybe_unused]] Status status) noexcept {
   if constexpr (requires { Status::ncclInProgress; }) {
@@ -81,12 +86,24 @@ constexpr bool is_in_progress([[maybe_unused]] Status status) noexcept {
 
 }  // namespace detail
 
-/// Throws `cuda_error`, or `out_of_memory`, unless `status` is `cudaSuccess`.
+/// Checks the status of a CUDA runtime call. A failure is also cleared from CUDA's last-error slot.
+/// @throws out_of_memory if `status` is `cudaErrorMemoryAllocation`.
+/// @throws cuda_error for any other status but `cudaSuccess`.
+///
+/// ```cpp
+/// cs::check(cudaStreamGetFlags(urgent.native(), &flags));
+/// ```
 inline void check(cudaError_t status, source_line where = {}) {
   detail::require(status, "a CUDA call", where);
 }
 
-/// Throws `library_error` unless another library's `status` is 0, or `ncclInProgress`.
+/// Checks the status of a call to another library, such as cuBLAS or NCCL.
+/// @pre The library uses 0 for success.
+/// @throws library_error unless `status` is 0 or `ncclInProgress`.
+///
+/// ```cpp
+/// cs::check(cublasCreate(&blas));
+/// ```
 template <detail::status_code Status>
 void check(Status status, source_line where = {}) {
   const int code = static_cast<int>(status);

@@ -26,8 +26,9 @@
 // Any use of the declaration is an error that prints `message` at the user's line.
 #define CUDASAFE_REFUSE(message) __attribute__((unavailable("cudasafe: " message)))
 
-// A deleted function cannot print our text, and a refused one fools the type traits. The traits
-// ask about const sources, and most mistakes have a mutable one, so each gets its own.
+// Forbids copying. A deleted function cannot print our message, and a CUDASAFE_REFUSE one still
+// looks callable to the type traits. The traits ask about const sources, while most mistakes copy a
+// mutable one, so the const overloads are deleted and the mutable ones are refused.
 #define CUDASAFE_NO_COPIES(type)                                                       \
   CUDASAFE_REFUSE("an owner cannot be copied; move it, or pass a reference or a view") \
   CUDASAFE_HOST_DEVICE type(type&);                                                    \
@@ -42,9 +43,10 @@
   ~type() = default;                          \
   CUDASAFE_NO_COPIES(type)
 
-// For functions that touch device memory. `__device__` alone is not enough, because nvcc lets a
-// host function template call such a function. This fails at code generation instead, wherever
-// host code really makes the call; the call must therefore survive the optimiser.
+// CUDASAFE_DEVICE_ACCESS marks functions that access device memory. `__device__` alone is not
+// enough, because nvcc lets a host function template call such a function. The `error` attribute
+// fails at code generation instead, wherever host code really makes the call. The other attributes
+// stop the optimizer from removing that call first.
 #define CUDASAFE_HOST_ACCESS_ERROR                                                       \
   "cudasafe: host code cannot access device memory; do it in a kernel, or use to_host, " \
   "to_device or copy"
@@ -58,17 +60,20 @@
   __attribute__((error(CUDASAFE_HOST_ACCESS_ERROR), noipa)) CUDASAFE_HOST_DEVICE
 #endif
 
-// One copy for the whole process, also among shared libraries built with hidden visibility.
+// Gives a symbol one definition in the whole process, even among shared libraries that are built
+// with hidden visibility.
 #define CUDASAFE_PROCESS_WIDE __attribute__((visibility("default")))
 
-// For functions that instantiate a kernel from the user's types. Each file gets its own, for its
-// own targets and with its own checks, where the linker would keep one for all.
+// Marks functions that instantiate a kernel from the user's types. Each file gets its own copy,
+// compiled for that file's GPUs and with its checks. Otherwise the linker would keep one copy for
+// all files.
 #define CUDASAFE_PER_FILE static
 
-// Keeps failures and rare cases out of the usual path, and has them compiled for size.
+// Keeps error handling and rare cases out of the hot path, and has them optimized for size.
 #define CUDASAFE_COLD __attribute__((cold, __noinline__))
 
-// Bookkeeping that is called from many places. Inlining it doubles the host compiler's time.
+// Marks host functions that are called from many places. Inlining them doubles the host compiler's
+// time.
 #define CUDASAFE_OUTLINED __attribute__((__noinline__))
 
 // CUDA 13 gave the plain names to functions that CUDA 12 has under a version suffix.

@@ -22,7 +22,7 @@ class CUDASAFE_PROCESS_WIDE error : public std::runtime_error {
 /// A CUDA call failed.
 class CUDASAFE_PROCESS_WIDE cuda_error : public error {
  public:
-  /// A failure with that status, whose `what()` is `text`.
+  /// Stores the status. `what()` returns `text`.
   cuda_error(cudaError_t code, const char* text) : error(text), code_(code) {}
   /// The status that CUDA returned.
   [[nodiscard]] cudaError_t code() const noexcept { return code_; }
@@ -34,7 +34,7 @@ class CUDASAFE_PROCESS_WIDE cuda_error : public error {
 /// A call to another library, such as cuBLAS, returned a status other than 0.
 class CUDASAFE_PROCESS_WIDE library_error : public error {
  public:
-  /// A failure with that status, whose `what()` is `text`.
+  /// Stores the status. `what()` returns `text`.
   library_error(int code, const char* text) : error(text), code_(code) {}
   /// The status that the library returned.
   [[nodiscard]] int code() const noexcept { return code_; }
@@ -43,13 +43,13 @@ class CUDASAFE_PROCESS_WIDE library_error : public error {
   int code_;
 };
 
-/// An allocation failed, even after pending releases had finished.
+/// An allocation failed. The library's allocations first wait for pending releases and try again.
 class CUDASAFE_PROCESS_WIDE out_of_memory : public error {
  public:
   using error::error;
 };
 
-/// The caller broke one of the library's rules. Nothing was enqueued.
+/// The caller broke one of the library's rules. It is thrown before the faulty work is enqueued.
 class CUDASAFE_PROCESS_WIDE usage_error : public error {
  public:
   using error::error;
@@ -57,7 +57,7 @@ class CUDASAFE_PROCESS_WIDE usage_error : public error {
 
 namespace detail {
 
-// A named value in a message.
+// A named number or string in an error message. One without a name is left out.
 struct fact {
   const char* name = nullptr;
   const char* text = nullptr;
@@ -73,7 +73,8 @@ struct fact {
 
 using facts = std::initializer_list<fact>;
 
-// Text of bounded length. Building it in a std::string would be slower to compile.
+// An error message in a fixed buffer, truncated if it is too long. Building it in a std::string
+// would be slower to compile.
 class message {
  public:
   message() noexcept { text_[0] = '\0'; }
@@ -96,7 +97,8 @@ class message {
     if (where.file() != nullptr) add(where);
   }
 
-  // No one part, such as a templated kernel's name, may crowd out the rest.
+  // Appends at most 700 characters, so that a long part, such as a kernel template's name, cannot
+  // crowd out the rest.
   CUDASAFE_COLD message& add(const char* part) noexcept {
     const std::size_t length = std::strlen(text_);
     std::snprintf(text_ + length, sizeof text_ - length, "%.700s", part);
@@ -119,12 +121,15 @@ class message {
   char text_[8192];
 };
 
+// Throws, and counts the error for this thread, so that a capture fails even if its body catches
+// the exception.
 template <std::derived_from<error> Error>
 [[noreturn]] void raise(const Error& failure) {
   ++this_thread().errors;
   throw Error(failure);
 }
 
+// Throws usage_error.
 [[noreturn]] CUDASAFE_COLD inline void fail(const char* rule, facts values, source_line where) {
   raise(usage_error(message(rule, values, where).text()));
 }

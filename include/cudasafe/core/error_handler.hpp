@@ -7,11 +7,13 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Receives an error that no call could throw: a destructor's, or a host callback's that no stream
-/// can rethrow. It may run on any thread, the driver's included, so it must not call CUDA.
+/// Receives an error that no call could throw: one from a destructor, or a host callback's
+/// exception that no stream can rethrow. It may run on any thread, including the driver's, so it
+/// must not call CUDA.
 using error_handler = void (*)(const error&) noexcept;
 
-/// Installs `handler` and returns the previous one. Null, the default, prints to `stderr`.
+/// Installs `handler` for the whole process, and returns the previous one. With a null handler,
+/// which is the default, errors are printed to `stderr`.
 inline error_handler set_error_handler(error_handler handler) noexcept {
   return detail::process_state<detail::diagnostics>().handler.exchange(handler);
 }
@@ -27,7 +29,8 @@ CUDASAFE_COLD inline void report(const error& failure) noexcept {
 }
 
 CUDASAFE_COLD inline void report(cudaError_t status, const char* operation) noexcept {
-  // At exit, or when the user destroys a context, CUDA has already released everything.
+  // These are not failures: at exit, or when the user destroys a context, CUDA has already released
+  // everything.
   if (status == cudaErrorCudartUnloading || status == cudaErrorContextIsDestroyed) return;
   report(cuda_error(status, describe(status, operation, {}, nowhere()).text()));
 }
@@ -45,7 +48,8 @@ CUDASAFE_COLD inline void report_callback_exception(const std::exception_ptr& th
   report(error(text.text()));
 }
 
-// A lost context is left to the next call that can throw, or every destructor would repeat it.
+// Passes a failure to the error handler, for code that cannot throw. A sticky error is not reported
+// here, or every destructor would repeat it; the next call that can throw reports it.
 inline void swallow(cudaError_t status, const char* operation) noexcept {
   if (clear_last_error(status) != cudaSuccess && !loses_context(status)) report(status, operation);
 }

@@ -1,4 +1,4 @@
-// A thread's place in its grid, in 64 bits.
+// Thread and block indices in 64 bits, and ranges for grid-stride loops.
 #pragma once
 
 #include <cstdint>
@@ -18,27 +18,28 @@ __device__ unsigned along(axis which, const Vector& vector) {
 
 }  // namespace detail
 
-/// The block's number in the grid.
+/// The block's index in the grid: `blockIdx` as an `index64`.
 [[nodiscard]] __device__ inline index64 block_index(axis which = axis::x) {
   return detail::along(which, blockIdx);
 }
 
-/// The number of blocks in the grid.
+/// The number of blocks in the grid along an axis: `gridDim` as an `index64`.
 [[nodiscard]] __device__ inline index64 block_count(axis which = axis::x) {
   return detail::along(which, gridDim);
 }
 
-/// The thread's number in its block: `threadIdx`, as a subscript takes it.
+/// The thread's index in its block: `threadIdx` as an `index64`, which subscripts accept.
 [[nodiscard]] __device__ inline index64 thread_index_in_block(axis which = axis::x) {
   return detail::along(which, threadIdx);
 }
 
-/// The thread's number in the grid. Unlike `blockIdx.x * blockDim.x + threadIdx.x`, it cannot wrap.
+/// The thread's index in the grid. Unlike `blockIdx.x * blockDim.x + threadIdx.x`, it cannot wrap
+/// around.
 [[nodiscard]] __device__ inline index64 thread_index(axis which = axis::x) {
   return block_index(which) * detail::along(which, blockDim) + thread_index_in_block(which);
 }
 
-/// The number of threads in the grid.
+/// The number of threads in the grid along an axis.
 [[nodiscard]] __device__ inline index64 thread_count(axis which = axis::x) {
   return block_count(which) * detail::along(which, blockDim);
 }
@@ -60,7 +61,8 @@ namespace detail {
 
 struct range_end {};
 
-// Its own iterator, like the ranges below: they exist only to be looped over.
+// The indices from `at` to below `limit`, in steps of `step`. Like nested_range, it is its own
+// iterator, because it exists only for range-based for loops.
 struct strided_range {
   index64 at;
   index64 step;
@@ -97,31 +99,37 @@ struct nested_range {
 
 }  // namespace detail
 
-/// This thread's share of the indices below `count`, for a grid of any size along `which`.
+/// A grid-stride loop over the indices below `count`. The grid's threads along `which` visit each
+/// index once between them, whatever the grid's size.
+///
+/// ```cpp
+/// for (const cs::index64 i : cs::grid_stride(chunk.size())) sum += chunk[i];
+/// ```
 [[nodiscard]] __device__ inline detail::strided_range grid_stride(index64 count,
                                                                   axis which = axis::x) {
   return {thread_index(which), thread_count(which), count};
 }
 
-/// This thread's share of an `x` by `y` plane, as `index2`s.
+/// A two-dimensional grid-stride loop, which yields `index2`s. `x` varies fastest.
 [[nodiscard]] __device__ inline detail::nested_range<detail::strided_range> grid_stride(index64 x,
                                                                                         index64 y) {
   return {grid_stride(x), grid_stride(y, axis::y)};
 }
 
-/// This thread's share of an `x` by `y` by `z` volume, as `index3`s.
+/// A three-dimensional grid-stride loop, which yields `index3`s. `x` varies fastest.
 [[nodiscard]] __device__ inline detail::nested_range<detail::nested_range<detail::strided_range>>
 grid_stride(index64 x, index64 y, index64 z) {
   return {grid_stride(x, y), grid_stride(z, axis::z)};
 }
 
-/// This thread's share of the indices below `count`, when its block alone covers them.
+/// A block-stride loop: the threads of each block visit all the indices below `count` between them.
 [[nodiscard]] __device__ inline detail::strided_range block_stride(index64 count,
                                                                    axis which = axis::x) {
   return {detail::along(which, threadIdx), detail::along(which, blockDim), count};
 }
 
-/// This block's share of `count` items of work, such as rows or tiles.
+/// A loop that divides `count` items of work, such as rows or tiles, among the grid's blocks. All
+/// threads of a block see the same indices.
 [[nodiscard]] __device__ inline detail::strided_range block_share(index64 count,
                                                                   axis which = axis::x) {
   return {block_index(which), block_count(which), count};

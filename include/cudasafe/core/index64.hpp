@@ -1,3 +1,4 @@
+// The 64-bit integer type of sizes and indices, which refuses to narrow silently.
 #pragma once
 
 #include <concepts>
@@ -38,8 +39,13 @@ concept short_integer = std::integral<T> && !std::same_as<T, bool> && sizeof(T) 
 template <class T>
 concept integer = detail::builtin_integer<T> || std::same_as<T, index64>;
 
-/// A signed 64-bit size, extent, stride, offset or thread index. Arithmetic with any integer
-/// yields `index64`, and it never converts to a shorter integer: see `narrow`.
+/// A signed 64-bit size, extent, stride, offset or thread index. Arithmetic with any integer yields
+/// `index64`. Converting it to a shorter integer does not compile; use `narrow`, which checks the
+/// value.
+///
+/// ```cpp
+/// b += cs::narrow<int>(offset);
+/// ```
 class index64 {
  public:
   /// Zero.
@@ -79,7 +85,8 @@ class index64 {
   CUDASAFE_TEMPORARY_INDEX index64 operator++(int) &&;
   CUDASAFE_TEMPORARY_INDEX index64 operator--(int) &&;
 
-// Both operands are deduced, so that these are exact matches and beat the built-in operators.
+// Both operands are deduced, so that these are exact matches and overload resolution prefers them
+// to the built-in operators.
 #define CUDASAFE_INDEX_OPERATOR(op)                                              \
   template <integer A, integer B>                                                \
     requires std::same_as<A, index64> || std::same_as<B, index64>                \
@@ -110,7 +117,8 @@ class index64 {
 
 namespace detail {
 
-// Holds every value of every 64-bit type, so that -1 compares below an unsigned size.
+// Converts to a signed type that holds every value of `T`, so that -1 compares below an unsigned
+// size.
 template <integer T>
 CUDASAFE_HOST_DEVICE constexpr auto comparable(T number) noexcept {
   if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
@@ -154,7 +162,8 @@ CUDASAFE_INDEX_COMPARISON(>=)
 #undef CUDASAFE_INDEX_COMPARISON
 #undef CUDASAFE_INDEX_WITH_FLOAT
 
-// The built-in operators would take the 64-bit value, and narrow the result unseen.
+// Refuses `int += index64` and the like. The built-in operators would accept the 64-bit value, and
+// silently narrow the result.
 #define CUDASAFE_NO_NARROWING(op)                                 \
   template <detail::short_integer T, std::same_as<index64> Index> \
   CUDASAFE_REFUSE(CUDASAFE_NARROWING_RULE)                        \
@@ -166,7 +175,7 @@ CUDASAFE_NO_NARROWING(|=);
 CUDASAFE_NO_NARROWING(^=);
 #undef CUDASAFE_NO_NARROWING
 
-/// The magnitude.
+/// The absolute value.
 template <std::same_as<index64> Index>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 abs(Index index) noexcept {
   return index < 0 ? -index : index;

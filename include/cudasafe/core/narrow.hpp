@@ -1,4 +1,4 @@
-// Checked integer conversions, and the functions that must not narrow on the way.
+// Checked integer conversions, and helpers that take mixed integer types without narrowing them.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// Variables, because device code cannot call the functions of numeric_limits.
+// These are variables because device code cannot call the functions of numeric_limits.
 template <integer T>
 inline constexpr __int128_t least = index64{std::numeric_limits<T>::min()}.value();
 template <integer T>
@@ -23,8 +23,13 @@ CUDASAFE_HOST_DEVICE constexpr bool fits(From number) noexcept {
 
 }  // namespace detail
 
-/// `number` as a `To`. If it does not fit, the host throws `usage_error`, and a checked kernel
-/// traps.
+/// Converts `number` to the integer type `To`, checking its value.
+/// @pre The value fits in a `To`. A kernel checks this only under `CUDASAFE_CHECKED`, and traps.
+/// @throws usage_error on the host, in every build, if it does not fit.
+///
+/// ```cpp
+/// b += cs::narrow<int>(offset);
+/// ```
 template <integer To, integer From>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr To narrow(From number, source_line where = {}) {
   detail::expect(detail::fits<To>(number), "the value does not fit the integer type",
@@ -44,7 +49,8 @@ template <integer A, integer B>
   return detail::comparable(a) < detail::comparable(b) ? index64{b} : index64{a};
 }
 
-/// How many groups of `size` cover `count`, for `count` >= 0 and `size` > 0. Cannot overflow.
+/// Divides `count` by `size`, rounding up. Unlike `(count + size - 1) / size`, it cannot overflow.
+/// @pre `count >= 0` and `size > 0`. This is not checked.
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 ceil_div(index64 count,
                                                               index64 size) noexcept {
   return count / size + (count % size != 0 ? 1 : 0);
@@ -61,7 +67,8 @@ CUDASAFE_HOST_DEVICE constexpr bool product_fits(index64 a, index64 b) noexcept 
   return least<index64> <= product && product <= greatest<index64>;
 }
 
-// The size of `count` elements. The limit leaves room to add headers and padding unchecked.
+// The size of `count` elements in bytes; throws if it is negative or too large. The limit leaves
+// callers room to add headers and padding without checking for overflow.
 inline index64 byte_count(index64 count, index64 element_bytes, source_line where) {
   constexpr std::int64_t limit = std::int64_t{1} << 62;
   expect(count >= 0, "a size must not be negative", {"size", count}, {}, where);

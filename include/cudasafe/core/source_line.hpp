@@ -1,3 +1,4 @@
+// The caller's file and line, for error messages.
 #pragma once
 
 #include <cudasafe/core/config.hpp>
@@ -14,6 +15,7 @@ struct line_tag {};
 /// Unlike `std::source_location`, it also works in device code.
 class source_line {
  public:
+  /// Captures the caller's file and line. Pass no arguments.
   CUDASAFE_HOST_DEVICE constexpr source_line(detail::line_tag /*tag*/ = {},
                                              const char* file = __builtin_FILE(),
                                              int line = __builtin_LINE()) noexcept
@@ -31,7 +33,8 @@ class source_line {
 
 namespace detail {
 
-// For failures that no line of the user's can be given for, as in destructors and operators.
+// An empty location, for failures where the user's line is unknown, as in destructors and
+// operators.
 CUDASAFE_HOST_DEVICE constexpr source_line nowhere() noexcept { return {{}, nullptr, 0}; }
 
 }  // namespace detail

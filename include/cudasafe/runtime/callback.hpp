@@ -26,7 +26,8 @@ class closure_callback final : public callback {
   users_object<Closure> closure_;
 };
 
-// Specialised by the buffers that the host can reach: `span(buffer, held)` gives their elements.
+// Pinned and managed buffers specialize this. `span(buffer, held, where)` adds the buffer to
+// `held`, and returns its elements.
 template <class Buffer>
 struct host_argument;
 
@@ -44,7 +45,7 @@ consteval bool require_host_arguments() {
   return reachable;
 }
 
-// Adds the buffers to `held`.
+// Binds `function` to the buffers' elements, and adds the buffers to `held`.
 template <class Function, host_reachable... Buffers>
 owner<callback> make_callback([[maybe_unused]] resource_refs& held,
                               [[maybe_unused]] source_line where, Function function,
@@ -62,15 +63,24 @@ inline void submit_callback(const stream_at& at, owner<callback> job, resource_r
   job->enqueued_by(work);
   require(cudaLaunchHostFunc(work.stream(), callback::enter, &*job), "enqueueing a callback",
           at.where);
-  // The submission now has the last reference, and runs no destructor of the user's.
+  // Drop the owner while the submission still has a reference. The closure's destructor is the
+  // user's code, and a submission defers it, whereas an owner could run it inside this call.
   job = {};
 }
 
 }  // namespace detail
 
-/// Runs `function` on a driver thread when the stream gets there, with a `std::span` for each
-/// pinned or managed buffer. It must not call CUDA. What it throws is rethrown once: by the
-/// stream's next `sync`, or by `on_host` of a buffer that the stream has used since.
+/// Enqueues `function` to run on a driver thread in stream order, with a `std::span` for each
+/// pinned or managed buffer. An exception from it is rethrown once: by the stream's next
+/// `synchronize`, or by `on_host` of a buffer that the stream used in or after the callback. If no
+/// stream can rethrow it, it goes to the error handler.
+/// @pre `function` does not call CUDA, directly or through cudasafe.
+/// @throws usage_error if the stream is recording the body of an if or while node.
+/// @throws cuda_error if CUDA cannot enqueue the callback.
+///
+/// ```cpp
+/// cs::call_on_host(stream, [](std::span<int> out) { out[0] = 7; }, pinned);
+/// ```
 template <std::move_constructible Function, class... Buffers>
 void call_on_host(detail::stream_at stream, Function function, Buffers&&... buffers) {
   if constexpr (detail::require_host_arguments<Buffers...>()) {

@@ -1,3 +1,4 @@
+// Finds GPUs, reads their properties, and makes one current.
 #pragma once
 
 #include <cudasafe/core/check.hpp>
@@ -10,16 +11,23 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
+// An ordinal that is known to be valid, so that making a `device` from it needs no CUDA call.
 struct known_device {
   int id;
 };
 
 }  // namespace detail
 
-/// One GPU. A plain value, which owns nothing.
+/// Identifies one GPU. It is a plain value that owns nothing.
+///
+/// ```cpp
+/// const cs::device gpu = cs::device::current();
+/// const cudaDeviceProp raw = gpu.properties();
+/// ```
 class device {
  public:
-  /// The device numbered `id`; throws `usage_error` if there is none.
+  /// The device with the CUDA ordinal `id`.
+  /// @throws usage_error unless `0 <= id && id < count()`.
   explicit device(int id, source_line where = {}) : id_(id) {
     const int devices = count(where);
     if (id < 0 || id >= devices) {
@@ -27,7 +35,7 @@ class device {
     }
   }
 
-  /// How many devices there are: 0 where there is no GPU or no driver.
+  /// The number of devices, up to 64. It is 0 if there is no GPU or no usable driver.
   [[nodiscard]] CUDASAFE_OUTLINED static int count(source_line where = {}) {
     int devices = 0;
     const cudaError_t status = detail::clear_last_error(cudaGetDeviceCount(&devices));
@@ -40,7 +48,7 @@ class device {
   }
 
   /// Every device, in CUDA's order.
-  // A template, so that only its callers pay for compiling the vector.
+  // It is a template so that only its callers pay for compiling std::vector.
   template <std::same_as<device> Device = device>
   [[nodiscard]] static std::vector<Device> all(source_line where = {}) {
     std::vector<Device> devices;
@@ -49,13 +57,14 @@ class device {
   }
 
   /// The calling thread's current device.
+  /// @throws cuda_error if there is no GPU or no usable driver.
   [[nodiscard]] static device current(source_line where = {}) {
     int id = 0;
     detail::require(cudaGetDevice(&id), "finding a GPU", where);
     return device(id, where);
   }
 
-  /// CUDA's number for the device.
+  /// The device's CUDA ordinal, as `cudaSetDevice` takes it.
   [[nodiscard]] int id() const noexcept { return id_; }
 
   /// Any of CUDA's integer attributes.
@@ -80,7 +89,7 @@ class device {
     return String(properties(where).name);
   }
 
-  /// Major times ten plus minor: 90 on Hopper.
+  /// Ten times the major version plus the minor version: 90 on Hopper.
   [[nodiscard]] int compute_capability(source_line where = {}) const {
     return 10 * attribute(cudaDevAttrComputeCapabilityMajor, where) +
            attribute(cudaDevAttrComputeCapabilityMinor, where);
@@ -91,12 +100,14 @@ class device {
     return attribute(cudaDevAttrMultiProcessorCount, where);
   }
 
-  /// Bytes of device memory in all.
+  /// The total device memory, in bytes.
   [[nodiscard]] index64 total_memory(source_line where = {}) const { return memory(where).total; }
 
-  /// Bytes that no process holds. What cudasafe's pool keeps for reuse does not count as free.
+  /// The free device memory, in bytes. Memory that cudasafe's pool keeps for reuse does not count
+  /// as free.
   [[nodiscard]] index64 free_memory(source_line where = {}) const { return memory(where).free; }
 
+  /// Whether both identify the same GPU.
   bool operator==(const device&) const = default;
 
  private:
@@ -119,11 +130,12 @@ class device {
   int id_;
 };
 
-/// Makes a device current for a scope. cudasafe itself never needs one; raw CUDA calls do.
+/// Makes a device current for a scope, for raw CUDA calls. cudasafe's own work runs on its stream's
+/// device, whichever device is current.
 class device_guard {
  public:
-  /// Makes `which` current until the guard dies. A driver context that is current stays so, if it
-  /// is on that device.
+  /// Makes `which` current until the guard is destroyed. If the current driver context is already
+  /// on that device, it stays current.
   explicit device_guard(device which, source_line where = {})
       : guard_(detail::context_on(which.id(), where), where) {}
 

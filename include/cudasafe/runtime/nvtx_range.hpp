@@ -1,3 +1,4 @@
+// Named ranges for profilers such as Nsight Systems.
 #pragma once
 
 #include <cudasafe/core/version.hpp>
@@ -7,10 +8,10 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Names a scope of host code on a profiler's timeline.
+/// Shows a scope of host code as a named range on a profiler's timeline.
 class nvtx_range {
  public:
-  /// Opens a range that ends when this object dies.
+  /// Opens a range that ends when this object is destroyed.
   explicit nvtx_range([[maybe_unused]] const char* name) noexcept { nvtxRangePushA(name); }
   nvtx_range(const nvtx_range&) = delete;
   nvtx_range& operator=(const nvtx_range&) = delete;

@@ -1,4 +1,4 @@
-// Lets kernels on one device reach the memory of another.
+// Lets kernels on one device access the memory of another.
 #pragma once
 
 #include <cudasafe/detail/driver/device_pool.hpp>
@@ -6,7 +6,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Whether the hardware lets kernels on `from` reach memory on `to`.
+/// Whether the hardware lets kernels on `from` access memory on `to`. True if they are one device.
 [[nodiscard]] inline bool can_access_peer(device from, device to, source_line where = {}) {
   int possible = 1;
   if (from != to) {
@@ -16,7 +16,15 @@ namespace cudasafe::inline CUDASAFE_ABI {
   return possible != 0;
 }
 
-/// Lets kernels on `from` use present and future buffers on `to`. Flat copies do not need it.
+/// Lets kernels on `from` use existing and future buffers on `to`, in that direction only. Calling
+/// it again is harmless. Copies of contiguous memory work without it.
+/// @pre `can_access_peer(from, to)` is true.
+/// @throws usage_error if it is not.
+/// @throws cuda_error if CUDA cannot enable the access.
+///
+/// ```cpp
+/// cs::enable_peer_access(cs::device(1), cs::device(0));
+/// ```
 inline void enable_peer_access(device from, device to, source_line where = {}) {
   if (from == to) return;
   const detail::facts pair = {{"from device", from.id()}, {"to device", to.id()}};
@@ -25,7 +33,7 @@ inline void enable_peer_access(device from, device to, source_line where = {}) {
   }
   const device_guard guard(from, where);
   const detail::relaxed_capture_guard relaxed;
-  // Pools have their own switch. This one is for borrowed memory.
+  // This call covers borrowed memory. Memory pools ignore it, so ours is opened separately below.
   const cudaError_t status = detail::clear_last_error(cudaDeviceEnablePeerAccess(to.id(), 0));
   if (status != cudaErrorPeerAccessAlreadyEnabled) {
     detail::require(status, "enabling peer access", where, pair);

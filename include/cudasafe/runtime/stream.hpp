@@ -1,3 +1,4 @@
+// CUDA streams: `stream` owns one, and `stream_ref` refers to any.
 #pragma once
 
 #include <concepts>
@@ -6,10 +7,12 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
+// Declared here so that functions that take a stream can refuse a capture's recorder.
 class recorder;
 
-// What a null handle means under this file's compiler options. It is only ever a default argument,
-// because the linker would keep one inline function's answer for all files.
+// Which default stream a null handle means under this file's compiler options. Use it only as a
+// default argument: in the body of an inline function, the linker would keep one file's answer for
+// all files.
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define CUDASAFE_NULL_STREAM ::cudasafe::detail::null_stream::per_thread
 #else
@@ -20,7 +23,7 @@ namespace detail {
 
 enum class null_stream : std::uint8_t { legacy, per_thread };
 
-inline cudaStream_t spelt_out(cudaStream_t stream, null_stream meaning) noexcept {
+inline cudaStream_t resolve_null_stream(cudaStream_t stream, null_stream meaning) noexcept {
   if (stream != nullptr) return stream;
   return meaning == null_stream::legacy ? cudaStreamLegacy : cudaStreamPerThread;
 }
@@ -32,28 +35,42 @@ concept stream_wrapper = requires(const T& wrapper) {
 
 }  // namespace detail
 
-/// Names a stream without owning it: one of ours, or any foreign one, the default stream too.
-/// A foreign stream is touched only during the calls that are given it.
+/// Refers to a stream without owning it: a `stream`, or a foreign one that cudasafe did not create,
+/// including the default streams. A foreign stream is used only during the calls that it is passed
+/// to.
 class stream_ref {
  public:
-  /// Names a foreign stream. A default stream is that of the context that is current now.
+  /// Refers to a foreign stream. A default stream's handle means the one of the current context.
+  /// @pre `native` is null, a default stream's handle, or a stream that has not been destroyed.
+  /// @throws cuda_error if the stream's context cannot be found.
   stream_ref(cudaStream_t native, source_line where = {},
              detail::null_stream meaning = CUDASAFE_NULL_STREAM)
-      : inside_(detail::foreign_handle(detail::spelt_out(native, meaning), where)) {}
+      : inside_(detail::foreign_handle(detail::resolve_null_stream(native, meaning), where)) {}
 
-  /// Names the foreign stream that `wrapper.get()` gives, as `cuda::stream_ref` does.
+  /// Refers to the foreign stream that `wrapper.get()` returns. `cuda::stream_ref` is such a
+  /// wrapper.
   template <detail::stream_wrapper Wrapper>
   stream_ref(const Wrapper& wrapper, source_line where = {},
              detail::null_stream meaning = CUDASAFE_NULL_STREAM)
       : stream_ref(wrapper.get(), where, meaning) {}
 
-  /// Blocks until the stream's work is done. Rethrows what one of its callbacks threw.
+  /// Blocks until the stream's work has finished, then rethrows the exception that one of its host
+  /// callbacks threw, if any.
+  /// @pre The stream is not being captured.
+  /// @throws usage_error if it is, or if the `stream` has been moved from or destroyed.
+  /// @throws cuda_error if work on the GPU has faulted.
+  ///
+  /// ```cpp
+  /// cs::launch(stream, cs::cover(values.size()), add<>, values, 1);
+  /// stream.synchronize();
+  /// ```
   void synchronize(source_line where = {}) const { detail::observe_stream(inside_, true, where); }
 
   /// Another name for `synchronize`.
   void sync(source_line where = {}) const { synchronize(where); }
 
-  /// Whether the stream's work is done. If so, rethrows what one of its callbacks threw.
+  /// Returns whether the stream's work has finished, without waiting for it. If it has, rethrows a
+  /// host callback's exception. It has the precondition and exceptions of `synchronize`.
   [[nodiscard]] bool query(source_line where = {}) const {
     return detail::observe_stream(inside_, false, where);
   }
@@ -62,21 +79,43 @@ class stream_ref {
   [[nodiscard]] bool done(source_line where = {}) const { return query(where); }
 
   /// Makes later work on this stream wait for `point`. The host does not wait.
+  /// @pre If this stream is being captured, `point` was last recorded in the same capture.
+  /// @throws usage_error if it was not, or if either object has been moved from.
+  ///
+  /// ```cpp
+  /// first.record(stop);
+  /// second.wait(stop);
+  /// ```
   void wait(const event& point, source_line where = {}) const {
     detail::access::inside(point).checked("event", where).await_on(inside_, where);
   }
 
-  /// Makes later work on this stream wait for the work that `other` has been given so far.
+  /// Makes later work on this stream wait for the work enqueued on `other` so far. The host does
+  /// not wait.
+  /// @pre If this stream is being captured, `other` belongs to the same capture.
+  /// @throws usage_error if it does not, or if either `stream` has been moved from or destroyed.
+  ///
+  /// ```cpp
+  /// cs::launch(second, cs::cover(4), add<>, values, 1);
+  /// third.wait(second);
+  /// ```
   void wait(stream_ref other, source_line where = {}) const {
     detail::wait_for_stream(inside_, other.inside_, where);
   }
 
-  /// Moves `point` to the end of the stream's work so far.
+  /// Records `point` after the work enqueued so far, replacing any earlier recording.
+  /// @pre The event and the stream are on the same device.
+  /// @throws usage_error if they are not, or if either has been moved from.
+  ///
+  /// ```cpp
+  /// cs::fill(first, values, 5);
+  /// first.record(stop);
+  /// ```
   void record(event& point, source_line where = {}) const {
     detail::access::inside(point).checked("event", where).record_on(inside_, where);
   }
 
-  /// A new event at the end of the stream's work so far.
+  /// Records a new event after the work enqueued so far, and returns it.
   [[nodiscard]] event record(source_line where = {}) const {
     event point = detail::access::make_on_host<event>(detail::context_of(inside_, where),
                                                       unsigned{cudaEventDisableTiming}, where);
@@ -89,12 +128,13 @@ class stream_ref {
     return detail::device_numbered(detail::context_of(inside_, where).device);
   }
 
-  /// Whether work given to the stream goes into a graph.
+  /// Whether the stream is being captured, so that its work is recorded into a graph and not run.
   [[nodiscard]] bool capturing(source_line where = {}) const {
     return detail::stream_access(inside_, where).capture().active;
   }
 
-  /// The CUDA handle. Memory that raw calls use through it is not kept alive; see `enqueue`.
+  /// The CUDA handle. cudasafe does not keep alive the memory that raw calls use through it, so
+  /// prefer `enqueue`, which does.
   [[nodiscard]] cudaStream_t native(source_line where = {}) const {
     detail::expose(inside_, where);
     return inside_.native;
@@ -108,19 +148,26 @@ class stream_ref {
   detail::stream_handle inside_;
 };
 
-/// How soon a stream's blocks are scheduled, when several streams have some waiting.
+/// Decides whose blocks are scheduled first when several streams have work ready. `high` is the
+/// device's highest priority.
 enum class priority : std::uint8_t { normal, high };
 
-/// Owns a stream that does not synchronise with the default stream. Destroying it does not wait:
-/// its work still runs, and keeps its buffers.
+/// Owns a non-blocking stream, which does not synchronize with the default stream. The destructor
+/// does not wait: enqueued work still runs, and its buffers stay alive until it finishes.
+///
+/// ```cpp
+/// const cs::stream stream;
+/// cs::device_buffer<int> values(stream, 4, 1);
+/// ```
 class stream : public stream_ref {
  public:
-  /// A stream on the current device.
+  /// Creates a stream on the current device.
+  /// @throws cuda_error if there is no GPU, or CUDA cannot create the stream.
   stream(source_line where = {}) : stream(priority::normal, where) {}
-  /// A stream of the given priority on the current device.
+  /// Creates a stream of the given priority on the current device.
   explicit stream(priority level, source_line where = {})
       : stream(cudasafe::device::current(where), level, where) {}
-  /// A stream on `home`.
+  /// Creates a stream on `home`, which need not be the current device.
   explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
       : stream(detail::context_on(home.id(), where), level, where) {}
 
@@ -158,14 +205,15 @@ class stream : public stream_ref {
         detail::handle_of(detail::open_stream(home, highest, where)));
   }
 
-  // Apart from the base, which an assignment through a stream_ref& can point elsewhere.
+  // The stream to destroy. It is stored apart from the base's handle, because an assignment through
+  // a `stream_ref&` can make that refer to another stream.
   detail::timeline* own_;
 };
 
 namespace detail {
 
-// A stream argument that also notes the caller's line, for functions whose variadic tail leaves no
-// room for a default argument.
+// A stream parameter that also records the caller's line. It serves variadic functions, which have
+// no room for a defaulted `source_line` at the end.
 struct stream_at {
   template <std::convertible_to<stream_ref> Stream>
     requires(!std::constructible_from<stream_ref, Stream, source_line, null_stream>)
@@ -177,7 +225,7 @@ struct stream_at {
   stream_at(Stream&& foreign, source_line line = {}, null_stream meaning = CUDASAFE_NULL_STREAM)
       : stream(std::forward<Stream>(foreign), line, meaning), where(line) {}
 
-  // A template would take the literal 0 for an int.
+  // Accepts the literal 0 as the default stream. The templates above would deduce `int` for it.
   stream_at(cudaStream_t foreign, source_line line = {}, null_stream meaning = CUDASAFE_NULL_STREAM)
       : stream(foreign, line, meaning), where(line) {}
 

@@ -1,4 +1,4 @@
-// What the process remembers in order to explain failures.
+// The process's error handler, and the list of recent launches that a fault's message shows.
 #pragma once
 
 #include <cxxabi.h>
@@ -9,14 +9,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The launches need no lock: a torn entry only blurs a hint.
+// The ring of recent launches has no lock. Racing threads can mix up an entry, but it is only a
+// hint in a message.
 class diagnostics {
  public:
   static constexpr process_part part = process_part::diagnostics;
 
   atomic<void (*)(const error&) noexcept> handler{nullptr};
 
-  // `name` must stay valid for good.
+  // `name` must stay valid until the process ends.
   void note_launch(const char* name, source_line where) noexcept {
     const unsigned position = count_.load();
     count_.store(position + 1);

@@ -1,4 +1,4 @@
-// Rules that hold in both host and device code.
+// Run-time checks that work in both host and device code.
 #pragma once
 
 #include <cstdio>
@@ -7,7 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 #ifdef __CUDACC__
-// One printf, so that reports from several threads do not interleave.
+// Prints the broken rule and traps. It uses a single printf, so that reports from several threads
+// do not interleave.
 [[noreturn]] __device__ __noinline__ inline void trap(const char* rule, const char* first_name,
                                                       long long first, const char* second_name,
                                                       long long second) {
@@ -19,16 +20,17 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 }
 #endif
 
-// The host throws, in every build. A kernel reports and traps, in checked builds.
-CUDASAFE_HOST_DEVICE constexpr void expect([[maybe_unused]] bool holds,
+// Checks a rule. If it is broken, host code throws usage_error in every build, and a kernel prints
+// it and traps in checked builds.
+CUDASAFE_HOST_DEVICE constexpr void expect([[maybe_unused]] bool satisfied,
                                            [[maybe_unused]] const char* rule,
                                            [[maybe_unused]] fact first,
                                            [[maybe_unused]] fact second,
                                            [[maybe_unused]] source_line where = nowhere()) {
 #ifndef __CUDA_ARCH__
-  if (!holds) fail(rule, {first, second}, where);
+  if (!satisfied) fail(rule, {first, second}, where);
 #elif CUDASAFE_CHECKED
-  if (!holds) trap(rule, first.name, first.number, second.name, second.number);
+  if (!satisfied) trap(rule, first.name, first.number, second.name, second.number);
 #endif
 }
 

@@ -6,8 +6,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// A run-time value of 32-bit type may have wrapped already, so only constants of that type pass.
-// Compilers print none of our text for a failed consteval call, so the name is the message.
+// A 32-bit value that was computed at run time may already have overflowed, so of 32-bit values
+// this accepts only constants. Compilers print no custom text for a failed consteval call, so the
+// class's name serves as the error message.
 class offset_is_32_bit_and_may_have_wrapped_use_index64 {
  public:
   template <integer T>
@@ -16,8 +17,9 @@ class offset_is_32_bit_and_may_have_wrapped_use_index64 {
       T number) noexcept
       : value(number) {}
 
-  // Not `__device__`: with it, nvcc crashes on a run-time argument instead of refusing it.
-  // A reference, or g++ would not print this name.
+  // This is not marked `__device__`, because nvcc then crashes on a run-time argument instead of
+  // refusing it. The parameter is a reference because g++ would not print the class's name
+  // otherwise.
   template <integer T>
     requires(sizeof(T) == 4)
   consteval offset_is_32_bit_and_may_have_wrapped_use_index64(const T& constant) noexcept

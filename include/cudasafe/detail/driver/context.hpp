@@ -1,25 +1,27 @@
-// Driver contexts, and the thread settings that the library changes for a moment.
+// Identifies driver contexts, and has guards that change a thread's context or capture mode.
 //
-// Almost any runtime call on a thread with no context creates one on GPU 0, which takes 500 MiB.
-// So the library makes its calls inside a context_scope, which then puts the caller's context back.
+// Almost any runtime call on a thread with no context creates one on GPU 0, which takes 500 MiB. So
+// the library makes its calls inside a context_scope, which restores the caller's context
+// afterwards.
 #pragma once
 
 #include <cudasafe/detail/driver/entry_points.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Sets of devices are the bits of one word.
+// A set of devices is stored as the bits of one 64-bit word.
 inline constexpr int max_devices = 64;
 
 struct context_timelines;
 
-// After these, no work runs in the context any more.
+// Whether `status` means that no more work will ever run in the context.
 constexpr bool ends_all_work(cudaError_t status) noexcept {
   return loses_context(status) || status == cudaErrorCudartUnloading ||
          status == cudaErrorContextIsDestroyed;
 }
 
-// A device's primary context, or one that the user made, which may be green. Never freed.
+// Describes a device's primary context, or a context that the user created, which may be a green
+// context. Records are never freed.
 struct context_record {
   void* handle;
   unsigned long long id;
@@ -28,15 +30,17 @@ struct context_record {
   bool green;
   context_record* older = nullptr;
   context_timelines* timelines = nullptr;  // belongs to the lifetime mechanism
-  atomic<cudaError_t> ended{cudaSuccess};  // why no work runs in it any more
+  atomic<cudaError_t> ended{cudaSuccess};  // the error that ended all its work, if any
 
-  // Takes note of what a call in this context returned.
+  // Returns `status`, the result of a call in this context. A failure is cleared from the
+  // last-error slot, and is remembered if it ends the context.
   cudaError_t observe(cudaError_t status) noexcept {
     if (status != cudaSuccess && ends_all_work(clear_last_error(status))) ended.store(status);
     return status;
   }
 };
 
+// The driver functions that deal with contexts, and the record of every context seen so far.
 struct known_contexts {
   static constexpr process_part part = process_part::contexts;
 
@@ -47,10 +51,10 @@ struct known_contexts {
   cudaError_t (*of_stream)(cudaStream_t, void**) = driver_lookup{"cuStreamGetCtx"};
   cudaError_t (*retain_primary)(void**, int) = driver_lookup{"cuDevicePrimaryCtxRetain"};
   cudaError_t (*primary_state)(int, unsigned*, int*) = driver_lookup{"cuDevicePrimaryCtxGetState"};
-  // The runtime's form of this one creates a context.
+  // The runtime's version of this function would create a context.
   cudaError_t (*exchange_capture_mode)(cudaStreamCaptureMode*) = driver_lookup{
       "cuThreadExchangeStreamCaptureMode"};
-  // On the path of each launch on a foreign stream, where the runtime's forms cost more.
+  // These three run at each launch on a foreign stream, and the runtime's versions are slower.
   cudaError_t (*is_capturing)(cudaStream_t,
                               cudaStreamCaptureStatus*) = driver_lookup{"cuStreamIsCapturing"};
   cudaError_t (*stream_id)(cudaStream_t, unsigned long long*) = driver_lookup{"cuStreamGetId"};
@@ -60,7 +64,8 @@ struct known_contexts {
   atomic<context_record*> newest;
 };
 
-// False once the user has destroyed the context. Its events would then crash the driver.
+// Returns false once the user has destroyed the context. Using its events would then crash the
+// driver.
 CUDASAFE_OUTLINED inline bool still_exists(context_record& context) noexcept {
   if (context.primary) return true;
   unsigned long long id = 0;
@@ -88,7 +93,8 @@ CUDASAFE_COLD inline context_record& add_context(void* handle, int device, bool 
   }
 }
 
-// Creates it if need be, and retains it for good, as the runtime does.
+// Creates the primary context if necessary, and retains it until the process ends, as the runtime
+// does.
 CUDASAFE_OUTLINED inline context_record& primary_context(int device, source_line where) {
   known_contexts& known = process_state<known_contexts>();
   if (known.primary[device].load() == nullptr) {
@@ -125,23 +131,23 @@ CUDASAFE_COLD inline context_record& look_up_context(void* handle, source_line w
   return add_context(handle, device, false, green != nullptr, where);
 }
 
-inline context_record& context_behind(void* handle, source_line where) {
+inline context_record& context_from_handle(void* handle, source_line where) {
   context_record*& recent = this_thread().recent_context;
   if (recent == nullptr || recent->handle != handle || !still_exists(*recent))
     recent = &look_up_context(handle, where);
   return *recent;
 }
 
-// Null if the thread has none.
+// Returns null if the thread has no current context.
 CUDASAFE_OUTLINED inline context_record* current_context(source_line where) {
   void* handle = nullptr;
   const cudaError_t status = process_state<known_contexts>().get_current(&handle);
   if (status == cudaErrorInitializationError) return nullptr;  // the first use of CUDA
   require(status, "finding the current context", where);
-  return handle != nullptr ? &context_behind(handle, where) : nullptr;
+  return handle != nullptr ? &context_from_handle(handle, where) : nullptr;
 }
 
-// The caller's context if it is on `device`, and else that device's primary context.
+// The current context if it is on `device`, and otherwise that device's primary context.
 inline context_record& context_on(int device, source_line where) {
   context_record* current = current_context(where);
   return current != nullptr && current->device == device ? *current
@@ -155,7 +161,8 @@ CUDASAFE_OUTLINED inline context_record& default_context(source_line where) {
   return context_on(device, where);
 }
 
-// For calls that belong to no device, such as pinned allocations. Prefers a context that exists.
+// A context for calls that belong to no device, such as pinned allocations. It prefers one that
+// already exists.
 CUDASAFE_OUTLINED inline context_record& any_context(source_line where) {
   int device = 0;
   require(cudaGetDevice(&device), "finding a GPU", where);
@@ -166,13 +173,14 @@ CUDASAFE_OUTLINED inline context_record& any_context(source_line where) {
   return primary_context(device, where);
 }
 
-// Asks the driver, because cudaStreamGetDevice destroys a capture on the stream.
+// The stream's context. This asks the driver, because cudaStreamGetDevice invalidates a capture on
+// the stream.
 CUDASAFE_OUTLINED inline context_record& context_of(cudaStream_t stream, source_line where) {
   if (stream == cudaStreamLegacy || stream == cudaStreamPerThread) return default_context(where);
   void* handle = nullptr;
   require(process_state<known_contexts>().of_stream(stream, &handle), "finding a stream's device",
           where);
-  return context_behind(handle, where);
+  return context_from_handle(handle, where);
 }
 
 inline void require_outside_callback() {
@@ -180,7 +188,8 @@ inline void require_outside_callback() {
     fail("a host callback cannot use CUDA; give it buffers as arguments", {}, nowhere());
 }
 
-// Makes a context current. It does not throw, for destructors' sake.
+// Makes a context current for a scope. It does not throw, so destructors can use it; check
+// `status()` instead.
 class context_scope {
  public:
   CUDASAFE_OUTLINED explicit context_scope(context_record& context) noexcept {
@@ -188,7 +197,8 @@ class context_scope {
     status_ = context.observe(still_exists(context) ? known.get_current(&previous_)
                                                     : cudaErrorContextIsDestroyed);
     if (status_ != cudaSuccess || previous_ == context.handle) return;
-    // A thread with no context keeps the one that its next runtime call would bind anyway.
+    // If the thread had no context, and its next runtime call would bind this one anyway, leave it
+    // current afterwards.
     int device = -1;
     if (previous_ == nullptr && context.primary) clear_last_error(cudaGetDevice(&device));
     status_ = context.observe(known.set_current(context.handle));
@@ -208,7 +218,7 @@ class context_scope {
   bool restores_ = false;
 };
 
-// The same for calls that may throw.
+// A context_scope that throws on failure, and inside a host callback.
 class context_guard : public context_scope {
  public:
   CUDASAFE_OUTLINED context_guard(context_record& context, source_line where)
@@ -217,8 +227,9 @@ class context_guard : public context_scope {
   }
 };
 
-// Allocating, freeing, querying or waiting destroys a global capture that is open on any thread,
-// unless the calling thread is in relaxed mode. Some context must have been looked up already.
+// Puts the calling thread in cudaStreamCaptureModeRelaxed for a scope. Without that, allocating,
+// freeing, querying or waiting invalidates a global-mode capture that is open on any thread. It
+// does nothing until the library has looked up its first context.
 class relaxed_capture_guard {
  public:
   relaxed_capture_guard() noexcept : active_(exchange()) {}

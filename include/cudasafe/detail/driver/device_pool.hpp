@@ -1,5 +1,6 @@
-// What the library keeps for each device: above all its pool. The default pool gives its memory
-// back at every sync, which makes the next allocation a hundred times slower.
+// The library's state for each device, chiefly its memory pool. CUDA's default pool is not used
+// because it releases its memory at every synchronization, which makes the next allocation a
+// hundred times slower.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,8 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 struct device_record {
   atomic<cudaMemPool_t> pool;
   atomic<std::int64_t> total_bytes;
-  atomic<std::int64_t> mapped_bytes;  // of buffers made under capture, which bypass the pool
-  atomic<std::uint64_t> peer_bits;    // the other devices whose memory this one can reach
+  atomic<std::int64_t> mapped_bytes;  // in buffers made under capture, which bypass the pool
+  atomic<std::uint64_t> peer_bits;    // the other devices whose memory this one can access
   atomic<void*> empty_tensor;         // what tensor maps of empty tensors point to
 };
 
@@ -41,7 +42,8 @@ CUDASAFE_COLD inline void create_pool(int device, source_line where) {
   require(cudaMemPoolCreate(&pool, &properties), operation, where, {{"device", device}});
   std::uint64_t keep_all = UINT64_MAX;
   cudaError_t status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all);
-  // Or an allocation could make its stream wait for unrelated work on another.
+  // Forbid internal dependencies, or an allocation could make its stream wait for unrelated work on
+  // another stream.
   int never = 0;
   if (status == cudaSuccess)
     status = cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &never);
@@ -65,14 +67,14 @@ CUDASAFE_COLD inline std::int64_t pool_bytes(int device, cudaMemPoolAttr which, 
   return static_cast<std::int64_t>(bytes);
 }
 
-// Gives back unused memory, down to `keep_bytes` reserved.
+// Releases unused memory to the system, until `keep_bytes` remain reserved.
 CUDASAFE_COLD inline void trim_pool(int device, std::size_t keep_bytes, source_line where) {
   const context_guard guard(context_on(device, where), where);
   const relaxed_capture_guard relaxed;
   require(cudaMemPoolTrimTo(pool_of(device, where), keep_bytes), "trimming a pool", where);
 }
 
-// Maps the pool of `device` for `peer`. Pools ignore cudaDeviceEnablePeerAccess.
+// Lets `peer` access the pool of `device`. Pools ignore cudaDeviceEnablePeerAccess.
 CUDASAFE_COLD inline void open_pool_to(int device, int peer, source_line where) {
   const context_guard guard(context_on(device, where), where);
   const relaxed_capture_guard relaxed;

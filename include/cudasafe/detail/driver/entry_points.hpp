@@ -1,4 +1,4 @@
-// Driver functions, found at run time so that a program starts where there is no driver.
+// Looks up driver functions at run time, so that a program can start on a machine with no driver.
 #pragma once
 
 #include <cudasafe/core/check.hpp>
@@ -20,14 +20,16 @@ CUDASAFE_COLD inline void* driver_address(const char* name, unsigned version, so
   return address;
 }
 
-// The function as CUDA `version` declares it. Signatures are spelt with plain types, to keep
-// <cuda.h> out. A driver status has the number of the runtime status that means the same.
+// Returns the function with the signature that it has in CUDA `version`. Callers write signatures
+// with runtime and built-in types, to avoid including <cuda.h>. A CUresult can be read as a
+// cudaError_t, because statuses with the same meaning have the same number.
 template <function_type Function>
 Function* driver_function(const char* name, source_line where, unsigned version = 12000) {
   return reinterpret_cast<Function*>(driver_address(name, version, where));
 }
 
-// Converts to a pointer to any function, for a table whose members already state their types.
+// Looks up `name` when converted to a function pointer, so that a table of functions states each
+// signature only once.
 struct driver_lookup {
   const char* name;
 

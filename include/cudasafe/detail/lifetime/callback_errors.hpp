@@ -1,14 +1,15 @@
-// Takes what a callback throws to the stream that ran it.
+// Delivers a host callback's exception to the stream that ran the callback.
 //
-// CUDA does not tell a callback which launch it belongs to. But an exec's launches run one after
-// another, and each runs each host node once, so a callback can count its runs.
+// CUDA does not tell a callback which graph launch it belongs to. But an exec's launches run one
+// after another, and each runs each host node once, so a callback finds its launch by counting its
+// own runs.
 #pragma once
 
 #include <cudasafe/detail/lifetime/submission.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// One run of a callback, or one launch of an exec that has some.
+// One direct enqueue of a callback, or one launch of an exec that contains callbacks.
 struct launch_record {
   timeline* line = nullptr;
   unsigned long long stream_id = 0;
@@ -16,17 +17,17 @@ struct launch_record {
   std::uint64_t last_tick = 0;   // nor later than this
 };
 
-// An exec's launches that are not known to be over. The exec and its callbacks share it.
+// An exec's launches that are not known to have finished. The exec and its callbacks share it.
 struct launch_log {
   list<launch_record> pending;
-  std::uint64_t finished = 0;  // how many came before those
-  bool countable = true;       // false if some launches are missing, or never ran
+  std::uint64_t finished = 0;  // the number of launches before those in `pending`
+  bool countable = true;       // false if a callback's runs may not match the launches
   bool closed = false;         // the exec is gone
   int references = 1;
 
   [[nodiscard]] std::uint64_t launches() const noexcept { return finished + pending.size(); }
 
-  // Under the lock.
+  // Requires the lock.
   void drop_finished() noexcept {
     std::size_t done = 0;
     while (done < pending.size() && pending[done].line->reached(pending[done].last_tick)) ++done;
@@ -34,19 +35,19 @@ struct launch_log {
     finished += done;
   }
 
-  // Under the lock.
+  // Requires the lock.
   void release() noexcept {
     if (--references == 0) delete this;
   }
 };
 
-// Under the lock. The work that `work` is about to enqueue.
+// Requires the lock. Describes the work that `work` is about to enqueue.
 inline launch_record record_for(const submission& work) noexcept {
   timeline& line = *work.line();
   return {&line, line.key, line.now().tick + 1, UINT64_MAX};
 }
 
-// Owns a closure until its last run is over.
+// Owns a callback's closure until its last run has finished.
 class callback : public resource {
  public:
   callback() : resource(disposal::after_uses) { runs_user_code = has_callbacks = true; }
@@ -67,13 +68,13 @@ class callback : public resource {
     this_thread().in_callback = nested;
   }
 
-  // Notes that `work` is about to enqueue it.
+  // Notes that `work` is about to enqueue this callback.
   void enqueued_by(const submission& work) {
     const registry_lock state;
     if (work.line() != nullptr) direct_ = record_for(work);
   }
 
-  // Under the lock. Notes that an exec's later launches will run it.
+  // Requires the lock. Notes that the later launches in an exec's log will run this callback.
   CUDASAFE_OUTLINED void add_log(launch_log& log) {
     bool known = false;
     logs_.erase_if([&](launch_log* other) {
@@ -93,8 +94,8 @@ class callback : public resource {
  private:
   virtual void run() = 0;
 
-  // Under the lock. Has no timeline if the run could belong to launches on several streams, or to
-  // one that the library did not see.
+  // Requires the lock. Finds the launch that a run belongs to. The result has no timeline if the
+  // run could belong to launches on several streams, or to one that the library did not see.
   [[nodiscard]] launch_record launch_of(std::uint64_t run_number) const noexcept {
     if (direct_.line != nullptr) return direct_;
     if (countable_ && logs_[0]->countable) {
@@ -112,8 +113,8 @@ class callback : public resource {
     return earliest;
   }
 
-  // A stream holds one exception, so that a graph that throws at each replay fills nothing. The
-  // error handler gets those that no stream can hold.
+  // Stores the exception on its stream's timeline, or else passes it to the error handler. A stream
+  // holds only one, so that a graph that throws at every launch does not accumulate them.
   CUDASAFE_COLD void deliver(const std::exception_ptr& thrown, std::uint64_t run_number) const {
     handle_exit_and_fork();
     if (const registry_lock state; true) {
@@ -132,7 +133,7 @@ class callback : public resource {
   launch_record direct_;
   list<launch_log*> logs_;
   atomic<std::uint64_t> runs_;
-  std::uint64_t first_launch_ = 0;  // the number, in its one log, of the launch of run 0
+  std::uint64_t first_launch_ = 0;  // the launch number of run 0, if there is only one log
   bool countable_ = false;
 };
 

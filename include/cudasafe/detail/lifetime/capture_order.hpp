@@ -1,5 +1,6 @@
-// Where in a capture a buffer is used, so that temporaries that never overlap can share memory.
-// The order is read from the graph itself, which also shows the waits that raw calls made.
+// Records where in a capture a buffer is used, so that temporaries whose uses never overlap can
+// share memory. The order is read from the graph itself, so it includes dependencies that raw calls
+// added.
 #pragma once
 
 #include <cudasafe/detail/lifetime/resource.hpp>
@@ -27,12 +28,12 @@ class capture_frontier {
     for (const std::uint64_t node : other.nodes_) nodes_.push_back(node);
   }
 
-  // Whether work behind `later` is sure to run after all these nodes. The search is bounded, and
-  // answers no when it gives up.
+  // Whether work that depends on `later` is sure to run after all these nodes. The search is
+  // bounded, and returns false if it gives up.
   [[nodiscard]] CUDASAFE_COLD bool precedes(const capture_frontier& later) const {
     constexpr std::size_t most_visits = 4096;
     if (!known_ || !later.known_) return false;
-    word_map seen;  // in the order found, so it is also the queue
+    word_map seen;  // keeps insertion order, so it is also the breadth-first queue
     for (const std::uint64_t node : later.nodes_) seen[node] = 1;
     for (std::size_t found = 0, visited = 0;; ++visited) {
       while (found < nodes_.size() && seen.get(nodes_[found]) != 0) ++found;
@@ -61,7 +62,8 @@ class capture_frontier {
 
 // The uses of a buffer that was made under a capture.
 struct capture_history {
-  // Uses that run one after another: the first behind `start`, and the last before `end`.
+  // A sequence of uses that run one after another. The first depends on `start`, and the last
+  // finishes at `end`.
   struct chain {
     capture_frontier start;
     capture_frontier end;
@@ -70,7 +72,7 @@ struct capture_history {
   static constexpr std::size_t most_chains = 16;
 
   unsigned long long capture_id = 0;
-  const resource* contents = nullptr;  // what the capture's graph keeps
+  const resource* contents = nullptr;  // the holder of the capture's resources
   capture_frontier initialized;
   bool has_initial_value = false;
   chain chains[most_chains];
@@ -78,13 +80,14 @@ struct capture_history {
   atomic<bool> incomplete;  // it has uses that `chains` does not show
   atomic<bool> being_updated;
 
-  // Adds the work that `stream` was given since it stood at `start`.
+  // Records a use: the work that was captured on `stream` since its frontier was `start`.
   CUDASAFE_COLD void add_use(const capture_frontier& start, cudaStream_t stream) {
     if (incomplete.load() || being_updated.exchange(true)) return incomplete.store(true);
     std::size_t place = chain_count;
     while (place > 0 && !chains[place - 1].end.precedes(start)) --place;
-    // A branch may read the initial value without waiting for the node that writes it again. That
-    // works only while nothing else writes the memory.
+    // A branch of the graph may read the initial value without depending on the node that writes it
+    // again at each launch. That is correct only while nothing else writes the memory, so such a
+    // buffer must not share it.
     if (place == 0 &&
         (chain_count == most_chains || (has_initial_value && !initialized.precedes(start))))
       return incomplete.store(true);
@@ -93,7 +96,7 @@ struct capture_history {
     being_updated.store(false);
   }
 
-  // Notes that the work just given to `stream` wrote the buffer's initial value.
+  // Notes that the work just captured on `stream` writes the buffer's initial value.
   void note_initialized(cudaStream_t stream) {
     initialized.read(stream);
     has_initial_value = true;

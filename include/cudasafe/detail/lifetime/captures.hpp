@@ -1,4 +1,5 @@
-// What each open capture keeps alive.
+// Finds the holder that keeps a capture's resources alive, whether the library or other code began
+// the capture.
 #pragma once
 
 #include <cudasafe/detail/lifetime/keeping.hpp>
@@ -27,12 +28,13 @@ CUDASAFE_OUTLINED inline capture_state capture_on(cudaStream_t stream, source_li
 
 struct capture_record {
   unsigned long long id;
-  resource* contents;             // keeps what the capture refers to
-  bool is_body = false;           // of an if or while node
-  atomic<resource*> temporaries;  // the memory that they share, which `contents` keeps
+  resource* contents;             // keeps alive what the capture refers to
+  bool is_body = false;           // it captures the body of an if or while node
+  atomic<resource*> temporaries;  // the temporaries' shared memory, which `contents` keeps
 };
 
-// Makes `contents` keep what a capture that the library began refers to, until `end_capture`.
+// Registers a capture that the library began. Until `end_capture`, `contents` is made to keep every
+// resource that the captured calls use.
 inline capture_record& register_capture(unsigned long long id, resource& contents, bool is_body) {
   capture_record* record = new capture_record{id, &contents, is_body, {}};
   const registry_lock state;
@@ -52,30 +54,32 @@ inline void end_capture(capture_record& record) noexcept {
 // Whether a call under the capture failed, on any thread.
 inline bool is_spoilt(const capture_record& record) {
   const registry_lock state;
-  return record.contents->tracking.spoilt;
+  return record.contents->tracking.capture_failed;
 }
 
-// The driver calls this when a foreign graph, its execs and their launches are all over.
+// The destructor of the CUDA user object below. The driver calls it once a foreign graph and its
+// execs have been destroyed, and their launches have finished.
 CUDASAFE_COLD inline void foreign_graph_ended(void* subject) {
   const capture_record* record = static_cast<capture_record*>(subject);
   if (const registry_lock state; true) {
     if (state->captures.get(record->id) == word_of(record)) state->captures.erase(record->id);
     // Its launches are over, so the host need not wait for them.
-    record->contents->tracking.uses_unseen = false;
-    registry::drop_reference(*record->contents, state->orphans);
+    record->contents->tracking.launches_untracked = false;
+    registry::drop_reference(*record->contents, state->released_in_callbacks);
     state->reclaimer_wanted = true;
   }
   delete record;
   start_reclaimer_if_wanted();
 }
 
-// If someone else began the capture, its record is made here, and their graph is given it.
+// Returns the capture's record. If other code began the capture, the record is created here, and
+// attached to that graph as a CUDA user object.
 CUDASAFE_COLD inline capture_record& record_of(const capture_state& capture, source_line where) {
   if (const registry_lock state; state->captures.get(capture.id) != 0)
     return *pointer_in<capture_record>(state->captures.get(capture.id));
   constexpr const char* operation = "attaching owners to a graph";
   capture_record* record = new capture_record{capture.id, new resource, false, {}};
-  record->contents->tracking.uses_unseen = true;
+  record->contents->tracking.launches_untracked = true;
   cudaUserObject_t object = nullptr;
   cudaError_t status =
       cudaUserObjectCreate(&object, record, foreign_graph_ended, 1, cudaUserObjectNoDestructorSync);
@@ -94,8 +98,8 @@ CUDASAFE_COLD inline capture_record& record_of(const capture_state& capture, sou
   return *pointer_in<capture_record>(entry);
 }
 
-// Whether a buffer that was made under a capture has died, and was used nowhere but where its
-// history says. If so, gives the marks of its initialization.
+// Whether the owner of a buffer that was made under a capture has been destroyed, and its history
+// lists all its uses. If so, adds the marks of its initialization to `initialization`.
 inline bool died_in_capture(resource& block, mark_set& initialization) {
   const registry_lock state;
   if (block.tracking.references > 1 || block.history->incomplete.load()) return false;

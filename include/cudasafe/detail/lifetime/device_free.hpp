@@ -1,12 +1,13 @@
-// Frees device memory in stream order, as soon as its last reference goes.
+// Frees device memory in stream order, as soon as its last reference is dropped.
 //
-// The free goes on a stream of the user's that already follows every use, if we own one. Making
-// such a stream wait for the others would hold up unrelated work, and a foreign stream may be gone.
-// So in other cases it goes on a release stream: one of the library's own, which waits for the
-// uses. There is one for each set of streams, so a stalled stream delays only its own buffers.
+// If one of the user's owned streams is already ordered after every use, the free is enqueued
+// there. Making a user's stream wait for the other uses would delay unrelated work, and a foreign
+// stream may have been destroyed. So in other cases the free goes on a release stream: a stream of
+// the library's own, which waits for the uses. There is one for each set of streams, so a stalled
+// stream delays only its own buffers.
 //
-// That costs a microsecond, so small blocks take shorter ways, which can keep up to `batch_bytes`
-// of each stream's memory from cudaMalloc for a little longer.
+// That costs a microsecond, so small blocks take shortcuts. Those can keep up to `batch_bytes` of
+// each stream's memory from cudaMalloc for a little longer.
 #pragma once
 
 #include <cudasafe/detail/lifetime/streams.hpp>
@@ -16,7 +17,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // Half of the smallest amount that a pool takes from the device.
 inline constexpr std::int64_t batch_bytes = 16 << 20;
 
-// Under the lock.
+// Requires the lock.
 inline bool follows_uses(const timeline& line, const resource& item) noexcept {
   for (const mark use : item.tracking.uses) {
     if (!line.follows(use)) return false;
@@ -25,8 +26,8 @@ inline bool follows_uses(const timeline& line, const resource& item) noexcept {
          line.context.ended.load() == cudaSuccess;
 }
 
-// Under the lock. The stream that allocated the memory comes first, since it is likely to want it
-// again.
+// Requires the lock. Returns a stream that is ordered after every use of the item, or null. The
+// stream that allocated the memory is preferred, since it is the most likely to reuse it.
 inline timeline* stream_after_uses(const resource& item) noexcept {
   timeline* allocator = item.tracking.allocated_on;
   if (follows_uses(*allocator, item)) return allocator;
@@ -37,7 +38,8 @@ inline timeline* stream_after_uses(const resource& item) noexcept {
   return nullptr;
 }
 
-// Under the lock. Counts the block in the timeline's `delayed_bytes`, if there is room.
+// Requires the lock. Adds the block to the timeline's `delayed_bytes` and returns true, unless that
+// would reach `batch_bytes`.
 inline bool may_delay(timeline& line, const resource& item) noexcept {
   if (line.small_frees == nullptr && line.completed(line.last_free)) line.delayed_bytes = 0;
   if (line.delayed_bytes + item.bytes >= batch_bytes) return false;
@@ -45,7 +47,8 @@ inline bool may_delay(timeline& line, const resource& item) noexcept {
   return true;
 }
 
-// Null if it cannot be made. The caller is counted in its `loans`, which keeps it from reuse.
+// The release stream for the set of streams in `uses`, or null if it cannot be created. The caller
+// is counted in its `loans`, so that it is not reassigned, and must decrement that.
 CUDASAFE_OUTLINED inline timeline* release_stream_for(context_record& context,
                                                       const mark_set& uses) {
   std::uint64_t key = 1;
@@ -67,8 +70,8 @@ CUDASAFE_OUTLINED inline timeline* release_stream_for(context_record& context,
   return ++line.loans, &line;
 }
 
-// Under the lock. Lets the streams that allocated and used the memory take it back, at their next
-// allocation or sync: see reuse_freed_memory.
+// Requires the lock. Lets the streams that allocated and used the memory reuse it, from their next
+// allocation or synchronization on: see reuse_freed_memory.
 inline void offer_for_reuse(timeline& release, mark freed, timeline& allocator) {
   release.followed.drop_completed();
   if (release.followed.size() > free_batch::most_awaited) return;
@@ -85,9 +88,10 @@ inline void offer_for_reuse(timeline& release, mark freed, timeline& allocator) 
   }
 }
 
-// `awaited` is null on a user's stream, and on a release stream is what that must wait for first.
+// Enqueues the free on `line`, and returns whether it could. On a release stream, `awaited` is the
+// uses to wait for first. On a user's stream, it is null.
 CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark_set* awaited) {
-  if (!may_touch(line.context)) return false;
+  if (!may_use_context(line.context)) return false;
   const stream_loan loan(line);
   if (loan.status() != cudaSuccess) return false;
   if (awaited != nullptr) {
@@ -105,9 +109,9 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
   const mark freed = line.advance();
   bool ends_batch = false;
   if (const registry_lock state; true) {
-    if (line.last_free < freed.tick) line.due = line.last_free = freed.tick;
+    if (line.last_free < freed.tick) line.event_due = line.last_free = freed.tick;
     state->watch(line);
-    // Freeing may itself run work that needs what the item keeps.
+    // Freeing may itself enqueue work that needs the resources that the item keeps.
     if (!item.tracking.kept.empty()) item.tracking.uses.add(freed);
     ends_batch = awaited != nullptr && (line.delayed_bytes += item.bytes) >= batch_bytes;
     if (ends_batch) {
@@ -116,11 +120,13 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
     }
   }
   if (ends_batch || !loan.open_to_background()) record_progress(line, loan.stream());
-  // The GPU had finished with a large buffer, so cudaMalloc can have it without delay.
+  // If the GPU had already finished with the memory, poll now, so that cudaMalloc can take a large
+  // amount without delay.
   if ((ends_batch || item.bytes >= batch_bytes) && item.tracking.uses.size() == 0) poll(line);
   return true;
 }
 
+// A context on `device` that still exists and that this thread may use, or null.
 CUDASAFE_COLD inline context_record* surviving_context(int device) noexcept {
   context_record* context = process_state<known_contexts>().primary[device].load();
   if (context != nullptr || this_thread().in_background) return context;
@@ -134,7 +140,7 @@ CUDASAFE_COLD inline context_record* surviving_context(int device) noexcept {
 enum class free_outcome : std::uint8_t { freed, left_for_allocation, failed };
 
 CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
-  // The pool outlives a context that the user has destroyed.
+  // The pool outlives a context that the user has destroyed, so another context can do the free.
   context_record* context = item.context;
   if (!still_exists(*context)) context = surviving_context(item.device);
   if (context == nullptr) return free_outcome::failed;
@@ -146,7 +152,8 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
   if (const registry_lock state; true) {
     uses.drop_completed();
     line = stream_after_uses(item);
-    // What a holder's free does, later calls on its stream may expect to see.
+    // A holder's free may enqueue work whose effects later calls on its stream expect to see, so a
+    // holder takes neither shortcut below.
     const bool holder = !item.tracking.kept.empty();
     if (line != nullptr && line->bound == timeline::binding::foreign) {
       const mark use = uses.size() == 1 ? *uses.begin() : mark{};
@@ -159,8 +166,9 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
       line = nullptr;
     } else if (line != nullptr && uses.size() == 0 && !holder && !line->exposed &&
                !may_delay(*line, item)) {
-      // The stream may have been given long work since. But if the user has its handle, raw calls
-      // on it may be using the memory.
+      // Use a release stream, because long work may have been enqueued on this one since the last
+      // use. That is not safe if the user has its handle, since raw calls on it may be using the
+      // memory.
       line = nullptr;
     }
   }
@@ -174,8 +182,8 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
   return done ? free_outcome::freed : free_outcome::failed;
 }
 
-// Frees what was left for an allocation on `stream`, whose own event will cover that. Returns those
-// resources, to be disposed of.
+// Frees the small blocks that were waiting for the next allocation on `stream`. That allocation's
+// event will also cover these frees. Returns the resources, which the caller must release.
 CUDASAFE_OUTLINED inline resource* free_small_blocks(timeline& line, cudaStream_t stream) {
   resource* blocks = nullptr;
   if (const registry_lock state; line.small_frees != nullptr) {
@@ -190,9 +198,9 @@ CUDASAFE_OUTLINED inline resource* free_small_blocks(timeline& line, cudaStream_
   return blocks;
 }
 
-// The pool gives a stream memory that was freed on another only if it has waited for that free. So
-// this makes `stream` wait for each batch whose own waits it has made already, which delays
-// nothing.
+// The pool lets a stream reuse memory that was freed on another stream only after it has waited for
+// that free. So this makes `stream` wait for each batch of frees whose dependencies it already
+// follows, which delays nothing.
 CUDASAFE_OUTLINED inline void reuse_freed_memory(timeline& line, cudaStream_t stream) {
   mark_set joined;
   if (const registry_lock state; true) {
@@ -204,7 +212,7 @@ CUDASAFE_OUTLINED inline void reuse_freed_memory(timeline& line, cudaStream_t st
       return true;
     });
   }
-  // A failure costs only memory.
+  // Errors are ignored: a failed wait only means that the memory is reused later.
   for (const mark freed : joined) order_after(line, stream, freed);
 }
 

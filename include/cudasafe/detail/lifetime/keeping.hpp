@@ -1,4 +1,5 @@
-// Resources that keep other resources: graphs, tables of pointers, and objects that hold views.
+// Links holders to the resources that they keep alive. Holders include graphs, tables of pointers,
+// and buffers whose elements contain views.
 #pragma once
 
 #include <cudasafe/detail/lifetime/capture_order.hpp>
@@ -6,7 +7,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Under the lock. Puts `item` at `position` of what `holder` keeps, which is vacant or the end.
+// Requires the lock. Makes `holder` keep `item`, at `position` in its `kept` list. That position
+// must be vacant, or the end of the list.
 CUDASAFE_OUTLINED inline void link(resource& holder, std::size_t position, resource& item) {
   list<resource_link>& kept = holder.tracking.kept;
   if (position == kept.size()) kept.push_back({});
@@ -23,7 +25,8 @@ CUDASAFE_OUTLINED inline void link(resource& holder, std::size_t position, resou
   holder.has_callbacks = holder.has_callbacks || item.has_callbacks;
 }
 
-// Under the lock.
+// Requires the lock. Appends a link, unless `holder` was the last to link `item`. That avoids most
+// duplicates, and the rest are harmless.
 inline void link_once(resource& holder, resource& item) {
   if (item.tracking.last_holder != &holder) link(holder, holder.tracking.kept.size(), item);
 }
@@ -35,14 +38,15 @@ inline std::size_t keep(resource& holder, resource& item) {
   return holder.tracking.kept.size() - 1;
 }
 
-// Makes `holder` keep what `source` keeps now. Later additions are not its concern.
+// Makes `holder` keep what `source` keeps now, but not what is added to `source` later.
 inline void keep_contents(resource& holder, const resource& source) {
   const registry_lock state;
   for (const resource_link entry : source.tracking.kept) link_once(holder, *entry.other);
 }
 
-// Under the lock. Visits `start`, and each resource that `edges` leads to from one for which
-// `visit` returned true. Each is visited once in a traversal, which may have several starts.
+// Requires the lock. Walks the links between resources without recursion. `from` visits `start`,
+// and follows `edges` out of each resource for which `visit` returns true. One traversal visits
+// each resource at most once, even across several calls of `from`.
 class traversal {
  public:
   explicit traversal(registry& state) noexcept : number_(++state.traversals) {}

@@ -1,11 +1,12 @@
-// What a graph's exec keeps, which updates change while launches are in flight.
+// The resources that a graph's exec keeps alive, which updates replace while launches are in
+// flight.
 #pragma once
 
 #include <cudasafe/detail/lifetime/callback_errors.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// It keeps resources in numbered positions, so that replacing one takes constant time.
+// A holder that keeps resources at numbered positions, so that replacing one takes constant time.
 class launchable : public resource {
  public:
   ~launchable() override {
@@ -14,7 +15,8 @@ class launchable : public resource {
     log_->release();
   }
 
-  // Keeps `item` in place of what was at `position`, or at the end, and returns where.
+  // Keeps `item` in place of the resource at `position`, or appends it if `position` is past the
+  // end. Returns the position used.
   std::size_t replace(std::size_t position, resource& item) {
     resource* unreferenced = nullptr;
     if (const registry_lock state; true) {
@@ -27,7 +29,7 @@ class launchable : public resource {
     return position;
   }
 
-  // From `first` on, keeps what `source` keeps, in the same order, and nothing else.
+  // Makes the positions from `first` on keep exactly what `source` keeps, in the same order.
   void mirror(std::size_t first, const resource& source) {
     resource* unreferenced = nullptr;
     if (const registry_lock state; true) {
@@ -42,7 +44,7 @@ class launchable : public resource {
     release_loop::run(unreferenced, deleters::run, nullptr);
   }
 
-  // Notes that the user may launch it with raw calls.
+  // Notes that the user has the exec's handle, and may launch it with raw calls.
   void expose() {
     const registry_lock state;
     log_->countable = false;
@@ -67,11 +69,12 @@ class launchable : public resource {
   }
 
  private:
-  // Under the lock.
+  // Requires the lock.
   void put(traversal& walk, std::size_t position, resource* item, resource*& unreferenced) {
     if (position < tracking.kept.size()) {
       if (tracking.kept[position].other == item) return;
-      // The graph that is being mirrored still refers to an item that only moves.
+      // An item that only changes position survives this, because the mirrored graph still refers
+      // to it.
       if (resource* former = unlink(*this, position))
         registry::drop_reference(*former, unreferenced);
     }

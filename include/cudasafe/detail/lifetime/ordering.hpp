@@ -1,4 +1,4 @@
-// Waits between streams, events and the host.
+// Implements events, and makes streams or the host wait for events and streams.
 #pragma once
 
 #include <cudasafe/detail/lifetime/submission.hpp>
@@ -6,7 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Takes note that the host has seen `point` complete, and collects what waited for it.
+// Notes that the host has seen `point` complete, and releases what was waiting for it.
+// `synchronized` is false if the host learned that only from a query, or through another stream.
 CUDASAFE_OUTLINED inline void note_completed(mark point, bool synchronized) {
   timeline& line = *point.line;
   bool has_frees = false;
@@ -14,15 +15,16 @@ CUDASAFE_OUTLINED inline void note_completed(mark point, bool synchronized) {
   if (const registry_lock state; true) {
     has_frees = !synchronized && !line.completed(line.last_free);
     if (!has_frees) line.finish(point.tick);
-    has_work = line.watched || state->orphans != nullptr || state->finalizers != nullptr ||
-               state->left_for_callers != nullptr;
+    has_work = line.watched || state->released_in_callbacks != nullptr ||
+               state->finalizers != nullptr || state->left_for_user_threads != nullptr;
   }
-  // Only `poll` hands freed memory back to cudaMalloc, so it alone may advance the timeline then.
+  // Frees are pending that the host has not synchronized with. Only `poll` does that, which lets
+  // cudaMalloc take the memory, so it must be the one to advance the timeline.
   if (has_frees) refresh(point);
   if (has_work) collect(&line, deleters::run);
 }
 
-// A resource, because a graph's event nodes refer to it.
+// The state of an `event`. It is a resource because a graph's event nodes keep it alive.
 class event_state final : public resource {
  public:
   event_state(context_record& made_in, unsigned flags, source_line where) : home(made_in) {
@@ -36,7 +38,7 @@ class event_state final : public resource {
     if (scope.status() == cudaSuccess) swallow(cudaEventDestroy(handle), "destroying an event");
   }
 
-  // Notes that a graph or raw code may record it too.
+  // Notes that a graph or raw code may also record the event, so `recorded_` cannot be trusted.
   void expose() {
     const registry_lock state;
     exposed_ = true;
@@ -53,7 +55,7 @@ class event_state final : public resource {
     std::uint64_t version = 0;
     if (const registry_lock state; true) {
       recorded_ = {};
-      // Of two threads that record it at once, either may win.
+      // If two threads record the event at once, either may win, so neither stores its mark.
       if (++version_; recorders_++ == 0) version = version_;
     }
     const cudaError_t status = cudaEventRecord(handle, access.stream());
@@ -74,7 +76,7 @@ class event_state final : public resource {
            where);
     }
     if (line != nullptr && before.may_be_captured) {
-      // The wait may draw the stream into the event's capture.
+      // Waiting for an event that was recorded in a capture makes this stream join that capture.
       access.prepare_for_capture();
     } else if (line != nullptr && has_due_event(*line)) {
       require(record_progress(*line, access.stream()), "recording an event", where);
@@ -87,7 +89,8 @@ class event_state final : public resource {
     }
   }
 
-  // Blocks until the GPU has reached the event, or with `block` false, asks whether it has.
+  // Synchronizes with the event or, if `block` is false, queries it. Returns whether it is
+  // complete.
   CUDASAFE_OUTLINED bool observe(bool block, source_line where) const {
     const snapshot before = read();
     if (before.capture_id != 0)
@@ -122,12 +125,12 @@ class event_state final : public resource {
 
   static bool has_due_event(const timeline& line) {
     const registry_lock state;
-    return line.due != 0;
+    return line.event_due != 0;
   }
 
   mark recorded_;                      // its place on a timeline, if known
   unsigned long long capture_id_ = 0;  // the capture that it was last recorded in, if any
-  std::uint64_t version_ = 0;          // counts its records
+  std::uint64_t version_ = 0;          // counts the times that it has been recorded
   int recorders_ = 0;
   bool exposed_ = false;
 };
@@ -139,7 +142,9 @@ inline void wait_for_stream(const stream_handle& stream, const stream_handle& ot
   point.await_on(stream, where);
 }
 
-// Blocks until the stream's work is done, or with `block` false, asks whether it is.
+// Synchronizes with the stream or, if `block` is false, queries it. Returns whether its work has
+// finished. If so, it first releases what waited for that work, and rethrows a callback's
+// exception.
 CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream, bool block,
                                              source_line where) {
   mark point;
@@ -153,7 +158,7 @@ CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream, bool b
     point = access.line()->now();
     point.line->followed.drop_completed();
     followed.add(point.line->followed);
-    awaits_work = !point.line->awaiting_work.empty();
+    awaits_work = !point.line->pending_enqueue_refs.empty();
   }
   if (awaits_work) {
     if (resource_refs none; true) const submission late(stream, none, work_kind::other, where);
@@ -168,7 +173,7 @@ CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream, bool b
   }
   note_completed(point, block);
   for (const mark other : followed) note_completed(other, false);
-  rethrow_from(point);
+  rethrow_callback_exception(point);
   return true;
 }
 

@@ -1,4 +1,4 @@
-// The reference that a public owner has to its resource.
+// The reference that a public owner, such as a buffer or an event, holds to its resource.
 #pragma once
 
 #include <concepts>
@@ -7,7 +7,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Under the lock.
+// Requires the lock.
 CUDASAFE_OUTLINED inline token assign_slot(registry& state, resource& fresh) {
   if (state.vacant_slots.empty()) {
     constexpr std::size_t batch = 256;
@@ -20,11 +20,11 @@ CUDASAFE_OUTLINED inline token assign_slot(registry& state, resource& fresh) {
   return token(place);
 }
 
-// Takes over a new resource, and gives the token for its views.
+// Takes ownership of a new resource, and returns the token for its views.
 CUDASAFE_OUTLINED inline token register_resource(resource* fresh) {
   try {
     require_outside_callback();
-    if (fresh->runs_user_code) stop_before_statics_die();
+    if (fresh->runs_user_code) stop_threads_before_static_destructors();
     const registry_lock state;
     return assign_slot(*state, *fresh);
   } catch (...) {
@@ -33,19 +33,20 @@ CUDASAFE_OUTLINED inline token register_resource(resource* fresh) {
   }
 }
 
-// Ends the owner's reference, and makes its views stale.
+// Drops the owner's reference, and makes its views stale.
 CUDASAFE_OUTLINED inline void unregister_resource(token key) noexcept {
   resource* unreferenced = nullptr;
   if (const registry_lock state; true) {
     slot& place = key.place();
-    // A slot whose generations are used up retires, or an old token could match again.
+    // A slot that has used all its generations is never reused, or an old token could match again.
     if (place.generation++ < token::last_generation) state->vacant_slots.push_back(&place);
     registry::drop_reference(*std::exchange(place.occupant, nullptr), unreferenced);
   }
   release_loop::run(unreferenced, deleters::run, nullptr);
 }
 
-// A token that never goes stale, and is the same for each `key`. `make` gives its resource.
+// Returns a token that never goes stale, and is the same for every call with this `key`. On the
+// first call, `make` creates its resource, under the lock.
 template <std::invocable Make>
 token shared_token(std::uint64_t key, Make make) {
   const registry_lock state;
@@ -54,8 +55,8 @@ token shared_token(std::uint64_t key, Make make) {
   return token(*pointer_in<slot>(place));
 }
 
-// Null once the owner has been destroyed. The caller must know that it lives while using the
-// result.
+// Returns null once the owner has been destroyed. This takes no reference, so the caller must know
+// that the resource stays alive while it uses the result.
 inline resource* find_resource(token key) {
   const registry_lock state;
   return key.find();
@@ -101,7 +102,8 @@ class owner {
   Resource& operator*() const noexcept { return *resource_; }
   [[nodiscard]] token key() const noexcept { return token_; }
 
-  // The resource, for a public object that may have been moved from.
+  // Returns the resource, or throws if the public object has been moved from. `kind` names its type
+  // in the message.
   Resource& checked(const char* kind, source_line where) const {
     if (resource_ == nullptr) fail("the object has been moved from", {{"type", kind}}, where);
     return *resource_;

@@ -1,25 +1,27 @@
-// The CUDA calls behind a timeline: recording its events, querying them and waiting for them.
+// The CUDA calls for a timeline: recording its events, querying them and waiting for them.
 #pragma once
 
 #include <cudasafe/detail/lifetime/registry.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The user may destroy a context of their own at any moment that they are not inside our calls.
-inline bool may_touch(const context_record& context) noexcept {
+// Whether this thread may make CUDA calls in `context`. A background thread may use only primary
+// contexts, because the user can destroy any other whenever they are not inside a library call.
+inline bool may_use_context(const context_record& context) noexcept {
   return context.primary || !this_thread().in_background;
 }
 
-// One query is enough to get half of a timeline's events back for reuse.
+// How many events `poll` may query. One query, of the middle event, can recycle half of them.
 enum class probes : bool { one, all };
 
-// Asks the GPU how far it has come. A query costs a third of a launch, so this bisects.
+// Queries the timeline's events to learn how far the GPU has progressed. A query costs a third of a
+// launch, so this uses a binary search.
 CUDASAFE_OUTLINED inline void poll(timeline& line, probes count = probes::all) {
-  // The events of a green context outlive it, and its primary context can query them.
+  // A green context's events outlive it, and can be queried from the device's primary context.
   context_record* context = &line.context;
-  if (!may_touch(*context) && context->green)
+  if (!may_use_context(*context) && context->green)
     context = process_state<known_contexts>().primary[context->device].load();
-  if (context == nullptr || !may_touch(*context)) return;
+  if (context == nullptr || !may_use_context(*context)) return;
   const context_scope scope(*context);
   if (scope.status() != cudaSuccess) return;
   const relaxed_capture_guard relaxed;
@@ -35,8 +37,8 @@ CUDASAFE_OUTLINED inline void poll(timeline& line, probes count = probes::all) {
       has_frees = !line.completed(line.last_free);
     }
     cudaError_t status = cudaEventQuery(probe->event);
-    // cudaMalloc takes back a pool's freed memory only once the host has synchronized with the
-    // free. A query does not count, and this returns at once.
+    // cudaMalloc can take a pool's freed memory only after the host has synchronized with the free,
+    // and a query does not count. The event has completed, so this does not block.
     if (status == cudaSuccess && has_frees) status = cudaEventSynchronize(probe->event);
     line.context.observe(status);
     const registry_lock state;
@@ -50,7 +52,7 @@ CUDASAFE_OUTLINED inline void poll(timeline& line, probes count = probes::all) {
   }
 }
 
-// The timeline's context must be current.
+// Records the event on `stream`, creating it if necessary. The timeline's context must be current.
 inline cudaError_t record_on(timeline& line, cudaStream_t stream, tick_event& record) noexcept {
   cudaEvent_t event = record.event;
   const cudaError_t status =
@@ -60,8 +62,8 @@ inline cudaError_t record_on(timeline& line, cudaStream_t stream, tick_event& re
   return line.context.observe(process_state<known_contexts>().record_event(event, stream));
 }
 
-// Records an event behind all the timeline's work. Its stream must not be capturing, and its
-// context must be current.
+// Records an event after all the timeline's work so far, unless there already is one. The stream
+// must not be capturing, and its context must be current.
 CUDASAFE_OUTLINED inline cudaError_t record_progress(timeline& line, cudaStream_t stream) {
   const std::uint64_t tick = line.now().tick;
   tick_event* record = nullptr;
@@ -80,8 +82,8 @@ CUDASAFE_OUTLINED inline cudaError_t record_progress(timeline& line, cudaStream_
   return cudaSuccess;
 }
 
-// Lets the library enqueue on a stream that it owns, outside any call that the user made on it.
-// While the loan lasts, our calls neither destroy the stream nor put it under a capture.
+// Borrows a stream that the library owns, to enqueue on it outside any call that the user made on
+// it. While the loan lasts, the library neither destroys the stream nor begins a capture on it.
 class stream_loan {
  public:
   CUDASAFE_OUTLINED explicit stream_loan(timeline& line) : line_(line), scope_(line.context) {
@@ -89,8 +91,8 @@ class stream_loan {
     for (status_ = scope_.status(); status_ == cudaSuccess && stream_ == nullptr;) {
       if (const registry_lock state; true) {
         may_be_captured_ = !line.surely_not_capturing();
-        // A background thread cannot know when the user is about to begin or end a capture, and
-        // must not get stuck behind a full queue.
+        // A background thread cannot know when the user is about to begin or end a capture. It also
+        // avoids a stream with a call in progress, which may be blocked on a full launch queue.
         if (line.stream == nullptr ||
             (in_background && (may_be_captured_ || line.calls > 0 || line.exclusive))) {
           status_ = cudaErrorNotReady;
@@ -114,7 +116,7 @@ class stream_loan {
     --line_.loans;
   }
 
-  // Success if the stream can be used.
+  // Returns cudaSuccess if the stream can be used.
   [[nodiscard]] cudaError_t status() const noexcept { return status_; }
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
   // Whether a background thread could get the same loan later.
@@ -130,32 +132,34 @@ class stream_loan {
   bool may_be_captured_ = false;
 };
 
-// Makes sure that an event covers `point`, which a capture on its stream prevents.
+// Makes sure that an event has been recorded at or after `point`. If that is impossible now, as
+// during a capture, it returns an error and leaves the event due at the stream's next call.
 CUDASAFE_OUTLINED inline cudaError_t ensure_event(mark point) {
   timeline& line = *point.line;
   if (const registry_lock state; line.has_event_for(point.tick)) return cudaSuccess;
   cudaError_t status = cudaErrorNotReady;
-  if (may_touch(line.context)) {
+  if (may_use_context(line.context)) {
     const stream_loan loan(line);
     status = loan.status() == cudaSuccess ? record_progress(line, loan.stream()) : loan.status();
   }
   const registry_lock state;
   if (line.has_event_for(point.tick)) return cudaSuccess;
-  if (line.due < point.tick) line.due = point.tick;
+  if (line.event_due < point.tick) line.event_due = point.tick;
   return status;
 }
 
-// Brings the timeline up to date as far as `point`, without waiting.
+// Finds out whether `point` has been reached, without waiting, and updates its timeline.
 inline void refresh(mark point) {
   ensure_event(point);
   poll(*point.line);
 }
 
-// The earliest event that covers a mark, kept from reuse. There is none if the mark is reached.
+// Borrows the earliest event at or after a mark, so that it is not recycled while the caller uses
+// it outside the lock. `record()` is null if the mark has been reached, or on failure.
 class event_loan {
  public:
   CUDASAFE_OUTLINED explicit event_loan(mark point) : line_(*point.line) {
-    status_ = may_touch(line_.context) ? cudaSuccess : cudaErrorNotReady;
+    status_ = may_use_context(line_.context) ? cudaSuccess : cudaErrorNotReady;
     if (status_ == cudaSuccess && still_exists(line_.context)) status_ = ensure_event(point);
     const registry_lock state;
     if (status_ != cudaSuccess || line_.reached(point.tick)) return;
@@ -179,7 +183,8 @@ class event_loan {
   cudaError_t status_;
 };
 
-// Orders what `stream` is given from now on after `point`. Its context must be current.
+// Makes later work on `stream`, whose timeline is `line`, wait for `point`. The stream's context
+// must be current.
 CUDASAFE_OUTLINED inline cudaError_t order_after(timeline& line, cudaStream_t stream, mark point) {
   if (const registry_lock state; line.follows(point)) return cudaSuccess;
   const event_loan loan(point);
@@ -191,8 +196,8 @@ CUDASAFE_OUTLINED inline cudaError_t order_after(timeline& line, cudaStream_t st
   return status;
 }
 
-// Blocks until `point` has completed. If a fault stopped the work instead, returns that fault,
-// whichever call met it first.
+// Blocks until `point` has completed. If a fault stopped the work instead, returns that fault, even
+// if another call saw it first.
 CUDASAFE_OUTLINED inline cudaError_t try_wait(mark point) {
   timeline& line = *point.line;
   const event_loan loan(point);

@@ -1,5 +1,6 @@
-// Collects what the GPU has finished with: inside the user's waits, and on background threads for
-// programs that make no further call.
+// Releases the resources that the GPU has finished with. That happens inside the user's waits and,
+// for programs that make no further call, on two background threads: the reclaimer polls timelines,
+// and the finalizer thread runs the user's deleters.
 #pragma once
 
 #include <cstdlib>
@@ -7,7 +8,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Under the lock.
+// Requires the lock.
 inline void begin_background_collection(registry& state, timeline* line) noexcept {
   ++state.background_collectors;
   if (line != nullptr) ++line->background_collectors;
@@ -16,26 +17,28 @@ inline void begin_background_collection(registry& state, timeline* line) noexcep
 inline void end_background_collection(timeline* line) noexcept {
   const registry_lock state;
   --state->background_collectors;
-  // A wait that ran out of patience has cleared it.
+  // The count may already be zero, because a wait that times out in `collect` resets it.
   if (line != nullptr && line->background_collectors > 0) --line->background_collectors;
 }
 
-// Disposes of what the timeline is known to have finished with, and of the orphans.
+// Releases what `line`, which may be null, is known to have finished with. Also releases the
+// resources that callbacks and background threads had to leave to others.
 CUDASAFE_OUTLINED inline void collect(timeline* line, deleters policy) {
-  // A wait should return only after the deleters of its work, even if one of our threads has begun
-  // one. But not at any price: a deleter may need a lock that the waiting thread holds.
+  // A wait should return only after the deleters of its work have run, even if a background thread
+  // has started one. But it waits for only a second, because a deleter may need a lock that the
+  // waiting thread holds.
   const bool in_background = this_thread().in_background;
-  const bool patient = policy == deleters::run && !in_background && line != nullptr;
+  const bool waits_for_background = policy == deleters::run && !in_background && line != nullptr;
   resource* unreferenced = nullptr;
   for (deadline limit(seconds);; pause_briefly()) {
     const registry_lock state;
-    if (patient && line->background_collectors > 0) {
+    if (waits_for_background && line->background_collectors > 0) {
       if (!limit.passed()) continue;
       line->background_collectors = 0;
     }
-    unreferenced = std::exchange(state->orphans, nullptr);
-    while (!in_background && state->left_for_callers != nullptr)
-      push(unreferenced, pop(state->left_for_callers));
+    unreferenced = std::exchange(state->released_in_callbacks, nullptr);
+    while (!in_background && state->left_for_user_threads != nullptr)
+      push(unreferenced, pop(state->left_for_user_threads));
     if (policy == deleters::run)
       release_loop::take_finalizers(*state, state->finalizers, unreferenced);
     if (line != nullptr) release_loop::take_finished(*state, *line, policy, unreferenced);
@@ -47,7 +50,7 @@ CUDASAFE_OUTLINED inline void collect(timeline* line, deleters policy) {
   if (in_background) end_background_collection(line);
 }
 
-// Under the lock. The last point that something on the timeline waits for.
+// Requires the lock. The latest point that a free or a parked resource on the timeline waits for.
 inline mark last_release(timeline& line) noexcept {
   return {&line, line.last_free > line.last_parked ? line.last_free : line.last_parked};
 }
@@ -62,7 +65,7 @@ CUDASAFE_COLD inline void collect_watched(deleters policy) {
   for (const mark point : points) {
     try_to_close(*point.line);
     refresh(point);
-    if (may_touch(point.line->context)) collect(point.line, policy);
+    if (may_use_context(point.line->context)) collect(point.line, policy);
   }
   const registry_lock state;
   state->watched.erase_if([](timeline* line) {
@@ -72,7 +75,7 @@ CUDASAFE_COLD inline void collect_watched(deleters policy) {
   });
 }
 
-// As far as the library can see without disturbing any stream.
+// Whether all tracked work has finished, as far as can be seen without disturbing any stream.
 CUDASAFE_COLD inline bool gpu_seems_idle() {
   list<mark> points;
   if (const registry_lock state; true) {
@@ -89,8 +92,8 @@ CUDASAFE_COLD inline bool gpu_seems_idle() {
   return true;
 }
 
-// Runs one finalizer of `line`, or of no stream, and returns whether there was one. The rest stay
-// in their list meanwhile, where a wait can take them.
+// Runs one finalizer of `line`, or of the registry if that is null, and returns whether there was
+// one. The rest stay in their list meanwhile, where a user's wait can take them.
 CUDASAFE_COLD inline bool run_one_finalizer(timeline* line) {
   resource* one = nullptr;
   if (const registry_lock state; true) {
@@ -105,7 +108,7 @@ CUDASAFE_COLD inline bool run_one_finalizer(timeline* line) {
   return true;
 }
 
-// Deleters get a thread of their own, since one may block for as long as it likes.
+// The finalizer thread. Deleters get a thread of their own, because one may block indefinitely.
 CUDASAFE_COLD inline void* run_finalizers(void* /*unused*/) noexcept {
   this_thread().in_background = true;
   list<timeline*> lines;
@@ -122,8 +125,9 @@ CUDASAFE_COLD inline void* run_finalizers(void* /*unused*/) noexcept {
   return nullptr;
 }
 
-// A deleter is best run by the user's next wait. Failing that, it runs when the GPU is idle, since
-// the commonest one, cudaFree, stops the launches of all threads until then.
+// Whether to start the finalizer thread. A deleter is best run by the user's next wait. Failing
+// that, it should run when the GPU is idle, because the most common one, cudaFree, blocks the
+// launches of all threads until then. A backlog, or a second's delay, overrides that.
 CUDASAFE_COLD inline bool finalizers_are_due(std::size_t count, std::int64_t age) {
   constexpr std::size_t backlog = 16;
   return age >= 20 * milliseconds && (count >= backlog || age >= seconds || gpu_seems_idle());
@@ -135,15 +139,15 @@ CUDASAFE_COLD inline void* reclaim(void* /*unused*/) noexcept {
   std::int64_t last_work = monotonic_time();
   std::int64_t last_request = last_work;
   for (std::int64_t pass = 0;;) {
-    // It should take little of a core when many streams make a pass long, or a kernel runs for
-    // ever.
+    // Back off, to use little CPU time when many streams make a pass slow, or a kernel runs for a
+    // long time.
     const std::int64_t extra = 8 * pass + (monotonic_time() - last_request) / 64;
     sleep_for(milliseconds + (extra < 50 * milliseconds ? extra : 50 * milliseconds));
     const std::int64_t start = monotonic_time();
     std::size_t finalizers = 0;
     std::int64_t age = 0;
     if (const registry_lock state; true) {
-      bool has_work = state->orphans != nullptr || state->finalizer_count > 0;
+      bool has_work = state->released_in_callbacks != nullptr || state->finalizer_count > 0;
       for (const timeline* line : state->watched) {
         has_work = has_work || line->context.primary ||
                    (line->context.green && !line->reached(line->last_free));
@@ -177,9 +181,10 @@ CUDASAFE_COLD inline void stop_background_threads() noexcept {
   }
 }
 
-// A deleter may use any static object, so the threads must stop before the first of those is
-// destroyed. The main thread's thread_local objects go even earlier.
-CUDASAFE_OUTLINED inline void stop_before_statics_die() noexcept {
+// A deleter may use any static object, so the background threads must stop before the first of
+// those is destroyed. The main thread's thread_local objects are destroyed before any static one,
+// so the destructor of one stops them.
+CUDASAFE_OUTLINED inline void stop_threads_before_static_destructors() noexcept {
   struct stopper {
     ~stopper() {
       if (on_main_thread()) stop_background_threads();
@@ -201,7 +206,7 @@ CUDASAFE_COLD inline void at_process_exit() noexcept {
   }
 }
 
-// CUDA does not work in the child, and our threads do not exist there.
+// CUDA does not work in the child of a fork, and the background threads do not exist there.
 CUDASAFE_COLD inline void after_fork_in_child() noexcept {
   registry& state = process_state<registry>();
   state.exiting = true;
@@ -224,7 +229,7 @@ inline void start_reclaimer_if_wanted() noexcept {
   }
   handle_exit_and_fork();
   if (start_thread(reclaim)) return;
-  // The user's waits still collect, and the next release tries again.
+  // The thread could not start. The user's waits still collect, and the next release tries again.
   const registry_lock state;
   state->reclaimer_running = false;
 }

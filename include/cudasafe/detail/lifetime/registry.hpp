@@ -1,8 +1,11 @@
-// The state of the lifetime mechanism, and its one lock.
+// The process-wide state of the lifetime mechanism, and its one lock.
 //
 // Only this folder takes the lock. While holding it, code makes no CUDA call, runs no destructor of
 // a resource and none of the user's code, and never sleeps. So no thread waits for it for long, and
 // the driver's callback threads may take it too.
+//
+// Throughout the folder, `if (const registry_lock state; true) { ... }` holds the lock for one
+// block, and a comment that says "Requires the lock" means that the caller must hold it.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +14,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Timelines that are found by a key, and reused in turn.
+// Timelines that are looked up by a key. Idle ones are reused in round-robin order.
 struct timeline_pool {
   word_map by_key;
   list<timeline*> all;
@@ -21,10 +24,12 @@ struct timeline_pool {
 struct context_timelines {
   timeline_pool streams;
   timeline_pool release_streams;
-  timeline* service = nullptr;  // our own stream, which never waits for the user's work
+  // The library's own stream, which never waits for the user's work.
+  timeline* service = nullptr;
   list<tick_event*> spare_events;
 };
 
+// Unreferenced resources are passed around in intrusive stacks, linked by `tracking.next`.
 inline void push(resource*& stack, resource& item) noexcept {
   item.tracking.next = std::exchange(stack, &item);
 }
@@ -40,24 +45,28 @@ class registry {
   list<slot*> slabs;
   list<slot*> vacant_slots;
   word_map shared_tokens;  // see shared_token
-  word_map captures;       // from a capture's id to its capture_record
+  word_map captures;       // maps a capture's id to its capture_record
   list<timeline*> timelines;
-  word_map closing_in_capture;  // the timelines of streams that were destroyed under a capture
+  word_map closing_in_capture;  // timelines whose stream was destroyed during a capture
   std::uint64_t traversals = 0;
 
-  list<timeline*> watched;         // timelines with something to do as their work finishes
-  resource* orphans = nullptr;     // lost their last reference where CUDA cannot be called
-  resource* finalizers = nullptr;  // as a timeline's, but used by no stream
-  resource* left_for_callers =
-      nullptr;  // by a background thread, since their context is the user's
+  // Timelines with resources to release, or a stream to destroy, as their work finishes.
+  list<timeline*> watched;
+  // Resources that lost their last reference in a driver callback, where CUDA cannot be called.
+  resource* released_in_callbacks = nullptr;
+  // Like timeline::finalizers, for resources that belong to no stream.
+  resource* finalizers = nullptr;
+  // Resources that a background thread could not release, because the user created their context.
+  resource* left_for_user_threads = nullptr;
   std::size_t finalizer_count = 0;
-  std::int64_t finalizers_since = 0;  // when that count last left zero
+  std::int64_t finalizers_since = 0;  // when that count last rose from zero
 
-  // Pinned and managed bytes that wait for the GPU, by the bit width of the block's size.
+  // Bytes of destroyed pinned and managed blocks that the GPU is still using. There is one entry
+  // for each power of two of the block size.
   std::int64_t parked_host_bytes[64] = {};
   timeline* last_host_release = nullptr;
 
-  // The background threads.
+  // The state of the background threads: see reclaimer.hpp.
   bool reclaimer_wanted = false;
   bool reclaimer_running = false;
   bool finalizer_running = false;
@@ -95,7 +104,7 @@ class registry_lock {
   registry* operator->() const noexcept { return &state_; }
   registry& operator*() const noexcept { return state_; }
 
-  // For `fork`, whose child must not inherit a lock that one of our threads holds.
+  // Handlers for `fork`, whose child must not inherit a lock that another thread holds.
   static void before_fork() noexcept { process_state<registry>().mutex_.lock(); }
   static void after_fork() noexcept { process_state<registry>().mutex_.unlock(); }
 

@@ -1,19 +1,21 @@
-// Disposes of resources that nothing refers to any more.
+// Destroys resources that nothing refers to any more, or parks them until the GPU has finished.
 #pragma once
 
 #include <cudasafe/detail/lifetime/device_free.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Whether a call may run the user's deleters. Only waits and the destructors of owners may: a
-// deleter can block, or take a lock that the caller of a launch or of `borrow` holds.
+// Whether a call may run the user's deleters. Only waits, graph updates and the destructors of
+// owners may, because a deleter can block, or take a lock that the caller of a launch or of
+// `borrow` holds.
 enum class deleters : bool { deferred, run };
 
 // Defined in reclaimer.hpp.
 inline void start_reclaimer_if_wanted() noexcept;
 
-// Under the lock. Undoes the link at `position` of what `holder` keeps, and returns the item, whose
-// reference passes to the caller. Work that `holder` has in flight may still need the item.
+// Requires the lock. Removes the link at `position` of what `holder` keeps, and returns the item,
+// whose reference passes to the caller. The item inherits the holder's uses, because the holder's
+// work in flight may still need it.
 CUDASAFE_OUTLINED inline resource* unlink(resource& holder, std::size_t position) {
   const resource_link link = std::exchange(holder.tracking.kept[position], {});
   if (link.other == nullptr) return nullptr;
@@ -36,12 +38,13 @@ inline bool is_host_memory(const resource& item) noexcept {
   return item.device < 0 && item.bytes > 0;
 }
 
-// A loop, not recursion, however resources keep each other. An owner that dies inside a deleter is
-// disposed of there and then, as it would be anywhere else, but past some depth it joins the loop
-// that is running that deleter.
+// Releases resources in a loop, so that a long chain of holders cannot overflow the stack. An owner
+// that is destroyed inside a deleter is released immediately, by a nested loop, as it would be
+// anywhere else. Beyond a fixed depth, it is added to the enclosing loop instead.
 class release_loop {
  public:
-  // `line` is the timeline whose progress freed the resources, if any.
+  // Releases a stack of unreferenced resources. `line` is the timeline whose progress made that
+  // possible, if any.
   CUDASAFE_OUTLINED static void run(resource* unreferenced, deleters policy, timeline* line) {
     if (unreferenced == nullptr) return;
     thread_state& thread = this_thread();
@@ -53,7 +56,7 @@ class release_loop {
     }
     if (thread.in_callback) {
       const registry_lock state;
-      while (unreferenced != nullptr) push(state->orphans, pop(unreferenced));
+      while (unreferenced != nullptr) push(state->released_in_callbacks, pop(unreferenced));
       state->reclaimer_wanted = true;
     } else {
       release_loop loop(unreferenced, policy, line);
@@ -65,7 +68,7 @@ class release_loop {
     start_reclaimer_if_wanted();
   }
 
-  // Under the lock. Moves what `line` no longer needs to `unreferenced`.
+  // Requires the lock. Moves the resources that `line` has finished with to `unreferenced`.
   CUDASAFE_OUTLINED static void take_finished(registry& state, timeline& line, deleters policy,
                                               resource*& unreferenced) {
     while (!line.parked.empty() && line.reached(line.parked.earliest())) {
@@ -87,9 +90,9 @@ class release_loop {
       : pending_(pending), policy_(policy), line_(line) {}
 
   void dispose(resource& item) noexcept {
-    if (item.context != nullptr && !may_touch(*item.context)) {
+    if (item.context != nullptr && !may_use_context(*item.context)) {
       const registry_lock state;
-      push(state->left_for_callers, item);
+      push(state->left_for_user_threads, item);
     } else if (item.rule == disposal::in_stream_order) {
       const free_outcome outcome = free_in_stream_order(item);
       if (outcome == free_outcome::freed) destroy(item);
@@ -103,15 +106,17 @@ class release_loop {
     }
   }
 
+  // Parks the item on the first use that has not finished, and returns whether there was one.
   CUDASAFE_OUTLINED bool park_if_in_use(resource& item) {
-    // An event for each use now, or a later one would also cover unrelated work.
+    // Record an event for each use now. One recorded later would also wait for unrelated work.
     mark_set& uses = item.tracking.uses;
     if (const registry_lock state; true) uses.drop_completed();
     for (const mark use : uses) ensure_event(use);
     for (const mark use : uses) {
       poll(*use.line);
       const registry_lock state;
-      // Where keep-alives come and go and nothing waits, each one's end collects the earlier ones.
+      // Releasing a keep-alive also collects the stream's earlier ones, so that they do not pile up
+      // in a program that never waits.
       if (item.runs_user_code) take_finished(*state, *use.line, policy_, pending_);
       if (use.line->reached(use.tick)) continue;
       park(*state, item, use);
@@ -135,6 +140,7 @@ class release_loop {
     park(*state, item, {item.tracking.allocated_on, 0});
   }
 
+  // Queues a resource whose destructor is the user's code, for a call or thread that may run it.
   CUDASAFE_COLD void defer(resource& item) const {
     const registry_lock state;
     push(line_ != nullptr ? line_->finalizers : state->finalizers, item);
@@ -143,7 +149,8 @@ class release_loop {
     state->reclaimer_wanted = true;
   }
 
-  // What it keeps is released only afterwards, which puts an exec's end before its graph's.
+  // The resources that `item` keeps are released only after it is deleted, so that an exec is
+  // destroyed before its graph.
   CUDASAFE_OUTLINED void destroy(resource& item) {
     list<resource*> kept;
     if (!item.tracking.kept.empty()) {

@@ -1,4 +1,9 @@
-// Anything that the GPU may still need after its owner has gone.
+// The base class of anything that the GPU may still need after its owner has been destroyed.
+//
+// Resources are reference counted. References are held by the public owner (owner.hpp), by calls in
+// progress (resource_refs.hpp), and by holders: resources that keep others alive, as a graph keeps
+// its buffers (keeping.hpp). GPU work holds no reference. It leaves a mark in `uses`
+// (timeline.hpp), which release.hpp honors once the last reference is gone.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +12,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// What may happen to a resource once nothing refers to it.
+// When a resource is destroyed, once nothing refers to it.
 enum class disposal : std::uint8_t {
-  at_once,          // the driver itself waits for work in flight
-  in_stream_order,  // `free_on` a stream that follows all uses
-  after_uses,       // when the host has seen all uses finish
+  at_once,          // immediately, because the driver itself waits for work in flight
+  in_stream_order,  // by calling `free_on` with a stream that is ordered after all uses
+  after_uses,       // once the host has seen all uses finish
 };
 
-// One end of "a holder keeps an item". Each end knows the other's position, so that either can be
-// removed in constant time.
+// One direction of the link between a holder and an item that it keeps alive. `position` is the
+// index of the opposite link in `other`, so that a link can be removed in constant time.
 struct resource_link {
   resource* other;
   std::size_t position;
@@ -26,27 +31,32 @@ struct capture_history;
 // The lifetime mechanism's part of a resource, guarded by the registry's lock.
 struct resource_tracking {
   int references = 1;
+  // The latest work on each stream that uses the resource.
   mark_set uses;
-  mark_set ready;  // its allocation and initialization, and those of all that it keeps
+  // The work that every use must follow: the allocation and initialization of this resource, and of
+  // everything that it keeps.
+  mark_set ready;
 
-  // A use of a holder counts for all that it keeps, so a launch marks only the holder.
+  // The resources that this one keeps alive. A use of a holder counts as a use of all of them, so a
+  // launch marks only the holder.
   list<resource_link> kept;
-  list<resource_link> holders;      // listed only if host_visible
+  list<resource_link> holders;      // the reverse links, stored only if host_visible
   resource* last_holder = nullptr;  // avoids most duplicate entries while a capture records
 
-  resource* next = nullptr;          // in whichever list of unreferenced resources it is in
-  timeline* allocated_on = nullptr;  // the stream that is likely to ask for its memory again
+  resource* next = nullptr;          // links the stack of unreferenced resources that it is in
+  timeline* allocated_on = nullptr;  // the stream most likely to reuse its memory
   std::uint64_t last_visit = 0;      // the traversal that last reached it
   int failed_frees = 0;
-  int awaited_calls = 0;  // that were given it, and have yet to enqueue their work
+  // The calls that use it and returned before enqueuing their work: see `continues_later`.
+  int pending_enqueues = 0;
 
-  int open_captures = 0;     // that are recording into it
-  bool spoilt = false;       // a call failed under one of them
-  bool uses_unseen = false;  // it stands for a graph that someone else launches
+  int open_captures = 0;            // the captures that are recording into this resource
+  bool capture_failed = false;      // a call failed during one of those captures
+  bool launches_untracked = false;  // it represents a graph that other code launches
 };
 
-// Its fields are set before any other thread can see it. Its virtual functions run with no lock
-// held, and its destructor runs before what it keeps is released.
+// The fields are set before any other thread can see the resource. The virtual functions run with
+// no lock held, and the destructor runs before the resources that this one keeps are released.
 class resource {
  public:
   explicit resource(disposal how = disposal::at_once) noexcept : rule(how) {}
@@ -56,7 +66,8 @@ class resource {
 
   virtual cudaError_t free_on(cudaStream_t /*stream*/) noexcept { return cudaSuccess; }
 
-  // Asked about another device, if `asked_bits` has this resource's own.
+  // Whether device `peer` can access the memory. It is called for memory that has its own access
+  // rules, which says so by setting its device's bit in `asked_bits`.
   virtual bool reachable_from(int /*peer*/, source_line /*where*/) { return true; }
 
   void place_on(int device_id) noexcept {
@@ -65,16 +76,17 @@ class resource {
   }
 
   disposal rule;
-  bool runs_user_code = false;         // in its destructor
-  int device = -1;                     // where its own memory is, if on a device
-  std::int64_t bytes = 0;              // of the memory that the library allocated for it
-  context_record* context = nullptr;   // that its memory or handle belongs to
-  capture_history* history = nullptr;  // if its memory can be shared within a capture
+  bool runs_user_code = false;         // its destructor runs a deleter or closure of the user's
+  int device = -1;                     // the device of its own memory, or -1
+  std::int64_t bytes = 0;              // the size of the memory that the library allocated for it
+  context_record* context = nullptr;   // the context of its memory or handle
+  capture_history* history = nullptr;  // set if its memory can be shared within a capture
 
-  // These also stand for all that it keeps. A holder's are updated under the registry's lock.
-  std::uint64_t device_bits = 0;  // the devices that other devices need peer access to
-  std::uint64_t asked_bits = 0;   // the devices of memory with its own rules: see reachable_from
-  bool host_visible = false;      // the host waits for uses of it
+  // These four describe the resource together with everything that it keeps. A holder's are updated
+  // under the registry's lock.
+  std::uint64_t device_bits = 0;  // devices with memory that others need peer access for
+  std::uint64_t asked_bits = 0;   // devices with memory whose rules reachable_from knows
+  bool host_visible = false;      // the host can access it, and so waits for its uses
   bool has_callbacks = false;
 
   resource_tracking tracking;

@@ -6,8 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Gathers tokens without the lock, then turns them into references, so that another thread may
-// destroy an owner in the middle of the call.
+// Gathers the tokens of a call's arguments without the lock, then turns them into references. The
+// references keep the resources alive even if another thread destroys an owner during the call.
 class resource_refs {
  public:
   struct entry {
@@ -37,7 +37,7 @@ class resource_refs {
     ++count_;
   }
 
-  // Throws if an owner is gone.
+  // Turns the tokens into references. Throws if an owner has been destroyed.
   void acquire(source_line where) { acquire(registry_lock(), where); }
 
   CUDASAFE_OUTLINED void acquire(const registry_lock& /*held*/, source_line where) {
@@ -57,12 +57,13 @@ class resource_refs {
     }
   }
 
-  // After `acquire`. Throws unless kernels on `device` can reach all the memory.
+  // Call after `acquire`. Throws unless kernels on `device` can access all the memory.
   void require_reachable(int device, source_line where) {
     if (((device_bits_ | asked_bits_) & ~device_bit(device)) != 0) require_peers(device, where);
   }
 
-  // Makes `holder` keep them all. A device of -1 stands for work that reaches every device.
+  // Makes `holder` keep all these resources alive, after checking that `device` can access them. A
+  // device of -1 skips that check, for work that can access every device.
   CUDASAFE_OUTLINED void give_to(resource& holder, int device, source_line where) {
     acquire(where);
     if (device >= 0) require_reachable(device, where);
@@ -83,7 +84,7 @@ class resource_refs {
   }
 
  private:
-  // Most calls allocate nothing.
+  // This many entries are stored inline, so most calls allocate nothing.
   static constexpr std::size_t usual_count = 8;
 
   CUDASAFE_COLD void require_peers(int device, source_line where) {

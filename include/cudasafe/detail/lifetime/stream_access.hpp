@@ -1,4 +1,4 @@
-// The bracket around every call that the user makes on a stream.
+// The scope object that surrounds every call that the user makes on a stream.
 #pragma once
 
 #include <cudasafe/detail/lifetime/captures.hpp>
@@ -12,18 +12,20 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 class stream_access {
  public:
   stream_access(const stream_handle& stream, source_line where)
-      : stream_access(stream, where, unentered{}) {
+      : stream_access(stream, where, without_entering{}) {
     enter(stream, [](const registry_lock& /*held*/) {});
   }
   stream_access(const stream_access&) = delete;
   stream_access& operator=(const stream_access&) = delete;
 
   CUDASAFE_OUTLINED ~stream_access() {
-    // The capture's own thread also counts errors; this sees other threads', and the user's own.
-    const bool spoils = record_ != nullptr && std::uncaught_exceptions() != exceptions_;
-    if (entered_ == nullptr && !spoils) return;
+    // An exception that leaves this call makes the capture fail. The capturing thread also counts
+    // the library's errors, but only this sees those on other threads, and the user's own
+    // exceptions.
+    const bool fails_capture = record_ != nullptr && std::uncaught_exceptions() != exceptions_;
+    if (entered_ == nullptr && !fails_capture) return;
     const registry_lock state;
-    if (spoils) record_->contents->tracking.spoilt = true;
+    if (fails_capture) record_->contents->tracking.capture_failed = true;
     if (entered_ != nullptr) --entered_->calls;
     if (exclusive_) entered_->exclusive = false;
   }
@@ -31,14 +33,15 @@ class stream_access {
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
   [[nodiscard]] const capture_state& capture() const noexcept { return capture_; }
 
-  // Null under capture.
+  // The stream's timeline, or null under capture.
   [[nodiscard]] timeline* line() const noexcept { return capture_.active ? nullptr : entered_; }
 
   void refuse_capture(const char* rule) const {
     if (capture_.active) fail(rule, {}, where_);
   }
 
-  // Under capture only. From here on, a failure of this call spoils the capture.
+  // Requires a capture. Returns its record. From here on, an exception from this call makes the
+  // whole capture fail.
   CUDASAFE_COLD capture_record& join_capture() {
     if (record_ != nullptr) return *record_;
     record_ = &record_of(capture_, where_);
@@ -46,7 +49,7 @@ class stream_access {
     return *record_;
   }
 
-  // Under capture only. The same, for a call that adds to the graph.
+  // Like `join_capture`, for a call that adds work to the graph.
   CUDASAFE_COLD capture_record& add_to_capture() {
     capture_record& record = join_capture();
     const thread_state& thread = this_thread();
@@ -59,8 +62,8 @@ class stream_access {
     return record;
   }
 
-  // Records an event for the stream's work so far, which cannot be done under the capture that the
-  // caller is about to put it in. Returns false if other calls are using the stream.
+  // Call this before the stream enters a capture. It records an event for the work so far, which is
+  // impossible during the capture. Returns false if other calls are using the stream.
   CUDASAFE_COLD bool prepare_for_capture() {
     bool alone = false;
     for (;; pause_briefly()) {
@@ -75,18 +78,19 @@ class stream_access {
   }
 
  protected:
-  struct unentered {};
+  struct without_entering {};
 
   // A constructor that delegates to this one runs the destructor if it throws.
-  stream_access(const stream_handle& stream, source_line where, unentered /*tag*/)
+  stream_access(const stream_handle& stream, source_line where, without_entering /*tag*/)
       : guard_(context_of(stream, where), where), stream_(stream.native), where_(where) {}
 
-  // Calls `also` under the lock, so that a launch takes the lock only once before it starts.
+  // Finds the stream's timeline, and counts this call in it. `also` runs under the same lock, so
+  // that a launch takes the lock only once before it starts.
   template <std::invocable<const registry_lock&> Also>
   void enter(const stream_handle& stream, Also also) {
     const unsigned long long id = stream.owned == nullptr ? identify_foreign() : 0;
     bool may_be_captured = false;
-    for (;; make_way(stream, id)) {
+    for (;; prepare_to_retry(stream, id)) {
       const registry_lock state;
       if (!try_enter(state, stream, id)) continue;
       may_be_captured = stream.owned != nullptr && !entered_->surely_not_capturing();
@@ -99,11 +103,12 @@ class stream_access {
   context_guard guard_;
   cudaStream_t stream_;
   source_line where_;
-  timeline* entered_ = nullptr;  // counts this call in its `calls`
+  timeline* entered_ = nullptr;  // the timeline whose `calls` counts this call
   capture_state capture_;
 
  private:
-  // Asking a capturing stream for its id would destroy the capture.
+  // Returns a foreign stream's id, or 0 if it is capturing, because asking for the id would
+  // invalidate the capture.
   CUDASAFE_OUTLINED unsigned long long identify_foreign() {
     capture_ = capture_on(stream_, where_);
     unsigned long long id = 0;
@@ -127,7 +132,9 @@ class stream_access {
     return true;
   }
 
-  CUDASAFE_COLD void make_way(const stream_handle& stream, unsigned long long id) const {
+  // Runs after `try_enter` has failed: gives a new foreign stream its timeline, or else waits for
+  // the thread that has exclusive use of the stream.
+  CUDASAFE_COLD void prepare_to_retry(const stream_handle& stream, unsigned long long id) const {
     if (unknown_) {
       add_foreign_stream(*stream.context, id);
     } else {

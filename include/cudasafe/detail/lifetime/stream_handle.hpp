@@ -1,4 +1,4 @@
-// What the library knows of a stream that it was given.
+// The internal state of a `stream_ref`, and operations on the stream that it refers to.
 #pragma once
 
 #include <cudasafe/detail/lifetime/reclaimer.hpp>
@@ -10,10 +10,10 @@ struct stream_handle {
   int device = -1;  // -1 once moved from
   context_record* context = nullptr;
   timeline* owned = nullptr;  // null for a foreign stream
-  unsigned long long id = 0;  // of an owned stream
+  unsigned long long id = 0;  // set only for an owned stream
 };
 
-// The stream must be owned, which fixes these fields.
+// The stream must be owned. These fields are then constant, so no lock is needed.
 inline stream_handle handle_of(timeline& line) noexcept {
   return {line.stream, line.context.device, &line.context, &line, line.key};
 }
@@ -42,19 +42,21 @@ inline void require_alive(const stream_handle& stream, source_line where) {
   require_alive(registry_lock(), stream, where);
 }
 
-// Notes that the user has the stream's handle, and could begin a capture on it at any time.
+// Notes that the user has the stream's raw handle, and could begin a capture on it at any time. An
+// event that is due is recorded now, while that is still possible.
 CUDASAFE_OUTLINED inline void expose(const stream_handle& stream, source_line where) {
-  mark due{stream.owned};
+  mark event_due{stream.owned};
   if (const registry_lock state; true) {
     require_alive(state, stream, where);
-    if (due.line == nullptr || std::exchange(due.line->exposed, true)) return;
-    due.tick = due.line->due;
+    if (event_due.line == nullptr || std::exchange(event_due.line->exposed, true)) return;
+    event_due.tick = event_due.line->event_due;
   }
-  // A background thread may be recording on it, and must not run into that capture.
+  // A background thread may be recording an event on the stream. Wait for it, so that the event
+  // does not land in the user's capture.
   for (;; pause_briefly()) {
-    if (const registry_lock state; due.line->loans == 0) break;
+    if (const registry_lock state; event_due.line->loans == 0) break;
   }
-  require(ensure_event(due), "recording an event", where);
+  require(ensure_event(event_due), "recording an event", where);
 }
 
 // Destroys an owned stream, now or as soon as that is safe. Its work still runs.
@@ -62,19 +64,19 @@ CUDASAFE_OUTLINED inline void close_stream(timeline& line) noexcept {
   resource* unreferenced = nullptr;
   if (const registry_lock state; true) {
     line.bound = timeline::binding::closing;
-    for (resource* item : line.awaiting_work) {
+    for (resource* item : line.pending_enqueue_refs) {
       item->tracking.uses.add(line.advance());
-      --item->tracking.awaited_calls;
+      --item->tracking.pending_enqueues;
       registry::drop_reference(*item, unreferenced);
     }
-    line.awaiting_work.clear();
+    line.pending_enqueue_refs.clear();
   }
   try_to_close(line);
   release_loop::run(unreferenced, deleters::deferred, &line);
   start_reclaimer_if_wanted();
 }
 
-// The library's own stream in a context.
+// The library's own stream in a context, which is created on first use.
 CUDASAFE_COLD inline stream_handle service_stream(context_record& context, source_line where) {
   if (const registry_lock state; state->timelines_of(context).service != nullptr)
     return handle_of(*context.timelines->service);

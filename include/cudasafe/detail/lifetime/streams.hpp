@@ -1,11 +1,12 @@
-// Gives streams their timelines, and creates and destroys the streams that the library owns.
+// Assigns timelines to streams, and creates and destroys the streams that the library owns.
 #pragma once
 
 #include <cudasafe/detail/lifetime/progress.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Under the lock. Returns the callback's exception that the stream can no longer rethrow, if any.
+// Requires the lock. Detaches a timeline from its stream. Returns the callback's exception that the
+// stream can no longer rethrow, if there is one.
 inline std::exception_ptr unbind(timeline_pool& pool, timeline& line) noexcept {
   if (pool.by_key.get(line.key) == word_of(&line)) pool.by_key.erase(line.key);
   line.bound = timeline::binding::none;
@@ -14,13 +15,13 @@ inline std::exception_ptr unbind(timeline_pool& pool, timeline& line) noexcept {
   return std::exchange(line.exception, nullptr);
 }
 
-// Destroys a `closing` stream, unless it is in use or capturing, or no event could be recorded
-// behind its work. Then the timeline is watched, for a later try.
+// Destroys a `closing` stream. If it is in use or capturing, or no event could be recorded after
+// its work, the timeline is watched instead, and this is tried again later.
 CUDASAFE_COLD inline void try_to_close(timeline& line) {
   if (const registry_lock state; true) {
     if (line.bound != timeline::binding::closing || line.exclusive) return;
     const thread_state& thread = this_thread();
-    if (line.calls + line.loans > 0 || thread.in_callback || !may_touch(line.context) ||
+    if (line.calls + line.loans > 0 || thread.in_callback || !may_use_context(line.context) ||
         (thread.in_background && !line.surely_not_capturing())) {
       return state->watch(line);
     }
@@ -51,21 +52,22 @@ CUDASAFE_COLD inline void try_to_close(timeline& line) {
   report_callback_exception(unclaimed);
 }
 
-// For when a capture has ended.
+// Call this when a capture has ended, to destroy the streams that had to wait for that.
 CUDASAFE_COLD inline void close_captured_streams() {
   word_map lines;
   if (const registry_lock state; true) std::swap(lines, state->closing_in_capture);
   for (const word_map::entry& entry : lines) try_to_close(*pointer_in<timeline>(entry.key));
 }
 
-// A timeline of the pool that is bound to no key, and that counts the caller in its `calls`. Two
-// old ones are tried before one is made, so the pool stays within a constant factor of those that
-// are busy, and the cost does not depend on its size.
+// Returns a timeline of the pool that is bound to no key, with the caller counted in its `calls`.
+// It tries to reuse two old ones before it makes a new one. So the pool stays within a constant
+// factor of the busy timelines, and the cost does not depend on the pool's size.
 CUDASAFE_COLD inline timeline& take_timeline(context_record& context,
                                              timeline_pool context_timelines::* which) {
-  // A stream that is idle now may come back, so the first few timelines are not reused.
+  // A stream that is idle now may be used again, so nothing is reused until the pool has this many.
   constexpr std::size_t few = 32;
-  // The sync of a foreign stream may still come for its exception, until there are this many.
+  // A timeline that holds a callback's exception is not reused until the pool has this many,
+  // because its foreign stream may still be synchronized, which rethrows it.
   constexpr std::size_t many = 1024;
   const bool for_release = which == &context_timelines::release_streams;
   for (int tries = 2;; --tries) {
@@ -89,7 +91,7 @@ CUDASAFE_COLD inline timeline& take_timeline(context_record& context,
     if (const registry_lock state; true) {
       timeline_pool& pool = context.timelines->*which;
       if (!line->idle() || (line->stream != nullptr && !for_release) ||
-          !line->awaiting_work.empty() || (line->exception && pool.all.size() < many)) {
+          !line->pending_enqueue_refs.empty() || (line->exception && pool.all.size() < many)) {
         continue;
       }
       unclaimed = unbind(pool, *line);
@@ -100,7 +102,7 @@ CUDASAFE_COLD inline timeline& take_timeline(context_record& context,
   }
 }
 
-// Gives a timeline from `take_timeline` a new stream. The context must be current.
+// Creates a stream for a timeline from `take_timeline`. The context must be current.
 CUDASAFE_COLD inline cudaError_t create_stream(timeline& line, int priority) {
   const relaxed_capture_guard relaxed;
   cudaStream_t stream = nullptr;
@@ -132,8 +134,8 @@ CUDASAFE_COLD inline timeline& open_stream(context_record& context, int priority
   return line;
 }
 
-// Binds a timeline to a foreign stream, unless another thread just has. Handles are reused, but
-// stream ids are not.
+// Binds a timeline to a foreign stream, unless another thread has just done so. The key is the
+// stream's id, because CUDA reuses handles but not ids.
 CUDASAFE_COLD inline void add_foreign_stream(context_record& context, unsigned long long id) {
   timeline& line = take_timeline(context, &context_timelines::streams);
   const registry_lock state;

@@ -1,4 +1,4 @@
-// The bracket around every call that gives work to a stream.
+// The scope object that surrounds every call that enqueues work on a stream.
 #pragma once
 
 #include <cudasafe/detail/lifetime/stream_access.hpp>
@@ -6,20 +6,21 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 enum class work_kind : std::uint8_t {
-  kernel,          // needs all its memory within its device's reach
+  kernel,          // its device must be able to access all its memory
   allocation,      // gives the GPU nothing to do, and is never captured
   initialization,  // writes new memory, which nothing else can be using
   other,
 };
 
-// Construction checks the resources and orders the stream after their initialization. Destruction
-// marks them as used, even if the call failed, since it may have enqueued a part. If the stream is
-// capturing, the graph keeps the resources instead.
+// The constructor checks the resources, and orders the stream after their initialization. The
+// caller then enqueues its work. The destructor marks the resources as used, even if the call
+// failed, since part of the work may have been enqueued. If the stream is capturing, the graph
+// keeps the resources alive instead.
 class submission : public stream_access {
  public:
   CUDASAFE_OUTLINED submission(const stream_handle& stream, resource_refs& used, work_kind kind,
                                source_line where)
-      : stream_access(stream, where, unentered{}), used_(used), kind_(kind) {
+      : stream_access(stream, where, without_entering{}), used_(used), kind_(kind) {
     try {
       bool must_prepare = false;
       enter(stream, [&](const registry_lock& state) {
@@ -46,22 +47,25 @@ class submission : public stream_access {
     }
   }
 
-  // Every later use of `fresh`, on any stream, must follow this work.
+  // Declares that this work allocates or initializes `fresh`. Every later use of it, on any stream,
+  // will be ordered after this work.
   void prepares(resource& fresh) noexcept { prepared_ = &fresh; }
 
-  // The library that was called will enqueue the work later, from a thread of its own. The
-  // resources then also count as used by the stream's next call.
+  // Declares that another library, such as NCCL, will enqueue the work later from a thread of its
+  // own. The resources then also count as used by the stream's next call.
   void continues_later() noexcept { continues_ = true; }
 
  private:
-  // Under the lock. Returns whether anything must be done before the work is enqueued.
+  // Requires the lock. Takes an event if one must follow this work, and returns whether `prepare`
+  // must run before the work is enqueued.
   bool plan(timeline& line) {
-    bool must_prepare = !line.awaiting_work.empty();
+    bool must_prepare = !line.pending_enqueue_refs.empty();
     if (kind_ == work_kind::allocation) {
       must_prepare |= line.small_frees != nullptr || !line.reusable.empty();
     } else if (kind_ != work_kind::initialization) {
-      // An initialization that waits for nothing is short, so a due event can come after it.
-      must_prepare |= line.due != 0;
+      // Record a due event first. An initialization is exempt: unless it has to wait for something
+      // it is short, so the event can come after it.
+      must_prepare |= line.event_due != 0;
     }
     bool needs_event = line.bound == timeline::binding::foreign;
     for (const resource_refs::entry& held : used_.entries()) {
@@ -69,7 +73,8 @@ class submission : public stream_access {
       item.tracking.ready.drop_completed();
       for (const mark point : item.tracking.ready) must_prepare |= !line.follows(point);
       must_prepare |= item.history != nullptr;
-      // A later event would make the host wait for later work too.
+      // The host will wait for this work, and an event recorded later would make it wait for later
+      // work too.
       needs_event |= item.host_visible || item.has_callbacks;
     }
     exposed_ = line.exposed;
@@ -77,44 +82,48 @@ class submission : public stream_access {
     return must_prepare;
   }
 
+  // Records a due event, and orders the stream after the initialization of each resource.
   CUDASAFE_OUTLINED void prepare(timeline& line) {
     if (kind_ == work_kind::allocation) return prepare_to_allocate(line);
     mark_set awaited;
-    bool due = false;
+    bool event_due = false;
     if (const registry_lock state; true) {
-      due = line.due != 0;
-      std::swap(earlier_, line.awaiting_work);
+      event_due = line.event_due != 0;
+      std::swap(earlier_refs_, line.pending_enqueue_refs);
       for (const resource_refs::entry& held : used_.entries()) {
         awaited.add(held.item->tracking.ready);
         if (held.item->history != nullptr && kind_ != work_kind::initialization)
           held.item->history->incomplete.store(true);
       }
     }
-    if (due) require(record_progress(line, stream_), "recording an event", where_);
+    if (event_due) require(record_progress(line, stream_), "recording an event", where_);
     for (const mark point : awaited)
       require(order_after(line, stream_, point), "ordering one stream after another", where_);
   }
 
-  // Makes the memory of this stream's destroyed buffers available to it.
+  // Lets this allocation reuse the memory of the stream's destroyed buffers.
   void prepare_to_allocate(timeline& line) const {
     release_loop::run(free_small_blocks(line, stream_), deleters::deferred, &line);
     reuse_freed_memory(line, stream_);
   }
 
+  // Gives back what `plan` and `prepare` took from the timeline, when `end` will not run.
   CUDASAFE_COLD void abandon() noexcept {
     if (entered_ == nullptr) return;
     const registry_lock state;
     if (event_ != nullptr) entered_->drop_event(*std::exchange(event_, nullptr));
-    for (resource* item : earlier_) entered_->awaiting_work.push_back(item);
+    for (resource* item : earlier_refs_) entered_->pending_enqueue_refs.push_back(item);
   }
 
   void end(timeline& line) noexcept {
     const mark point = line.advance();
     const cudaError_t status = event_ != nullptr ? record_on(line, stream_, *event_) : cudaSuccess;
     const bool recorded = event_ != nullptr && status == cudaSuccess;
-    // A foreign stream that got no event is out of reach later, so wait for it now.
+    // If the event could not be recorded, a foreign stream cannot be waited for later, so
+    // synchronize it now.
     const bool finished = event_ != nullptr && !recorded && wait_if_foreign(line);
-    // The user could begin a capture before anyone needs the event, and so prevent it.
+    // Record the initialization's event now. The user has the stream's handle, and could begin a
+    // capture, which would make that impossible.
     if (event_ == nullptr && prepared_ != nullptr && exposed_) record_progress(line, stream_);
 
     resource* unreferenced = nullptr;
@@ -124,7 +133,7 @@ class submission : public stream_access {
       if (event_ != nullptr && !recorded) line.drop_event(*event_);
       if (finished) line.finish(point.tick);
       note_uses(point);
-      for (resource* item : earlier_) registry::drop_reference(*item, unreferenced);
+      for (resource* item : earlier_refs_) registry::drop_reference(*item, unreferenced);
       used_.release(state, unreferenced);
       --line.calls;
       entered_ = nullptr;
@@ -133,26 +142,26 @@ class submission : public stream_access {
     release_loop::run(unreferenced, deleters::deferred, &line);
   }
 
-  // Under the lock.
+  // Requires the lock.
   void note_uses(mark point) {
     timeline& line = *point.line;
     for (const resource_refs::entry& held : used_.entries()) {
       held.item->tracking.uses.add(point);
       if (!continues_) continue;
       ++held.item->tracking.references;
-      ++held.item->tracking.awaited_calls;
-      line.awaiting_work.push_back(held.item);
+      ++held.item->tracking.pending_enqueues;
+      line.pending_enqueue_refs.push_back(held.item);
     }
-    for (resource* item : earlier_) {
+    for (resource* item : earlier_refs_) {
       item->tracking.uses.add(point);
-      --item->tracking.awaited_calls;
+      --item->tracking.pending_enqueues;
     }
     if (prepared_ == nullptr) return;
     resource_tracking& fresh = prepared_->tracking;
     fresh.uses.add(point);
     fresh.ready.add(point);
     if (kind_ == work_kind::allocation) fresh.allocated_on = &line;
-    if (!line.has_event_for(point.tick) && line.due < point.tick) line.due = point.tick;
+    if (!line.has_event_for(point.tick) && line.event_due < point.tick) line.event_due = point.tick;
   }
 
   CUDASAFE_COLD bool wait_if_foreign(timeline& line) const noexcept {
@@ -165,21 +174,23 @@ class submission : public stream_access {
 
   CUDASAFE_COLD void begin_captured() {
     resource& contents = *add_to_capture().contents;
-    mark_set unseen_ready;
+    mark_set initializations;
     bool has_history = false;
     if (const registry_lock state; true) {
       for (const resource_refs::entry& held : used_.entries()) {
         resource& item = *held.item;
         link_once(contents, item);
-        if (contents.tracking.uses_unseen) unseen_ready.add(item.tracking.ready);
+        if (contents.tracking.launches_untracked) initializations.add(item.tracking.ready);
         if (item.history == nullptr) continue;
         if (item.history->capture_id != capture_.id) item.history->incomplete.store(true);
         has_history = true;
       }
     }
     if (has_history) start_.read(stream_);
-    // Our own exec waits for initialization when it is launched. A foreign one would not.
-    for (const mark point : unseen_ready) require(try_wait(point), "waiting for the GPU", where_);
+    // A graph_exec waits for the initialization of its buffers when it is launched. A foreign graph
+    // would not, so the host waits now.
+    for (const mark point : initializations)
+      require(try_wait(point), "waiting for the GPU", where_);
   }
 
   CUDASAFE_COLD void end_captured() noexcept {
@@ -196,13 +207,14 @@ class submission : public stream_access {
   work_kind kind_;
   bool exposed_ = false;
   bool continues_ = false;
-  tick_event* event_ = nullptr;  // to record right behind the work
+  tick_event* event_ = nullptr;  // to be recorded right after the work
   resource* prepared_ = nullptr;
-  capture_frontier start_;   // under capture, if some resource has a history
-  list<resource*> earlier_;  // see continues_later
+  capture_frontier start_;        // read under capture, if a resource has a history
+  list<resource*> earlier_refs_;  // references from earlier calls: see continues_later
 };
 
-// Orders `stream` after every use of the block, and hands its memory over to the caller.
+// Implements unsafe::release. Orders `stream` after every use of the block, and stops the library
+// from freeing its memory.
 CUDASAFE_COLD inline void disown(const stream_handle& stream, resource& block, source_line where) {
   const stream_access access(stream, where);
   access.refuse_capture("a buffer cannot be released under capture");

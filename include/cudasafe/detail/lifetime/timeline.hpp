@@ -1,4 +1,5 @@
-// How far the GPU has come on one stream. All of it is guarded by the registry's lock.
+// Tracks how far the GPU has progressed on one stream. The registry's lock guards everything here,
+// except where a comment says otherwise.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +12,13 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 class resource;
 class timeline;
 
-// A point on a timeline: all the work that the stream had been given up to `tick`.
+// A point on a timeline. It stands for all the work enqueued on that stream up to `tick`.
 struct mark {
   timeline* line = nullptr;
   std::uint64_t tick = 0;
 };
 
-// The latest mark of each timeline.
+// A set of marks that keeps only the latest one for each timeline.
 class mark_set {
  public:
   struct iterator {
@@ -33,7 +34,8 @@ class mark_set {
     if (tick < point.tick) tick = point.tick;
   }
 
-  // These two leave out what has completed, so that a set stays as small as the work in flight.
+  // These two leave out marks that have completed, so that a set grows only with the work in
+  // flight. They keep a mark whose stream still has a callback's exception to rethrow.
   void add(const mark_set& other);
   void drop_completed() noexcept;
 
@@ -49,14 +51,15 @@ class mark_set {
   word_map ticks_;
 };
 
-// A CUDA event, recorded behind the work up to `tick`.
+// A CUDA event that was recorded after the work up to `tick`.
 struct tick_event {
   cudaEvent_t event = nullptr;
   std::uint64_t tick = 0;
-  int users = 1;  // its timeline, and the threads that are querying it or waiting for it
+  int users = 1;  // counts its timeline, and the threads that query it or wait for it
 };
 
-// Unreferenced resources, each waiting for a tick. A binary heap, with the earliest tick on top.
+// A parked resource is unreferenced, but cannot be destroyed until the GPU reaches some tick. This
+// is a binary heap of them, with the earliest tick on top.
 class parked_resources {
  public:
   [[nodiscard]] bool empty() const noexcept { return heap_.empty(); }
@@ -93,7 +96,8 @@ class parked_resources {
   list<entry> heap_;
 };
 
-// Frees on a release stream, which run once the marks in `awaited` are reached.
+// A batch of frees on a release stream (see device_free.hpp). They start once the marks in
+// `awaited` are reached, and end at `freed`.
 struct free_batch {
   static constexpr std::size_t most_awaited = 4;
 
@@ -101,14 +105,17 @@ struct free_batch {
   mark awaited[most_awaited];
 };
 
-// Counts a stream's work in ticks, and ties some ticks to events. An event costs 7% of a launch, so
-// a stream that we own gets one only when someone must wait for a tick. A foreign stream may be
-// gone by then, and gets one after every call.
+// Counts the calls that enqueue work on a stream. Each call gets the next tick, and some ticks also
+// get a CUDA event. Recording an event costs 7% of a launch, so a stream that the library owns gets
+// one only when something must wait for a tick. A foreign stream may have been destroyed by then,
+// so it gets one after every call.
 //
-// A timeline is never freed. Once idle it may serve another stream of its context; its ticks keep
-// rising, so old marks stay completed and need no reference count.
+// A timeline is never freed. Once idle, it may be reused for another stream of its context. Its
+// ticks keep rising, so old marks stay completed and need no reference count.
 class timeline {
  public:
+  // The kind of stream that the timeline serves. `closing` means that the `stream` object is gone,
+  // but the CUDA stream could not be destroyed yet.
   enum class binding : std::uint8_t { none, owned, closing, foreign };
 
   timeline(context_record& home, list<tick_event*>& spare_events) noexcept
@@ -117,26 +124,32 @@ class timeline {
   context_record& context;
   binding bound = binding::none;
   unsigned long long key = 0;     // the stream's id; for a release stream, see device_free.hpp
-  cudaStream_t stream = nullptr;  // only while owned or closing
-  bool exposed = false;           // the user has the handle, and could begin a capture unseen
-  bool captured = false;   // one of our calls put it under a capture, which may have ended since
-  bool exclusive = false;  // a thread is putting it under a capture, or destroying it
-  int calls = 0;           // the user's calls on the stream that are in progress
-  int loans = 0;           // the library's own uses of `stream` that are in progress
-  std::uint64_t due = 0;   // a tick to record an event for, before more work is enqueued
-  mark_set followed;       // what work that is enqueued from now on is known to run after
+  cudaStream_t stream = nullptr;  // set only while owned or closing
+  bool exposed = false;           // the user has the handle, and could begin a raw capture
+  bool captured = false;          // the library put it under a capture, which may have ended since
+  bool exclusive = false;         // a thread is putting it under a capture, or destroying it
+  int calls = 0;                  // the user's calls on the stream that are in progress
+  int loans = 0;                  // the library's own uses of `stream` that are in progress
+  std::uint64_t event_due = 0;    // if not 0, a tick that needs an event before more work
+  mark_set followed;              // marks that all later work on this stream is ordered after
 
-  // What remains to be done as its work finishes.
-  bool watched = false;           // it is in the registry's list of such timelines
-  int background_collectors = 0;  // our threads that are doing it now
+  // What remains to be released as the stream's work finishes.
+  bool watched = false;           // it is in registry::watched
+  int background_collectors = 0;  // background threads that are releasing it now
   parked_resources parked;
-  resource* finalizers = nullptr;  // no longer in use, but their destructors are the user's code
+  // Resources that the GPU has finished with, but whose destructors run the user's code. They wait
+  // here for a call or thread that may run it.
+  resource* finalizers = nullptr;
   std::uint64_t last_parked = 0;
   std::uint64_t last_free = 0;
-  resource* small_frees = nullptr;  // of a foreign stream, left for its next allocation
-  std::int64_t delayed_bytes = 0;   // that frees here keep from cudaMalloc: see device_free.hpp
-  list<free_batch> reusable;        // frees of buffers that this stream allocated or used
-  list<resource*> awaiting_work;    // references for work that a library has yet to enqueue
+  // Small blocks of a foreign stream, which its next allocation will free.
+  resource* small_frees = nullptr;
+  // Bytes whose return to cudaMalloc is being delayed: see device_free.hpp.
+  std::int64_t delayed_bytes = 0;
+  // Frees, on release streams, of buffers that this stream allocated or used.
+  list<free_batch> reusable;
+  // References held for work that another library has yet to enqueue: see `continues_later`.
+  list<resource*> pending_enqueue_refs;
 
   // The first exception from a callback that no wait has rethrown yet.
   std::exception_ptr exception;
@@ -146,7 +159,7 @@ class timeline {
     return !parked.empty() || small_frees != nullptr;
   }
 
-  // Saves asking CUDA, on the path of every launch.
+  // If this is true, a launch need not ask CUDA whether the stream is capturing.
   [[nodiscard]] bool surely_not_capturing() const noexcept { return !exposed && !captured; }
 
   // These two need no lock. A call takes its tick after it has enqueued its work.
@@ -155,7 +168,7 @@ class timeline {
 
   // Whether the work up to `tick` is known to have run.
   [[nodiscard]] bool completed(std::uint64_t tick) const noexcept { return tick <= finished_; }
-  // The same, and it leaves no exception for `on_host` to rethrow.
+  // Whether that work has run, and has left no callback's exception for `on_host` to rethrow.
   [[nodiscard]] bool settled(std::uint64_t tick) const noexcept {
     return completed(tick) && (tick < exception_tick || !exception);
   }
@@ -165,7 +178,7 @@ class timeline {
   }
   [[nodiscard]] bool idle() const noexcept { return reached(issued_.load()) && calls + loans == 0; }
 
-  // Whether work given to this stream from now on is known to run after `point`.
+  // Whether work enqueued on this stream from now on is known to run after `point`.
   [[nodiscard]] CUDASAFE_OUTLINED bool follows(mark point) const noexcept {
     return point.line == this || point.line->reached(point.tick) || followed.covers(point);
   }
@@ -190,7 +203,7 @@ class timeline {
     return low;
   }
 
-  // Its CUDA event is null if it is new.
+  // Takes a spare event record, or makes a new one, whose CUDA event is still null.
   CUDASAFE_OUTLINED tick_event& take_event() {
     if (spare_events_.empty()) return *new tick_event;
     tick_event& taken = *spare_events_.back();
@@ -203,9 +216,10 @@ class timeline {
     if (--record.users == 0) spare_events_.push_back(&record);
   }
 
-  // Returns whether it is time to poll, which keeps the events in proportion to the work in flight.
+  // Stores an event that was just recorded. Returns true if the caller should now poll, which
+  // recycles finished events, so that their number stays proportional to the work in flight.
   CUDASAFE_OUTLINED bool add_event(tick_event& record, std::uint64_t tick) {
-    if (due <= tick) due = 0;
+    if (event_due <= tick) event_due = 0;
     if (completed(tick)) return drop_event(record), false;
     record.tick = tick;
     events_.push_back(&record);
@@ -216,10 +230,11 @@ class timeline {
     return true;
   }
 
+  // Notes that the work up to `tick` has completed, and recycles its events.
   CUDASAFE_OUTLINED void finish(std::uint64_t tick) {
     if (tick <= finished_) return;
     finished_ = tick;
-    if (due <= tick) due = 0;
+    if (event_due <= tick) event_due = 0;
     const std::size_t done = events_before(tick + 1);
     for (std::size_t i = 0; i < done; ++i) drop_event(*events_[i]);
     events_.erase_front(done);

@@ -1,4 +1,4 @@
-// The way from a view back to its owner.
+// The word in each view that identifies its owner's resource, and shows whether the owner is alive.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +8,16 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
 
-// Never freed, so a stale token can always be checked. Guarded by the registry's lock.
+// Points to a resource while its owner lives. Destroying the owner increments the generation, which
+// makes its tokens stale. Slots are never freed, so a stale token can always be checked. Guarded by
+// the registry's lock.
 struct alignas(16) slot {
   resource* occupant = nullptr;
   std::uint32_t generation = 0;
 };
 
-// A slot's address (48 bits, less 4 of alignment) and the generation that it had, in one word.
-// The zero token stands for memory that is not tracked.
+// Packs a slot's address (48 bits, less 4 of alignment) and its generation into one word. The zero
+// token stands for memory that is not tracked.
 class token {
  public:
   static constexpr int generation_bits = 20;
@@ -34,7 +36,7 @@ class token {
     return *reinterpret_cast<slot*>((bits_ >> generation_bits) * alignof(slot));
   }
 
-  // Null once the owner has been destroyed.
+  // Requires the registry's lock. Returns null once the owner has been destroyed.
   [[nodiscard]] resource* find() const noexcept {
     return place().generation == (bits_ & last_generation) ? place().occupant : nullptr;
   }

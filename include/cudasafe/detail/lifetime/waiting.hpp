@@ -1,31 +1,34 @@
-// The host's waits for resources.
+// Blocks the host until the GPU has finished with a resource, or with all that have been released.
 #pragma once
 
 #include <cudasafe/detail/lifetime/keeping.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Throws what a callback at or before `point` threw, once.
-CUDASAFE_OUTLINED inline void rethrow_from(mark point) {
+// Rethrows the exception of a callback at or before `point`, if the timeline holds one, and clears
+// it.
+CUDASAFE_OUTLINED inline void rethrow_callback_exception(mark point) {
   std::exception_ptr thrown;
   if (const registry_lock state; point.line->exception_tick <= point.tick)
     thrown = std::exchange(point.line->exception, nullptr);
   if (thrown) std::rethrow_exception(thrown);
 }
 
-// Every use so far, through holders too, as far as they can be seen.
+// Returns every use of the resource so far, including the uses of its holders. Throws if there may
+// be uses that the library cannot wait for.
 CUDASAFE_OUTLINED inline mark_set visible_uses(resource& item, source_line where) {
-  // The driver tells us of a foreign graph's end from its own thread, a moment later.
+  // The driver reports a foreign graph's destruction from its own thread, a moment later, so retry
+  // for a while before failing.
   for (deadline limit(250 * milliseconds);; pause_briefly()) {
     mark_set uses;
     bool recording = false;
-    bool unseen = false;
+    bool untracked = false;
     bool awaited = false;
     if (const registry_lock state; true) {
       traversal(*state).from(item, &resource_tracking::holders, [&](resource& user) {
         recording = recording || user.tracking.open_captures > 0;
-        unseen = unseen || user.tracking.uses_unseen;
-        awaited = awaited || user.tracking.awaited_calls > 0;
+        untracked = untracked || user.tracking.launches_untracked;
+        awaited = awaited || user.tracking.pending_enqueues > 0;
         for (const mark use : user.tracking.uses) uses.add(use);
         // The marks of an unreferenced holder belong to the thread that is disposing of it.
         if (user.tracking.references > 0) user.tracking.uses.drop_completed();
@@ -42,7 +45,7 @@ CUDASAFE_OUTLINED inline mark_set visible_uses(resource& item, source_line where
       fail("a call that returned ncclInProgress uses the buffer; once it is ready, sync its stream",
            {}, where);
     }
-    if (!unseen) return uses;
+    if (!untracked) return uses;
     if (limit.passed()) {
       fail(
           "a graph that cudasafe did not capture refers to the buffer, and its launches cannot be "
@@ -52,17 +55,18 @@ CUDASAFE_OUTLINED inline mark_set visible_uses(resource& item, source_line where
   }
 }
 
-// Blocks until the host can touch the resource. Throws if that work faulted, or if a callback on
-// its way threw, since the contents are then not what the program computed.
+// Blocks until the host can safely access the resource. Throws if the work that used it faulted, or
+// if an earlier callback on one of its streams threw, since the contents are then not what the
+// program meant to compute.
 CUDASAFE_OUTLINED inline void wait_for_uses(resource& item, source_line where) {
   require_outside_callback();
   const mark_set uses = visible_uses(item, where);
   for (const mark point : uses) require(try_wait(point), "waiting for the GPU", where);
   for (const mark point : uses) collect(point.line, deleters::run);
-  for (const mark point : uses) rethrow_from(point);
+  for (const mark point : uses) rethrow_callback_exception(point);
 }
 
-// Disposes of all that the GPU has finished with, on every stream.
+// Releases everything that the GPU has finished with, on every stream.
 CUDASAFE_COLD inline void collect_everything() {
   require_outside_callback();
   const bool may_wait = !this_thread().in_background && this_thread().releasing == nullptr;
@@ -74,10 +78,11 @@ CUDASAFE_COLD inline void collect_everything() {
   }
 }
 
-// Waits until the memory of every buffer destroyed so far can be reused. A stream that someone
-// else is capturing cannot be waited for, and is passed over. Returns whether it waited at all.
+// Waits until the memory of every buffer destroyed so far can be reused. A stream that other code
+// is capturing cannot be waited for, and is skipped. Returns whether it waited at all.
 CUDASAFE_COLD inline bool finish_pending_releases(source_line where) {
-  // One release can lead to the next, but other threads must not keep this one here for good.
+  // One release can lead to another, so this repeats. The rounds are limited, or other threads that
+  // keep releasing could hold this one here forever.
   constexpr int most_rounds = 16;
   for (int round = 0; round < most_rounds; ++round) {
     collect_everything();
@@ -100,8 +105,9 @@ CUDASAFE_COLD inline bool finish_pending_releases(source_line where) {
   return true;
 }
 
-// Collects host memory that the GPU has finished with. Returns the bytes in blocks of about
-// `block_bytes` that it has not. Unless `thorough`, only the likeliest stream is asked.
+// Releases host memory that the GPU has finished with. Returns the bytes still in use in destroyed
+// blocks of about `block_bytes`. Unless `thorough`, it polls only the stream on which host memory
+// was last parked.
 CUDASAFE_OUTLINED inline std::int64_t collect_host_memory(std::int64_t block_bytes, bool thorough) {
   timeline* line = nullptr;
   if (const registry_lock state; parked_host_bytes(*state, block_bytes) > 0)

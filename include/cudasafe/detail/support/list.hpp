@@ -1,5 +1,6 @@
-// A growable array for the library's bookkeeping. That needs a dozen element types, and a
-// std::vector of each would take longer to compile than all the rest of a small program.
+// A growable array for the library's internal state. The library needs it for a dozen element
+// types, and a std::vector of each would take longer to compile than all the rest of a small
+// program.
 #pragma once
 
 #include <cstdlib>
@@ -11,11 +12,12 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// `T`, but dependent, so that a container of it is compiled only where its template is used.
+// `T`, made dependent on a template parameter, so that a container of it is instantiated only where
+// the enclosing template is used.
 template <class T, class Parameter>
 using deferred = std::conditional_t<std::is_void_v<Parameter*>, void, T>;
 
-// All that does not depend on the element type.
+// The part of `list` that does not depend on the element type, and so is compiled only once.
 class list_storage {
  public:
   list_storage() = default;
@@ -72,7 +74,7 @@ class list : public list_storage {
     if (count > 0) std::memmove(data_, static_cast<void*>(begin() + count), size_ * sizeof(T));
   }
 
-  // Keeps the order of the rest.
+  // The remaining elements keep their order.
   template <class Predicate>
   void erase_if(Predicate unwanted) {
     std::size_t kept = 0;

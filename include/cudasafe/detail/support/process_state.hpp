@@ -24,21 +24,24 @@ enum class process_part : std::uint8_t {
 };
 
 struct thread_state {
-  // Errors raised so far. A capture compares it before and after, to see swallowed ones.
+  // Counts the exceptions that the library has thrown on this thread. A capture compares it before
+  // and after its body, to detect errors that the body caught.
   std::uint64_t errors = 0;
-  // True on a driver thread that runs our callback, where CUDA must not be called.
+  // True while a driver thread runs a host callback, where CUDA must not be called.
   bool in_callback = false;
-  // True on the library's own threads.
+  // True on the library's background threads.
   bool in_background = false;
   // The loop that is destroying resources further up this thread's stack, if any.
   release_loop* releasing = nullptr;
-  // The context that this thread last looked up.
+  // Caches the context that this thread last looked up.
   context_record* recent_context = nullptr;
-  // While this thread records an if or while body: what its graph keeps, and its capture's id.
+  // Set while this thread captures the body of an if or while node: the resource that keeps the
+  // graph's resources alive, and the id of the body's capture.
   const void* body_contents = nullptr;
   unsigned long long body_capture = 0;
 };
 
+// `this_thread` is a function pointer, so that all shared libraries use the same thread_local.
 struct process_root {
   atomic<void*> parts[static_cast<int>(process_part::count)];
   thread_state& (*this_thread)() noexcept;
@@ -70,7 +73,8 @@ CUDASAFE_COLD T& make_process_state(atomic<void*>& slot) {
   return *static_cast<T*>(winner);
 }
 
-// Made on first use and never destroyed, so that owners with static storage can die in any order.
+// The process's one `T`. It is created on first use and never destroyed, so that owners with static
+// storage duration can be destroyed in any order.
 template <process_wide T>
 T& process_state() {
   atomic<void*>& slot = CUDASAFE_PROCESS_ROOT.parts[static_cast<int>(T::part)];
@@ -78,8 +82,9 @@ T& process_state() {
   return state != nullptr ? *static_cast<T*>(state) : make_process_state<T>(slot);
 }
 
-// The process's state outlives any plug-in, and points into it: at destructors, callbacks, kernel
-// names and the code of our threads. So `dlclose` must leave a library that uses cudasafe loaded.
+// Stops `dlclose` from unloading a shared library that uses cudasafe. The process's state outlives
+// any plug-in, and points into it: at destructors, callbacks, kernel names and the code of the
+// background threads.
 CUDASAFE_COLD inline bool keep_loaded(const void* address_in_library) noexcept {
   Dl_info library{};
   if (dladdr(address_in_library, &library) == 0) return false;
@@ -88,7 +93,7 @@ CUDASAFE_COLD inline bool keep_loaded(const void* address_in_library) noexcept {
   return false;
 }
 
-// Hidden, so that each shared library has its own.
+// The symbol is hidden so that each shared library has its own, and runs this initializer.
 __attribute__((visibility("hidden"))) inline const bool kept_loaded = keep_loaded(&kept_loaded);
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

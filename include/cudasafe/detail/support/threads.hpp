@@ -1,5 +1,5 @@
-// The little that the library needs of <mutex>, <atomic> and <thread>. Those headers would add a
-// quarter to the time that a small program takes to compile, since nvcc parses each three times.
+// Minimal replacements for <mutex>, <atomic> and <thread>. Those headers would add a quarter to the
+// time that a small program takes to compile, since nvcc parses each three times.
 #pragma once
 
 #include <pthread.h>
@@ -24,7 +24,7 @@ class mutex {
   void unlock() noexcept { pthread_mutex_unlock(&native_); }
 
  private:
-  // It is held only briefly, so a thread spins for a moment before it sleeps.
+  // An adaptive mutex spins briefly before it sleeps, which suits locks that are held only briefly.
   pthread_mutex_t native_ = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 };
 
@@ -39,7 +39,7 @@ class scoped_lock {
   mutex& guard_;
 };
 
-// Loads acquire, and stores release.
+// Loads have acquire ordering, stores have release ordering, and read-modify-writes have both.
 template <class T>
   requires std::is_scalar_v<T>
 class atomic {
@@ -61,7 +61,7 @@ class atomic {
   T value_{};
 };
 
-// Times are in nanoseconds, on a clock that runs whether or not the process does.
+// Times are in nanoseconds of wall-clock time, not CPU time.
 inline constexpr std::int64_t milliseconds = 1'000'000;
 inline constexpr std::int64_t seconds = 1000 * milliseconds;
 
@@ -76,10 +76,11 @@ inline void sleep_for(std::int64_t duration) noexcept {
   nanosleep(&length, nullptr);
 }
 
-// Between two looks at something that another thread is about to change.
+// The sleep in a polling loop that waits for another thread.
 inline void pause_briefly() noexcept { sleep_for(milliseconds / 50); }
 
-// Starts at the first question, so that a loop that never waits never reads the clock.
+// A timeout that starts at the first call of `passed`, so that a loop that never has to wait never
+// reads the clock.
 class deadline {
  public:
   explicit deadline(std::int64_t duration) noexcept : duration_(duration) {}
@@ -97,7 +98,7 @@ class deadline {
 
 inline bool on_main_thread() noexcept { return syscall(SYS_gettid) == getpid(); }
 
-// Starts a detached thread, which takes none of the program's signals.
+// Starts a detached thread with all signals blocked, so that it receives none of the program's.
 inline bool start_thread(void* (*body)(void*)) noexcept {
   sigset_t all;
   sigset_t callers;

@@ -1,4 +1,4 @@
-// A hash map from 64-bit words to 64-bit words. It is not a template, for compile time's sake.
+// A hash map from 64-bit words to 64-bit words. It is not a template, so it is compiled only once.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,8 @@ T* pointer_in(std::uint64_t word) noexcept {
 // Fibonacci hashing: the high bits of the result depend on all bits of `word`.
 constexpr std::uint64_t hash_of(std::uint64_t word) noexcept { return word * 0x9E3779B97F4A7C15; }
 
-// The entries lie in a dense list, in no particular order. A large map also has an index into that
-// list, with linear probing.
+// The entries are stored in a dense list, in no particular order. A small map is searched linearly;
+// a large one also has a hash index into that list, with linear probing.
 class word_map {
  public:
   struct entry {
@@ -32,13 +32,13 @@ class word_map {
   [[nodiscard]] const entry* begin() const noexcept { return entries_.begin(); }
   [[nodiscard]] const entry* end() const noexcept { return entries_.end(); }
 
-  // Zero for a key that is absent.
+  // Returns zero if the key is absent.
   [[nodiscard]] std::uint64_t get(std::uint64_t key) const noexcept {
     const entry* found = find(key);
     return found != nullptr ? found->value : 0;
   }
 
-  // Inserts a zero for a key that is absent.
+  // Inserts a zero if the key is absent.
   CUDASAFE_OUTLINED std::uint64_t& operator[](std::uint64_t key) {
     if (entry* found = find(key)) return found->value;
     entries_.push_back({key, 0});
@@ -94,7 +94,7 @@ class word_map {
     return bucket;
   }
 
-  // Inserts again the entries whose search passed through the bucket that is now empty.
+  // Reinserts the entries whose probe sequence passed through the bucket that is now empty.
   void close_gap(std::size_t bucket) noexcept {
     while (index_[bucket = (bucket + 1) & (index_.size() - 1)] != 0) {
       const std::uint64_t number = std::exchange(index_[bucket], 0);

@@ -1,3 +1,4 @@
+// Holds an object of the user's, and destroys it without breaking a capture.
 #pragma once
 
 #include <concepts>
@@ -6,8 +7,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// A closure or keep-alive. Its destructor may free anything with any CUDA call, at a moment that
-// the user did not choose, so it must not break a capture.
+// Wraps a callback's closure or a borrowed buffer's keep-alive. Its destructor may make any CUDA
+// call, such as cudaFree, at a moment that the user did not choose, so it runs in relaxed capture
+// mode.
 template <std::move_constructible T>
 class users_object {
  public:
