@@ -1,4 +1,4 @@
-// Graphs that own what they refer to, captured or built by hand.
+// CUDA graphs, captured from a stream or built node by node, that keep their buffers alive.
 #pragma once
 
 #include <cudasafe/graph/capture.hpp>

@@ -1,4 +1,4 @@
-// In-kernel allocation that cannot go unchecked.
+// Dynamic allocation inside kernels, where a failure must be handled before the memory can be used.
 #pragma once
 
 #include <cudasafe/heap/allocation.hpp>

@@ -1,3 +1,4 @@
+// Stream capture: `capture` records work into a graph, through a `recorder`.
 #pragma once
 
 #include <concepts>
@@ -7,34 +8,55 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Takes a stream's place inside `capture`: work that is given to it goes into the graph. What a
-/// capture forbids does not compile with it, and throws `usage_error` through its `stream_ref`.
+/// The stream inside `capture`: work that is enqueued on it is recorded into the graph. Operations
+/// that a capture forbids, such as `synchronize()`, do not compile with a recorder. They throw
+/// `usage_error` if you reach them through a plain `stream_ref`.
 class recorder : public stream_ref {
  public:
   CUDASAFE_MOVE_ONLY(recorder);
 
-  /// A branch that starts after the work so far, and runs beside later work. Join it with `wait`,
-  /// or leave that to the end of the capture.
+  /// Starts a parallel branch, which depends on the work recorded so far. Join it with `wait`. The
+  /// end of the capture joins any branch that is still open.
+  ///
+  /// ```cpp
+  /// const cs::recorder joined = rec.fork();
+  /// // ...
+  /// rec.wait(joined);
+  /// ```
   [[nodiscard]] recorder fork(source_line where = {}) const {
     recorder branch(sibling_stream(where), *contents_);
     branch.wait(*this, where);
     return branch;
   }
 
-  /// A flag for one `run_if` or `run_while` of this capture or body. It is `initial` at the
-  /// start of each launch.
+  /// Creates the condition for one `run_if` or `run_while` of this capture or body. It is reset to
+  /// `initial` at the start of each launch of the graph.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
     return detail::make_condition(position(where).graph, detail::context_of(handle(), where),
                                   initial, where);
   }
 
-  /// Records `body` as work that runs once if `flag` is set.
+  /// Records `body` into an if node, which runs once if `flag` is true. It has the same rules as
+  /// `run_while`.
   template <std::invocable<recorder&> Body>
   void run_if(const condition& flag, Body&& body, source_line where = {}) const {
     record_body(add_conditional(flag, cudaGraphCondTypeIf, where), body, where);
   }
 
-  /// Records `body` as work that runs for as long as `flag` is set.
+  /// Records `body` into a while node, which repeats for as long as `flag` is true. The host calls
+  /// `body` once, with a recorder of its own.
+  ///
+  /// @pre `flag` was created in this capture or body.
+  /// @throws usage_error if it was not, or if `body` enqueues work on an outer stream, or records a
+  ///   host callback or an event node.
+  ///
+  /// ```cpp
+  /// const cs::condition more = rec.make_condition(true);
+  /// rec.run_while(more, [&](cs::recorder& loop) {
+  ///   // ...
+  ///   cs::launch(loop, {cs::blocks{1}, cs::threads{1}}, decide, s, bb * 1e-20, more);
+  /// });
+  /// ```
   template <std::invocable<recorder&> Body>
   void run_while(const condition& flag, Body&& body, source_line where = {}) const {
     record_body(add_conditional(flag, cudaGraphCondTypeWhile, where), body, where);
@@ -60,6 +82,7 @@ class recorder : public stream_ref {
  private:
   friend struct detail::access;
 
+  // The graph under capture, and the nodes that the next recorded node will depend on.
   struct capture_position {
     cudaGraph_t graph = nullptr;
     const cudaGraphNode_t* dependencies = nullptr;
@@ -93,7 +116,7 @@ class recorder : public stream_ref {
     return at;
   }
 
-  // Returns the node's body.
+  // Adds an if or while node at the current position, and returns its body graph.
   [[nodiscard]] cudaGraph_t add_conditional(const condition& flag,
                                             cudaGraphConditionalNodeType type,
                                             source_line where) const {
@@ -122,12 +145,25 @@ class recorder : public stream_ref {
     detail::require_allowed_in_body(graph, where);
   }
 
-  std::optional<stream> own_;
+  std::optional<stream> own_;  // A fork or a body records on a stream of its own.
   detail::graph_state* contents_;
 };
 
-/// Runs `body` once, and returns the work that it gave to the recorder, or to `stream`, as a graph.
-/// The capture always ends. If anything inside it failed, so does this, even if `body` caught it.
+/// Calls `body` once, and returns the work that it enqueued on the recorder, or on `stream`, as a
+/// graph. The work does not run until the graph is launched. The capture ends even if `body`
+/// throws.
+///
+/// @pre `stream` is not the legacy default stream and is not already capturing. No other thread is
+///   enqueuing work on it.
+/// @throws usage_error if a precondition is broken, or if a cudasafe call inside `body` failed and
+///   `body` caught the exception.
+/// @throws cuda_error if a raw CUDA call invalidated the capture.
+///
+/// ```cpp
+/// cs::graph step = cs::capture(stream, [&](cs::recorder& rec) {
+///   cs::launch(rec, cs::cover(y.size()), saxpy, 1.0f, x, y);
+/// });
+/// ```
 template <std::invocable<recorder&> Body>
 [[nodiscard]] graph capture(stream_ref stream, Body&& body, source_line where = {}) {
   detail::owner<detail::graph_state> state =

@@ -1,3 +1,4 @@
+// The condition that controls an if or while node.
 #pragma once
 
 #include <cudasafe/graph/detail/graph_state.hpp>
@@ -5,11 +6,12 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// The flag of one if or while node. Kernels of the same graph take it as an argument, and set it.
+/// The flag that controls one if or while node. It wraps a `cudaGraphConditionalHandle`. Pass it to
+/// a kernel of the same graph, which calls `set`.
 class condition {
  public:
 #ifdef __CUDACC__
-  /// Decides whether the node's body runs, or runs again. One thread should call it.
+  /// Sets whether the node's body runs, or runs again. Call it from one thread only.
   __device__ void set(bool value) const {
     cudaGraphSetConditional(inside_.handle, value ? 1U : 0U);
   }

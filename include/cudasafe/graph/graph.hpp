@@ -1,3 +1,4 @@
+// The owner of a CUDA graph.
 #pragma once
 
 #include <cudasafe/graph/graph_exec.hpp>
@@ -5,20 +6,23 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Owns a graph, and keeps the buffers, callbacks, events and children that it refers to.
+/// Owns a `cudaGraph_t`, and keeps alive the buffers, callbacks, events and child graphs that its
+/// nodes use. Get one from `capture`, or start with an empty one and call the `add_` functions.
 class graph : public graph_ref {
  public:
-  /// An empty graph, whose kernels will run on the current device.
+  /// Creates an empty graph, whose kernels will run on the current device.
   graph(source_line where = {}) : graph(device::current(where), where) {}
-  /// An empty graph, whose kernels will run on `home`.
+  /// Creates an empty graph, whose kernels will run on `home`.
   explicit graph(device home, source_line where = {}) : graph(create(home, where)) {}
 
   CUDASAFE_REFUSE(
       "a graph_ref is borrowed, and its parent destroys it; hold it in a graph_ref, or clone() it")
   graph(const graph_ref&);
 
+  /// Takes over `other`'s graph. Its nodes and `graph_ref`s stay valid.
   graph(graph&& other) noexcept
       : graph_ref(std::exchange(location_of(other), {})), inside_(std::move(other.inside_)) {}
+  /// Releases this graph, and takes over `other`'s.
   graph& operator=(graph&& other) noexcept {
     location_of(*this) = std::exchange(location_of(other), {});
     inside_ = std::move(other.inside_);
@@ -27,13 +31,23 @@ class graph : public graph_ref {
   ~graph() = default;
   CUDASAFE_NO_COPIES(graph);
 
-  /// Prepares the graph, as it is now, for launching.
+  /// Creates an executable graph. Nodes that are added afterward are not part of it.
+  ///
+  /// @pre If the graph has an if or while node, no other `graph_exec` of it exists.
+  /// @throws usage_error if one does, or if the graph has been moved from.
+  /// @throws cuda_error if CUDA cannot instantiate the graph.
+  ///
+  /// ```cpp
+  /// cs::graph_exec exec = graph.instantiate();
+  /// exec.launch(stream);
+  /// ```
   [[nodiscard]] graph_exec instantiate(source_line where = {}) const {
     return detail::access::make_on_host<graph_exec>(inside_.checked("graph", where), inside_.key(),
                                                     where);
   }
 
-  /// The CUDA handle, which stays the graph's own. What raw calls add to it is not kept alive.
+  /// The CUDA handle, which the graph still owns. Memory that is used by nodes added with raw calls
+  /// is not kept alive.
   [[nodiscard]] cudaGraph_t native(source_line where = {}) const {
     return inside_.checked("graph", where).native();
   }

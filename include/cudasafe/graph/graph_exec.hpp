@@ -1,3 +1,4 @@
+// The owner of an executable graph: launches and updates.
 #pragma once
 
 #include <cudasafe/graph/detail/exec_state.hpp>
@@ -6,7 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// These note the caller's line before a variadic tail, as stream_at does.
+// These parameter types capture the caller's source line, as `stream_at` does. A function that ends
+// in a parameter pack cannot take it as a default argument.
 struct blocks_at {
   blocks_at(blocks given, source_line line = {}) noexcept : grid(given), where(line) {}
   blocks grid;
@@ -29,6 +31,7 @@ struct host_node_at {
   source_line where;
 };
 
+// Never defined. They test whether a node is any `kernel_node` or any `fill_node`.
 template <class... Parameters>
 void accept_kernel_node(const kernel_node<Parameters...>&);
 template <element T>
@@ -36,13 +39,23 @@ void accept_fill_node(const fill_node<T>&);
 
 }  // namespace detail
 
-/// A graph that can be launched. It keeps its graph, and all that the graph referred to, until it
-/// is gone and its launches are over. An update changes later launches, and what is kept.
+/// Owns a `cudaGraphExec_t`. It keeps its graph, and everything that the graph's nodes use, alive
+/// until it is destroyed and its launches have finished. An update affects only later launches, and
+/// keeps the new arguments alive.
 class graph_exec {
  public:
   CUDASAFE_MOVE_ONLY(graph_exec);
 
-  /// Runs the graph in the stream's order. The cost does not depend on how much it keeps.
+  /// Enqueues the graph on `stream`. The cost does not depend on how many buffers the graph uses.
+  ///
+  /// @pre `stream` is not capturing.
+  /// @throws usage_error if it is, or if the exec has been moved from.
+  /// @throws cuda_error if the launch fails.
+  ///
+  /// ```cpp
+  /// cs::graph_exec exec = graph.instantiate();
+  /// exec.launch(stream);
+  /// ```
   void launch(stream_ref stream, source_line where = {}) const {
     submit(stream, "launching a graph", where, [&](const detail::submission& work) {
       return state_->launch(work, [&] { return cudaGraphLaunch(state_->native, work.stream()); });
@@ -52,17 +65,28 @@ class graph_exec {
   CUDASAFE_REFUSE("a graph_exec cannot be launched under capture; embed its graph with add_child")
   void launch(const recorder&) const;
 
-  /// Does the first launch's set-up ahead of time.
+  /// Uploads the graph to the device without running it, so that the first launch is faster.
   void upload(stream_ref stream, source_line where = {}) const {
     submit(stream, "uploading a graph", where, [&](const detail::submission& work) {
       return cudaGraphUpload(state_->native, work.stream());
     });
   }
 
-  /// Takes the parameters of all nodes from `source`, which must have the same topology.
+  /// Updates the parameters of all nodes from `source`, as `cudaGraphExecUpdate` does.
+  ///
+  /// @pre `source` has the same topology as the graph that was instantiated.
+  /// @throws usage_error if CUDA cannot apply the update. The message gives the reason.
   void update(const graph& source, source_line where = {});
 
-  /// Gives a kernel node a new shape and arguments. Its options must stay the same.
+  /// Sets a kernel node's launch config and arguments, which are checked as by `launch`.
+  ///
+  /// @pre `target` was in the graph when it was instantiated. The cluster size and the cooperative
+  ///   option stay the same. If the node was added with an empty grid, the new grid is empty too.
+  /// @throws usage_error if a precondition is broken, or a check fails.
+  ///
+  /// ```cpp
+  /// exec.update_kernel(second, cs::cover(y.size()), y, 20);
+  /// ```
   template <class... Parameters, class... Arguments>
   void update_kernel(const kernel_node<Parameters...>& target, const detail::config_at& at,
                      Arguments&&... arguments) {
@@ -75,14 +99,14 @@ class graph_exec {
     detail::with_kernel_call(at.shape, original.kernel, at.where, use, arguments...);
   }
 
-  /// Gives a copy node new ends, in the same kinds of memory.
+  /// Sets a copy node's source and destination. Each must be in the same kind of memory as before.
   template <class From, class To>
   void update_copy(const copy_node& target, From&& from, To&& to, source_line where = {}) {
     const updater apply(*this, target, where);
     detail::with_copy_work(from, to, apply.state.home.device, where, std::cref(apply));
   }
 
-  /// Gives a fill node a new destination and value.
+  /// Sets a fill node's destination and value.
   template <element T, detail::flat_range To>
   void update_fill(const fill_node<T>& target, To&& to, const std::type_identity_t<T>& value,
                    source_line where = {}) {
@@ -93,23 +117,23 @@ class graph_exec {
                            std::cref(apply));
   }
 
-  /// Gives a host node a new function.
+  /// Sets a host node's function and the buffers that it receives.
   template <std::move_constructible Function, class... Buffers>
   void update_host(const detail::host_node_at& at, Function function, Buffers&&... buffers) {
     set(at.target, detail::host_work(at.where, std::move(function), buffers...), at.where);
   }
 
-  /// Gives a record node a new event.
+  /// Sets the event that a record node records.
   void update_event(const record_node& target, event& point, source_line where = {}) {
     set(target, detail::event_work(cudaGraphNodeTypeEventRecord, point, where), where);
   }
 
-  /// Gives a wait node a new event.
+  /// Sets the event that a wait node waits for.
   void update_event(const wait_node& target, const event& point, source_line where = {}) {
     set(target, detail::event_work(cudaGraphNodeTypeWaitEvent, point, where), where);
   }
 
-  /// Gives a child node the parameters of `child`, which must have the same topology.
+  /// Updates a child node's parameters from `child`, which must have the same topology.
   void update_child(const child_node& target, graph_ref child, source_line where = {}) {
     detail::node_work work = detail::child_work(detail::access::inside(child), where);
     const updater apply(*this, target, where);
@@ -131,7 +155,8 @@ class graph_exec {
   CUDASAFE_WRONG_KIND(update_event, detail::one_of<Node, record_node, wait_node>);
 #undef CUDASAFE_WRONG_KIND
 
-  /// The CUDA handle, which stays the exec's own. Launches through it are not tracked.
+  /// The CUDA handle, which the exec still owns. Raw launches through it are not tracked, so they
+  /// keep nothing alive.
   [[nodiscard]] cudaGraphExec_t native(source_line where = {}) const {
     state(where).expose();
     return state_->native;
@@ -140,7 +165,7 @@ class graph_exec {
  private:
   friend struct detail::access;
 
-  // One update of a node, with the graph's context current.
+  // Applies one update to a node. The graph's context is current for as long as it lives.
   struct updater {
     updater(const graph_exec& exec, const node& which, source_line line)
         : state(exec.state(line)),

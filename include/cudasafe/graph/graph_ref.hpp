@@ -1,3 +1,4 @@
+// A non-owning reference to a graph, and the functions that add nodes to it.
 #pragma once
 
 #include <cudasafe/graph/condition.hpp>
@@ -11,11 +12,21 @@ class graph;
 class child_node;
 class conditional_node;
 
-/// Names a graph, or a child or body inside one, and adds nodes to it. It owns nothing, and throws
-/// `usage_error` once the outermost graph is gone. That graph keeps all that the nodes refer to.
+/// A non-owning reference to a graph, or to a child graph or conditional body inside one. The
+/// outermost graph keeps alive everything that the added nodes use. Once that graph has been
+/// destroyed, the members throw `usage_error`.
 class graph_ref {
  public:
-  /// Adds a kernel launch. The arguments are checked as by `launch`.
+  /// Adds a kernel node. The config and arguments are checked as by `launch`, and the config's
+  /// `dependent` option is ignored.
+  ///
+  /// @pre All `dependencies` are nodes of this graph.
+  /// @throws usage_error if one is not, or if a check fails.
+  ///
+  /// ```cpp
+  /// const auto first = graph.add_fill({}, x, 1);
+  /// const auto second = graph.add_kernel({first}, cs::cover(x.size()), add<int>, x, 10);
+  /// ```
   template <class... Parameters, class... Arguments>
   kernel_node<Parameters...> add_kernel(const after& dependencies, const config& shape,
                                         void (*kernel)(Parameters...), Arguments&&... arguments) {
@@ -28,7 +39,14 @@ class graph_ref {
                                                                     detail::access::inside(shape));
   }
 
-  /// Adds a copy between buffers or views.
+  /// Adds a node that copies between buffers or spans. Pageable host memory does not compile.
+  ///
+  /// @pre `from` and `to` have the same length, and do not overlap.
+  /// @throws usage_error if that does not hold, or if a dependency belongs to another graph.
+  ///
+  /// ```cpp
+  /// const auto copy = graph.add_copy({}, values, pinned);
+  /// ```
   template <class From, class To>
   copy_node add_copy(const after& dependencies, From&& from, To&& to) {
     detail::node_adder add(inside_, dependencies);
@@ -36,7 +54,7 @@ class graph_ref {
     return detail::access::make_on_host<copy_node>(add.added);
   }
 
-  /// Adds a fill of a buffer or view.
+  /// Adds a node that sets every element of a buffer or span to `value`.
   template <detail::flat_range To, class T = std::remove_const_t<detail::flat_element<To>>>
   fill_node<T> add_fill(const after& dependencies, To&& to, const std::type_identity_t<T>& value) {
     detail::node_adder add(inside_, dependencies);
@@ -47,7 +65,7 @@ class graph_ref {
     return detail::access::make_on_host<fill_node<T>>(add.added);
   }
 
-  /// Adds a host function, which runs as with `call_on_host`.
+  /// Adds a host node, which calls `function` under the rules of `call_on_host`.
   template <std::move_constructible Function, class... Buffers>
   host_node add_host(const after& dependencies, Function function, Buffers&&... buffers) {
     return detail::access::make_on_host<host_node>(add(
@@ -68,27 +86,40 @@ class graph_ref {
             detail::event_work(cudaGraphNodeTypeWaitEvent, point, line_of(dependencies))));
   }
 
-  /// Adds a node that does nothing, to join others.
+  /// Adds an empty node, which is useful for joining several branches.
   node add_empty(const after& dependencies) {
     return detail::access::make_on_host<node>(
         add(dependencies, {.keep_alive = {}, .empty = true, .attributes = {}}));
   }
 
-  /// Adds a copy of `child` as it is now. It may be empty, and may be destroyed afterwards.
+  /// Adds a child graph node that holds a clone of `child`. The child may be empty, and may be
+  /// changed or destroyed afterward.
+  ///
+  /// @pre `child` has no if or while node.
+  /// @throws usage_error if it has one, or if a dependency belongs to another graph.
+  ///
+  /// ```cpp
+  /// const cs::child_node nothing = parent->add_child({}, cs::graph());
+  /// parent->add_child({nothing}, *child);
+  /// ```
   child_node add_child(const after& dependencies, graph_ref child);
 
-  /// A flag for one if or while node of this graph, which is `initial` at the start of each launch.
+  /// Creates the condition for one if or while node of this graph. It is reset to `initial` at the
+  /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) {
     return detail::make_condition(inside_.native, detail::state_of(inside_, where).home, initial,
                                   where);
   }
 
-  /// Adds a node whose body runs once if `flag` is set.
+  /// Adds an if node, whose body runs once if `flag` is true. `flag` must come from this graph.
   conditional_node add_if(const after& dependencies, const condition& flag);
-  /// Adds a node whose body runs for as long as `flag` is set.
+  /// Adds a while node, whose body repeats for as long as `flag` is true. `flag` must come from
+  /// this graph.
   conditional_node add_while(const after& dependencies, const condition& flag);
 
-  /// Makes `second` run after `first`. Throws `usage_error` if that closes a cycle.
+  /// Makes `second` depend on `first`. Adding an existing edge does nothing.
+  ///
+  /// @throws usage_error if the edge would close a cycle, or if a node belongs to another graph.
   void add_edge(const node& first, const node& second, source_line where = {}) {
     detail::add_edge(inside_, first, second, where);
   }
@@ -103,7 +134,9 @@ class graph_ref {
     return detail::node_count(inside_.native, where);
   }
 
-  /// An independent graph with the same nodes.
+  /// Returns an independent graph with the same nodes, which use the same buffers.
+  ///
+  /// @throws usage_error if the outermost graph has an if or while node.
   [[nodiscard]] graph clone(source_line where = {}) const;
 
   /// Writes the graph to a file in Graphviz's DOT format.
@@ -140,6 +173,7 @@ class graph_ref {
     return adder.added;
   }
 
+  // Returns a reference to a child or body of this graph, and records this graph as its parent.
   [[nodiscard]] graph_ref nested(const detail::graph_state& state, cudaGraph_t inner,
                                  bool in_body) const {
     state.handle->parent_of[detail::word_of(inner)] = detail::word_of(inside_.native);
@@ -152,10 +186,10 @@ class graph_ref {
   detail::graph_location inside_;
 };
 
-/// A node that runs an embedded graph.
+/// A node that runs a child graph.
 class child_node : public node {
  public:
-  /// The embedded graph, which its parent owns. An empty child has one node that does nothing.
+  /// The child graph, which its parent owns. A child that was added empty has one empty node.
   [[nodiscard]] graph_ref child() const noexcept { return embedded_; }
 
  private:
@@ -169,7 +203,7 @@ class child_node : public node {
 /// An if or while node.
 class conditional_node : public node {
  public:
-  /// The body, to add nodes to. It starts with one that does nothing.
+  /// The body graph, to which you add the conditional work. It starts with one empty node.
   [[nodiscard]] graph_ref body() const noexcept { return body_; }
 
  private:

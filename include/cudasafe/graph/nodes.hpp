@@ -1,4 +1,4 @@
-// The nodes of a hand-built graph, typed by kind.
+// Typed handles to the nodes of a graph that is built node by node, and lists of dependencies.
 #pragma once
 
 #include <cudasafe/graph/detail/graph_state.hpp>
@@ -10,17 +10,18 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
+// Identifies a node, both to CUDA and in the outermost graph's state.
 struct node_location {
   cudaGraphNode_t native = nullptr;
   graph_location parent;
-  std::size_t number = 0;            // in the outermost graph's node_order
-  std::size_t keep_alive_index = 0;  // a position in what that graph keeps
-  bool placeholder = false;          // its work was empty, so an empty node stands in
+  std::size_t number = 0;            // The node's index in `graph_state::order`.
+  std::size_t keep_alive_index = 0;  // Its position among the resources that the graph keeps.
+  bool placeholder = false;          // The work was empty, so this is really an empty node.
 };
 
 }  // namespace detail
 
-/// Names a node of any kind. A plain value, which owns nothing.
+/// A handle to a node of any kind. It can be copied, and owns nothing.
 class node {
  protected:
   explicit node(const detail::node_location& location) noexcept : inside_(location) {}
@@ -45,7 +46,7 @@ class kernel_node : public node {
   } inside_;
 };
 
-/// A node that copies.
+/// A node that copies memory.
 class copy_node : public node {
   friend struct detail::access;
   explicit copy_node(const detail::node_location& location) noexcept : node(location) {}
@@ -76,14 +77,14 @@ class wait_node : public node {
   explicit wait_node(const detail::node_location& location) noexcept : node(location) {}
 };
 
-/// The nodes that a new node runs after: `{}`, `{a, b}` or a vector.
+/// The dependencies of a new node. Write `{}` or `{a, b}`, or pass a `std::vector<node>`.
 class after {
  public:
-  /// None.
+  /// No dependencies.
   after(source_line where = {}) noexcept : inside_{{}, where} {}
-  /// Those listed.
+  /// Depends on the listed nodes.
   after(std::initializer_list<node> nodes, source_line where = {}) : inside_{nodes, where} {}
-  /// Those in a vector.
+  /// Depends on the nodes in a vector.
   after(std::vector<node> nodes, source_line where = {}) : inside_{std::move(nodes), where} {}
 
  private:
@@ -96,6 +97,7 @@ class after {
 
 namespace detail {
 
+// Throws unless `candidate` is a node of `graph` itself.
 inline const node_location& location_in(const graph_location& graph, const node& candidate,
                                         source_line where) {
   const node_location& location = access::inside(candidate);

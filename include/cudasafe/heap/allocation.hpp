@@ -1,3 +1,4 @@
+// The result of an allocation in a kernel, and the ways to handle its failure.
 #pragma once
 
 #include <concepts>
@@ -5,8 +6,8 @@
 #include <cudasafe/memory/detail/storage.hpp>
 #include <cudasafe/memory/device_span.hpp>
 
-// Discarding a type that is [[nodiscard]] with a reason becomes an error, from here on. The
-// compiler has no narrower switch, and plain [[nodiscard]] stays a warning.
+// For the rest of the translation unit, discarding any type that is [[nodiscard]] with a reason is
+// an error. nvcc has no narrower switch. A plain [[nodiscard]] still gives only a warning.
 #ifdef __NVCC__
 #pragma nv_diag_error 3001, 3005
 #endif
@@ -22,27 +23,30 @@ class heap_ref;
 namespace detail {
 
 template <class T>
-struct source_of;
+struct allocator_of;
 template <heap_allocator Allocator>
-struct source_of<heap_ref<Allocator>> {
+struct allocator_of<heap_ref<Allocator>> {
   using type = Allocator;
 };
 
 }  // namespace detail
 
-/// `malloc_ref`, `arena_ref` or `pool_ref`.
+/// A kernel's handle to a heap: `malloc_ref`, `arena_ref` or `pool_ref`.
 template <class T>
-concept heap_handle = requires { typename detail::source_of<T>::type; };
+concept heap_handle = requires { typename detail::allocator_of<T>::type; };
 
-/// A block that a kernel asked for, or the failure to get it. It frees the block when it dies.
+/// The result of `heap_ref::allocate`: either a block of memory or a failure. The destructor frees
+/// the block. The elements are accessible only through `match` or `or_trap`.
 template <element T, heap_handle Heap>
 class [[nodiscard(
     "cudasafe: the allocation is ignored; handle it with match(on_block, on_failure)")]]
 allocation {
  public:
+  /// Takes over `other`'s block, and leaves `other` as a failed allocation.
   __device__ allocation(allocation&& other) noexcept : inside_(other.inside_) {
     other.inside_.count = failed;
   }
+  /// Frees this block, and takes over `other`'s.
   __device__ allocation& operator=(allocation&& other) noexcept {
     if (this == &other) return *this;
     release();
@@ -53,15 +57,24 @@ allocation {
   __device__ ~allocation() { release(); }
   CUDASAFE_NO_COPIES(allocation);
 
-  /// Calls `on_block(device_span<T>)` with the uninitialised elements, or `on_failure()`, and
-  /// returns the result. The span is good for as long as the allocation lives.
+  /// Calls `on_block(device_span<T>)` if the allocation succeeded, and `on_failure()` if not.
+  /// Returns what the function returns. The span is valid only while the allocation exists.
+  ///
+  /// @pre Both functions return the same type.
+  ///
+  /// ```cpp
+  /// shelf.take(place).match(
+  ///     [&](cs::device_span<unsigned> words) { verify_pattern(words, place, *total); },
+  ///     [&] { atomicAdd(&total->refused, 1ULL); });
+  /// ```
   template <class OnBlock, class OnFailure>
   __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const& {
     if (inside_.count == failed) return on_failure();
     return on_block(span());
   }
 
-  /// The same on a temporary, whose block is freed at the end of the statement.
+  /// The same for a temporary, whose block is freed at the end of the statement. Returning a span,
+  /// pointer or reference therefore does not compile.
   template <class OnBlock, class OnFailure>
   __device__ decltype(auto) match(OnBlock&& on_block, OnFailure&& on_failure) const&& {
     using result = decltype(on_block(span()));
@@ -71,11 +84,16 @@ allocation {
     return match(on_block, on_failure);
   }
 
-  /// The elements. If the allocation failed, reports that and stops the kernel, in every build.
+  /// Returns the elements. If the allocation failed, it prints a report and traps, in every build.
+  ///
+  /// ```cpp
+  /// const auto block = pool.allocate<int>(100);
+  /// block.or_trap()[0] = 0;
+  /// ```
   [[nodiscard]] __device__ device_span<T> or_trap() const& {
     if (inside_.count == failed) {
       detail::trap("an in-kernel allocation failed; make the heap larger", "element size",
-                   sizeof(T), "largest block", inside_.source.largest_block());
+                   sizeof(T), "largest block", inside_.allocator.largest_block());
     }
     return span();
   }
@@ -92,12 +110,13 @@ allocation {
 
  private:
   friend struct detail::access;
-  using source_type = detail::source_of<Heap>::type;
+  using allocator_type = detail::allocator_of<Heap>::type;
   static constexpr std::int64_t failed = -1;
 
-  // A count of 0 is a success that holds no block.
-  CUDASAFE_HOST_DEVICE allocation(const source_type& source, T* data, std::int64_t count) noexcept
-      : inside_{source, data, count} {}
+  // A count of 0 means a successful allocation that has no block to free.
+  CUDASAFE_HOST_DEVICE allocation(const allocator_type& allocator, T* data,
+                                  std::int64_t count) noexcept
+      : inside_{allocator, data, count} {}
 
   [[nodiscard]] __device__ device_span<T> span() const {
     return detail::make_span(inside_.data, inside_.count);
@@ -105,11 +124,11 @@ allocation {
 
   __device__ void release() {
     if (inside_.count > 0)
-      inside_.source.deallocate(inside_.data, inside_.count * std::int64_t{sizeof(T)});
+      inside_.allocator.deallocate(inside_.data, inside_.count * std::int64_t{sizeof(T)});
   }
 
   struct {
-    source_type source;
+    allocator_type allocator;
     T* data;
     std::int64_t count;
   } inside_;
@@ -117,6 +136,7 @@ allocation {
 
 namespace detail {
 
+// Matches the allocations one by one, and collects their spans as arguments for `on_blocks`.
 template <class OnBlocks, class OnFailure>
 __device__ decltype(auto) match_each(OnBlocks& on_blocks, OnFailure& /*on_failure*/) {
   return on_blocks();
@@ -144,8 +164,18 @@ joint_allocation {
 
 }  // namespace detail
 
-/// Handles several allocations at once: `all_of(a, b).match(on_blocks, on_failure)` calls
-/// `on_blocks` with a span for each, unless any failed.
+/// Handles several allocations at once. `all_of(a, b).match(on_blocks, on_failure)` calls
+/// `on_blocks` with one span for each if all succeeded, and `on_failure()` otherwise.
+///
+/// @pre The allocations outlive the result, which refers to them.
+///
+/// ```cpp
+/// cs::all_of(first, second).match(
+///     [&](cs::device_span<int4> a, cs::device_span<int4> b) {
+///       // ...
+///     },
+///     [&] { atomicAdd(&total->refused, 1ULL); });
+/// ```
 template <element... T, heap_handle... Heap>
 __device__ auto all_of(const allocation<T, Heap>&... results) {
   const auto match = [&](auto&& on_blocks, auto&& on_failure) -> decltype(auto) {

@@ -1,4 +1,4 @@
-// Keeps blocks from one kernel for a later one.
+// An array of slots in which one kernel stores heap allocations for a later kernel.
 #pragma once
 
 #include <cudasafe/core/grid_indices.hpp>
@@ -7,62 +7,70 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// All zero when empty.
-struct shelf_place {
+// A slot is empty if `count_plus_one` is 0, so zeroed memory is an empty shelf.
+struct shelf_slot {
   void* block;
   counter count_plus_one;
-  counter generation;
+  counter generation;  // The heap's generation when the block was stored.
 };
 
 }  // namespace detail
 
-/// A kernel's handle to a `block_shelf`. In one kernel, each place is for one thread at a time.
+/// A kernel's handle to a `block_shelf`. Only one thread at a time may use a given slot.
 template <element T, heap_handle Heap>
 class shelf_ref {
-  using source_type = detail::source_of<Heap>::type;
+  using allocator_type = detail::allocator_of<Heap>::type;
 
  public:
-  /// No places.
+  /// A handle with no slots.
   shelf_ref() = default;
 
-  /// The number of places.
+  /// The number of slots.
   [[nodiscard]] CUDASAFE_HOST_DEVICE index64 size() const noexcept { return inside_.size; }
 
-  /// Moves `block` to `place`, and frees what was there. A failed allocation leaves it empty.
-  __device__ void put(index64 place, allocation<T, Heap>&& block) const {
-    const allocation<T, Heap> former = take(place);
+  /// Moves `block` into `slot`, and frees the block that was there. Storing a failed allocation
+  /// leaves the slot empty.
+  ///
+  /// @pre `slot` is less than `size()`, and `block` comes from the shelf's heap. Checked builds
+  ///   trap if not.
+  ///
+  /// ```cpp
+  /// shelf.put(place, std::move(block));
+  /// ```
+  __device__ void put(index64 slot, allocation<T, Heap>&& block) const {
+    const allocation<T, Heap> former = take(slot);
     auto& moved = detail::access::inside(block);
-    detail::expect(moved.source.counters == inside_.source.counters,
-                   "the block is from another heap than the shelf's", {"place", place},
+    detail::expect(moved.allocator.counters == inside_.allocator.counters,
+                   "the block is from another heap than the shelf's", {"place", slot},
                    {"places", size()});
-    inside_.places[place.value()] = {moved.data, static_cast<detail::counter>(moved.count + 1),
-                                     inside_.source.counters->generation};
+    inside_.slots[slot.value()] = {moved.data, static_cast<detail::counter>(moved.count + 1),
+                                   inside_.allocator.counters->generation};
     moved.count = -1;
   }
 
-  /// Empties `place`, and returns its block: a failure if there was none, or if the arena has been
-  /// reset since.
-  __device__ allocation<T, Heap> take(index64 place) const {
-    detail::expect_subscript(place, size());
-    detail::shelf_place& stored = inside_.places[place.value()];
-    // An exchange, so that even racing threads cannot both get the block.
+  /// Removes the block from `slot`, and returns it. The result is a failed allocation if the slot
+  /// was empty, or if the arena has been reset since the block was stored.
+  __device__ allocation<T, Heap> take(index64 slot) const {
+    detail::expect_subscript(slot, size());
+    detail::shelf_slot& stored = inside_.slots[slot.value()];
+    // The atomic exchange ensures that even racing threads cannot both get the block.
     const auto count =
         static_cast<std::int64_t>(atomicExch(&stored.count_plus_one, detail::counter{0})) - 1;
-    const bool current = stored.generation == inside_.source.counters->generation;
-    return detail::access::make<allocation<T, Heap>>(inside_.source, static_cast<T*>(stored.block),
-                                                     current ? count : -1);
+    const bool current = stored.generation == inside_.allocator.counters->generation;
+    return detail::access::make<allocation<T, Heap>>(
+        inside_.allocator, static_cast<T*>(stored.block), current ? count : -1);
   }
 
  private:
   friend struct detail::access;
 
-  CUDASAFE_HOST_DEVICE shelf_ref(const source_type& source, detail::shelf_place* places,
+  CUDASAFE_HOST_DEVICE shelf_ref(const allocator_type& allocator, detail::shelf_slot* slots,
                                  index64 size, detail::token key) noexcept
-      : inside_{source, places, size, key} {}
+      : inside_{allocator, slots, size, key} {}
 
   struct {
-    source_type source{};
-    detail::shelf_place* places = nullptr;
+    allocator_type allocator{};
+    detail::shelf_slot* slots = nullptr;
     index64 size;
     detail::token key;
   } inside_;
@@ -73,12 +81,14 @@ struct argument_traits<shelf_ref<T, Heap>> : detail::tracked_view {};
 
 namespace detail {
 
+// Each allocation's destructor frees its block.
 template <element T, heap_handle Heap>
 static __global__ void clear_shelf(shelf_ref<T, Heap> shelf) {
-  for (const index64 place : grid_stride(shelf.size())) const auto freed = shelf.take(place);
+  for (const index64 slot : grid_stride(shelf.size())) const auto freed = shelf.take(slot);
 }
 
-// Gives the blocks back to their heap, in stream order, just before its own memory goes.
+// The slots' memory. Just before it is freed, a kernel on the same stream returns the remaining
+// blocks to their heap.
 template <element T, heap_handle Heap>
 class shelf_memory final : public device_memory {
  public:
@@ -100,44 +110,54 @@ class shelf_memory final : public device_memory {
 
 }  // namespace detail
 
-/// Owns numbered places where kernels can leave blocks of one heap for later kernels. It keeps the
-/// heap alive, and frees the blocks that are left when it goes.
+/// Owns an array of slots, in which kernels store allocations from one heap for later kernels. It
+/// keeps the heap alive, and frees the remaining blocks when it is destroyed.
 template <element T, heap_handle Heap>
 class block_shelf {
  public:
+  /// The type of the handle that kernels take.
   using view_type = shelf_ref<T, Heap>;
 
-  /// `count` empty places for blocks of `heap`.
+  /// Creates `count` empty slots for blocks of `heap`.
+  ///
+  /// @throws usage_error if `count` is negative, if the heap has been destroyed, or if the stream's
+  ///   device cannot access it.
+  /// @throws out_of_memory if the device does not have enough memory.
+  ///
+  /// ```cpp
+  /// cs::block_shelf<unsigned, cs::arena_ref> shelf(stream, arena, 100);
+  /// ```
   block_shelf(stream_ref stream, Heap heap, index64 count, source_line where = {}) {
     using memory = detail::shelf_memory<T, Heap>;
-    const index64 bytes = max(detail::byte_count(count, sizeof(detail::shelf_place), where), 1);
+    const index64 bytes = max(detail::byte_count(count, sizeof(detail::shelf_slot), where), 1);
     const detail::context_guard guard(detail::context_of(detail::handle_of(stream), where), where);
     detail::owner<memory> block = detail::owner<memory>::make();
-    // Loading a kernel can wait for the GPU, which the destructor must not do.
+    // Load the cleanup kernel now, because lazy loading can wait for the GPU and the destructor
+    // must not wait.
     cudaFuncAttributes unused{};
     detail::require(cudaFuncGetAttributes(&unused, block->kernel), "loading a kernel", where);
 
-    detail::resource_refs held;
-    detail::view_collector{held}(heap);
-    held.give_to(*block, stream.device(where).id(), where);
+    detail::resource_refs used;
+    detail::view_collector{used}(heap);
+    used.give_to(*block, stream.device(where).id(), where);
     detail::allocate_into(detail::handle_of(stream), *block, nullptr, bytes, where);
     detail::fill_fresh(detail::handle_of(stream), *block, {block->address, bytes, 1, block.key()},
                        std::byte{}, where);
-    block->shelf = detail::access::make<view_type>(
-        detail::access::inside(heap).source, static_cast<detail::shelf_place*>(block->address),
-        count, block.key());
+    block->shelf = detail::access::make<view_type>(detail::access::inside(heap).allocator,
+                                                   static_cast<detail::shelf_slot*>(block->address),
+                                                   count, block.key());
     block->created_at = where;
     memory_ = std::move(block);
   }
   CUDASAFE_MOVE_ONLY(block_shelf);
 
-  /// The handle for kernels.
+  /// The handle that kernels take.
   [[nodiscard]] view_type view(source_line where = {}) & {
     return memory_.checked("block_shelf", where).shelf;
   }
   CUDASAFE_TEMPORARY_VIEW view_type view() &&;
 
-  /// Converts to its handle.
+  /// Converts to the handle that kernels take.
   operator view_type() & { return view(detail::nowhere()); }
 
  private:

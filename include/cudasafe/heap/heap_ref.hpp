@@ -1,4 +1,4 @@
-// What the kinds of heap have in common, in kernels and on the host.
+// The handle that kernels allocate through, and the host interface that all heaps share.
 #pragma once
 
 #include <cudasafe/heap/allocation.hpp>
@@ -6,14 +6,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// A heap's state at one moment.
+/// A snapshot of a heap's counters.
 struct heap_usage {
-  index64 failures;       ///< Requests refused so far.
-  index64 blocks_in_use;  ///< Blocks that are held now, shelved ones included.
-  index64 capacity;       ///< Bytes in all.
+  index64 failures;       ///< The number of allocations that have failed.
+  index64 blocks_in_use;  ///< The number of live blocks, including those in a `block_shelf`.
+  index64 capacity;       ///< The size of the heap, in bytes.
 };
 
-/// A kernel's handle to a heap. Kernels name it as `malloc_ref`, `arena_ref` or `pool_ref`.
+/// A kernel's handle to a heap. Declare the parameter as `malloc_ref`, `arena_ref` or `pool_ref`,
+/// and pass the heap itself to `launch`.
 template <detail::heap_allocator Allocator>
 class heap_ref {
  public:
@@ -24,31 +25,39 @@ class heap_ref {
                   "the host, and pass it as an argument");
   }
 
-  /// Asks for `count` uninitialised elements. A count that is negative or too large just fails.
+  /// Allocates `count` uninitialized elements. The result is a failure if the heap is full, or if
+  /// `count` is negative or too large. A count of 0 succeeds, with an empty span.
+  ///
+  /// @pre `T` is trivially destructible, and aligned to at most 16 bytes. Other types do not
+  ///   compile.
+  ///
+  /// ```cpp
+  /// const auto first = heap.allocate<int4>(128);
+  /// ```
   template <element T>
   __device__ allocation<T, heap_ref> allocate(index64 count) const {
     static_assert(alignof(T) <= detail::block_alignment,
                   "cudasafe: heap blocks are aligned to 16 bytes");
     static_assert(std::is_trivially_destructible_v<T>,
                   "cudasafe: a heap block runs no destructors");
-    const Allocator& source = inside_.source;
+    const Allocator& allocator = inside_.allocator;
     void* block = nullptr;
-    if (count > 0 && count <= source.largest_block() / std::int64_t{sizeof(T)})
-      block = source.allocate(count * sizeof(T));
+    if (count > 0 && count <= allocator.largest_block() / std::int64_t{sizeof(T)})
+      block = allocator.allocate(count * sizeof(T));
     const bool failed = block == nullptr && count != 0;
-    if (failed) atomicAdd(&source.counters->failures, detail::counter{1});
-    return detail::access::make<allocation<T, heap_ref>>(source, static_cast<T*>(block),
+    if (failed) atomicAdd(&allocator.counters->failures, detail::counter{1});
+    return detail::access::make<allocation<T, heap_ref>>(allocator, static_cast<T*>(block),
                                                          failed ? -1 : count.value());
   }
 
  private:
   friend struct detail::access;
 
-  CUDASAFE_HOST_DEVICE heap_ref(const Allocator& source, detail::token key) noexcept
-      : inside_{source, key} {}
+  CUDASAFE_HOST_DEVICE heap_ref(const Allocator& allocator, detail::token key) noexcept
+      : inside_{allocator, key} {}
 
   struct {
-    Allocator source;
+    Allocator allocator;
     detail::token key;
   } inside_;
 };
@@ -58,9 +67,11 @@ struct argument_traits<heap_ref<Allocator>> : detail::tracked_view {};
 
 namespace detail {
 
+// The common base of `malloc_heap`, `arena_heap` and `pool_heap`.
 template <heap_allocator Allocator>
 class heap_base {
  public:
+  /// The type of the handle that kernels take.
   using view_type = heap_ref<Allocator>;
 
   /// The handle that kernels allocate through.
@@ -70,10 +81,16 @@ class heap_base {
   }
   CUDASAFE_TEMPORARY_VIEW view_type view() &&;
 
-  /// Converts to its handle.
+  /// Converts to the handle that kernels allocate through.
   operator view_type() & { return view(nowhere()); }
 
-  /// Waits for the stream, and reads the heap's counters.
+  /// Synchronizes the stream, and returns the heap's counters.
+  ///
+  /// @throws usage_error if the stream is capturing, or if the heap has been moved from.
+  ///
+  /// ```cpp
+  /// const cs::heap_usage usage = heap.usage(stream);
+  /// ```
   [[nodiscard]] heap_usage usage(stream_ref stream, source_line where = {}) const {
     heap_counters now{};
     copy_bytes(handle_of(stream), endpoint_of(counters(where)), {&now, 1, sizeof now, {}, true},
@@ -86,7 +103,8 @@ class heap_base {
   heap_usage usage(const recorder&) const;
 
  protected:
-  // The counters come first, then `zeroed` bytes that start as zero too, then `rest`.
+  // Makes one allocation: the counters, then `zeroed` bytes, then `rest` bytes. The first two parts
+  // are set to zero.
   heap_base(stream_ref stream, index64 capacity, index64 zeroed, index64 rest, source_line where)
       : memory_(device_storage<std::byte>(handle_of(stream), sizeof(heap_counters) + zeroed + rest,
                                           where)),

@@ -1,3 +1,4 @@
+// A budget for kernels that allocate from CUDA's built-in `malloc` heap.
 #pragma once
 
 #include <cudasafe/heap/detail/malloc_allocator.hpp>
@@ -8,12 +9,20 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// A kernel's handle to a `malloc_heap`.
 using malloc_ref = heap_ref<detail::malloc_allocator>;
 
-/// A budget in CUDA's built-in heap: blocks of any size, freed in any order, but slow.
+/// A budget in CUDA's built-in `malloc` heap. Blocks may have any size and be freed in any order,
+/// but allocation is slow.
 class malloc_heap : public detail::heap_base<detail::malloc_allocator> {
  public:
-  /// Lets kernels hold up to `bytes` at once, and grows the device's built-in heap to suit. That
-  /// throws `usage_error` if a kernel has already used it. CUDA limits that heap's size; `usage`
-  /// gives the capacity that was granted.
+  /// Lets kernels have up to `bytes` allocated at once, and grows the device's built-in heap if
+  /// needed. CUDA caps that heap's size, so `usage` reports the capacity that was granted.
+  ///
+  /// @pre If the built-in heap must grow, no kernel has used it yet. Create the largest heap first.
+  /// @throws usage_error if a kernel has, or if `bytes` is negative.
+  /// @throws out_of_memory if the device does not have enough memory.
+  ///
+  /// ```cpp
+  /// cs::malloc_heap heap(stream, heap_bytes);
+  /// ```
   malloc_heap(stream_ref stream, index64 bytes, source_line where = {})
       : heap_base(stream, detail::grow_builtin_heap(stream, bytes, where), 0, 0, where) {
     allocator_.budget = capacity_;

@@ -1,3 +1,4 @@
+// A pool of fixed-size blocks for kernels.
 #pragma once
 
 #include <cudasafe/heap/detail/pool_allocator.hpp>
@@ -8,10 +9,19 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// A kernel's handle to a `pool_heap`.
 using pool_ref = heap_ref<detail::pool_allocator>;
 
-/// Blocks of one size, which any number of threads can allocate and free at once.
+/// A heap of blocks of one size, which any number of threads can allocate and free concurrently.
 class pool_heap : public detail::heap_base<detail::pool_allocator> {
  public:
-  /// `count` blocks, at most 2^31 - 1, of `block_bytes` each. A larger request fails.
+  /// Allocates a pool of `count` blocks on the stream's device. `block_bytes` is rounded up to a
+  /// multiple of 16, and a kernel's request for more than that fails.
+  ///
+  /// @pre `count` is from 0 to 2^31 - 1, and `block_bytes` is positive.
+  /// @throws usage_error if that does not hold, or if the total size overflows.
+  /// @throws out_of_memory if the device does not have enough memory.
+  ///
+  /// ```cpp
+  /// cs::pool_heap pool(stream, 1000, 16);
+  /// ```
   pool_heap(stream_ref stream, index64 count, index64 block_bytes, source_line where = {})
       : pool_heap(stream, measure(count, block_bytes, where), where) {}
   CUDASAFE_MOVE_ONLY(pool_heap);

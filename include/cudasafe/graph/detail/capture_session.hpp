@@ -1,4 +1,4 @@
-// One capture that the library began, from start to certain end.
+// Begins a stream capture, and makes sure that it ends.
 #pragma once
 
 #include <cudasafe/detail/lifetime/stream_access.hpp>
@@ -9,8 +9,8 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class capture_session {
  public:
-  // Records into `body` if given, and else into a new graph. `contents` keeps what the work uses.
-  // `outer` is the stream whose capture holds the body's node.
+  // Captures into `body` if that is given, and otherwise into a new graph. `contents` keeps alive
+  // what the captured work uses. `outer` is the stream that is capturing the body's parent graph.
   capture_session(const stream_handle& stream, graph_state& contents, source_line where,
                   cudaGraph_t body = nullptr, cudaStream_t outer = nullptr)
       : contents_(contents),
@@ -27,8 +27,9 @@ class capture_session {
     if (!access.prepare_for_capture())
       fail("another call is giving the stream work; capture on a stream of its own", {}, where);
 
-    // This thread is stopped from unsafe calls, and other threads cannot spoil the capture.
-    // A body leaves that to the outer capture, so that one unsafe call does not spoil both.
+    // Thread-local mode makes CUDA reject this thread's unsafe calls, and does not let other
+    // threads invalidate the capture. A body uses relaxed mode and relies on the outer capture for
+    // that, so that one unsafe call does not invalidate both.
     const cudaStreamCaptureMode mode =
         owns_graph_ ? cudaStreamCaptureModeThreadLocal : cudaStreamCaptureModeRelaxed;
     require(owns_graph_ ? cudaStreamBeginCapture(stream_, mode)
@@ -57,6 +58,7 @@ class capture_session {
     if (owns_graph_) close_captured_streams();
   }
 
+  // Ends the capture, and returns its graph. Throws if any call failed during the capture.
   cudaGraph_t finish() {
     if (is_spoilt(*record_) || this_thread().errors != errors_at_start_) {
       fail("an error inside the capture was caught, so the graph would be incomplete", {}, where_);
@@ -71,8 +73,8 @@ class capture_session {
   }
 
  private:
-  // Making the origin depend on every node joins all forks without touching their streams, which
-  // may be foreign, or unknown to us.
+  // Makes the origin stream depend on every captured node. That joins all forks without touching
+  // their streams, which may be foreign or unknown to the library.
   cudaError_t join_forks() const {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     cudaGraph_t graph = nullptr;
@@ -95,8 +97,9 @@ class capture_session {
     return status == cudaStreamCaptureStatusInvalidated;
   }
 
+  // Ends a failed capture, and destroys its graph where that is safe.
   void discard() noexcept {
-    // Ending both would make the driver free the body twice.
+    // If both captures are invalidated, ending both would make the driver free the body twice.
     if (outer_ != nullptr && invalidated(outer_) && invalidated(stream_)) return;
     clear_last_error(join_forks());
     cudaGraph_t graph = nullptr;

@@ -1,4 +1,4 @@
-// Adds nodes and edges to CUDA's graphs.
+// Adds nodes and edges to a CUDA graph, and to the library's record of it.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// One addition to a graph, with the graph's context current.
+// Adds one node. The graph's context is current for as long as this object lives.
 class node_adder {
  public:
   node_adder(const graph_location& graph, const after& dependencies)
@@ -61,7 +61,7 @@ class node_adder {
   graph_location graph_;
   context_guard guard_;
   const std::vector<node>& dependencies_;
-  std::vector<cudaGraphNode_t> handles_;
+  std::vector<cudaGraphNode_t> handles_;  // The dependencies, without duplicates.
 };
 
 inline void add_edge(const graph_location& graph, const node& earlier, const node& later,

@@ -1,4 +1,4 @@
-// The resource behind a graph_exec.
+// The tracked resource behind a `graph_exec`.
 #pragma once
 
 #include <cudasafe/detail/lifetime/launchable.hpp>
@@ -7,8 +7,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Keeps its graph's handle first, so that handle is destroyed after this one. The rest mirrors what
-// the graph that it was last instantiated or updated from keeps.
+// Position 0 of the resources that it keeps alive holds the graph's handle, so the `cudaGraph_t` is
+// destroyed after the `cudaGraphExec_t`. The other positions mirror the resources of the graph that
+// the exec was last instantiated or updated from.
 class exec_state final : public launchable {
  public:
   exec_state(const graph_state& source, token source_key)
@@ -42,7 +43,7 @@ class exec_state final : public launchable {
     adopt(source, origin_key_);
   }
 
-  // Keeps what `source` keeps, in place of what it kept before.
+  // Replaces the resources that the exec keeps alive with those of `source`.
   void adopt(const graph_state& source, token source_key) {
     mirrors_origin_ = source_key == origin_key_;
     if (mirrors_origin_) node_count_ = source.order.size();
@@ -50,7 +51,7 @@ class exec_state final : public launchable {
     mirror(1, source);
   }
 
-  // The context must be current.
+  // Updates one node. The graph's context must be current.
   void update(const node_location& target, node_work& work, source_line where) {
     if (target.parent.root != origin_key_ || target.number >= node_count_) {
       fail("the node was not in the graph that this exec was instantiated from", {}, where);
@@ -67,8 +68,8 @@ class exec_state final : public launchable {
     if (mirrors_origin_) {
       replace(1 + target.keep_alive_index, *work.keep_alive);
     } else {
-      // The nodes of another graph cannot be matched with the original's, so what they refer to
-      // stays until the next whole update.
+      // The exec was last updated from another graph, whose nodes cannot be matched with the
+      // original's. Its resources therefore stay alive until the next whole-graph update.
       const std::uint64_t known = updated_nodes_.get(target.number);
       updated_nodes_[target.number] = replace(known != 0 ? known : SIZE_MAX, *work.keep_alive);
     }
@@ -76,8 +77,8 @@ class exec_state final : public launchable {
       set_enabled(target.native, target.parent.native, true, where);
   }
 
-  // CUDA's updates of a whole graph, or of a child, leave nodes disabled. The context must be
-  // current.
+  // Enables every disabled node in `graph` and its children, because CUDA's update of a whole graph
+  // or a child leaves them disabled. The graph's context must be current.
   void enable_nodes_in(cudaGraph_t graph, source_line where) {
     const relaxed_capture_guard relaxed;
     for (std::size_t i = disabled_.size(); i-- > 0;) {
@@ -94,7 +95,7 @@ class exec_state final : public launchable {
   context_record& home;
 
  private:
-  // A node cannot be given empty work, so it is disabled instead.
+  // CUDA rejects an update to empty work, so such a node is disabled instead.
   void set_enabled(cudaGraphNode_t target, cudaGraph_t parent, bool enabled, source_line where) {
     require(cudaGraphNodeSetEnabled(native, target, enabled ? 1U : 0U), "updating a node", where);
     if (enabled) {
@@ -108,9 +109,10 @@ class exec_state final : public launchable {
   token origin_key_;
   std::size_t node_count_ = 0;
   bool mirrors_origin_ = true;
-  word_map
-      updated_nodes_;  // from a node's number to its keep_alive's position, unless mirrors_origin_
-  word_map disabled_;  // from a node to the graph, child or body that holds it
+  // Maps a node's number to the position of its keep-alive. Unused while `mirrors_origin_` is true.
+  word_map updated_nodes_;
+  // Maps each disabled node to the graph, child or body that contains it.
+  word_map disabled_;
 };
 
 constexpr const char* explain(cudaGraphExecUpdateResult result) noexcept {

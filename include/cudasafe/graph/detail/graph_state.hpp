@@ -1,4 +1,4 @@
-// The resources behind a graph.
+// The tracked resources behind a `graph`, and checks on a graph's nodes.
 #pragma once
 
 #include <cudasafe/detail/lifetime/resource_refs.hpp>
@@ -8,8 +8,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Apart from the graph's contents, so that an exec can co-own the handle, and still let go of a
-// buffer that an update replaced.
+// Owns the `cudaGraph_t`. It is separate from `graph_state` so that an exec can share the handle
+// and still release a buffer that an update replaced.
 class graph_handle final : public resource {
  public:
   explicit graph_handle(context_record& home) noexcept { context = &home; }
@@ -21,12 +21,12 @@ class graph_handle final : public resource {
   }
 
   cudaGraph_t native = nullptr;
-  atomic<int> execs;
-  word_map parent_of;  // each child and body that was added by hand
+  atomic<int> execs;   // The number of live execs that were instantiated from this graph.
+  word_map parent_of;  // Maps each graph from add_child, add_if or add_while to its parent.
 };
 
-// Keeps its handle, and all that its nodes refer to. A hand-built node has one resource, its
-// bundle, that keeps what it refers to.
+// Keeps alive the graph's handle and everything that its nodes use. A node from an `add_` function
+// has one keep-alive resource, which in turn keeps that node's buffers, event or callback alive.
 class graph_state final : public resource {
  public:
   explicit graph_state(context_record& made_in) noexcept : home(made_in) {}
@@ -36,13 +36,13 @@ class graph_state final : public resource {
   context_record& home;
   graph_handle* handle = nullptr;
   bool has_conditional = false;
-  // When a raw call spoils the capture of a body, the driver frees that body under its node. The
-  // graph would crash in cudaGraphDestroy, so it is abandoned instead.
+  // When a raw call invalidates the capture of a body, the driver frees the body while its node
+  // still points to it. `cudaGraphDestroy` would then crash, so the graph is leaked instead.
   bool lost_body = false;
-  node_order order;  // of the hand-built nodes, those of children and bodies included
+  node_order order;  // Covers all nodes from `add_` functions, also in children and bodies.
 };
 
-// With a null handle, for the caller to set.
+// The `cudaGraph_t` starts as null, and the caller sets it.
 inline owner<graph_state> make_graph_state(context_record& home) {
   owner<graph_state> state = owner<graph_state>::make(home);
   const owner<graph_handle> handle = owner<graph_handle>::make(home);
@@ -51,11 +51,11 @@ inline owner<graph_state> make_graph_state(context_record& home) {
   return state;
 }
 
-// A graph, or one that is embedded in it.
+// Identifies a graph, or a child or body inside one.
 struct graph_location {
   cudaGraph_t native = nullptr;
-  token root;
-  bool in_body = false;  // it is, or is inside, the body of an if or while node
+  token root;            // The outermost graph's `graph_state`.
+  bool in_body = false;  // It is the body of an if or while node, or is inside one.
 };
 
 inline graph_state& state_of(const graph_location& location, source_line where) {
@@ -66,13 +66,15 @@ inline graph_state& state_of(const graph_location& location, source_line where) 
   return static_cast<graph_state&>(*found);
 }
 
+// Returns a resource that keeps all of `used` alive. Throws unless `device` can access them. A
+// device of -1 skips that check.
 inline owner<> make_keep_alive(resource_refs& used, int device, source_line where) {
   owner<> keep_alive = owner<>::make();
   used.give_to(*keep_alive, device, where);
   return keep_alive;
 }
 
-// The rest of this file needs a current context.
+// The node queries and checks below need the graph's context to be current.
 
 inline std::size_t node_count(cudaGraph_t graph, source_line where) {
   std::size_t count = 0;
@@ -80,14 +82,15 @@ inline std::size_t node_count(cudaGraph_t graph, source_line where) {
   return count;
 }
 
-// Some drivers crash on an empty child or body, so it gets a node that does nothing.
+// Some drivers crash on an empty child or body, so this adds an empty node to it.
 inline void pad_if_empty(cudaGraph_t graph, source_line where) {
   cudaGraphNode_t nothing = nullptr;
   if (node_count(graph, where) == 0)
     require(cudaGraphAddEmptyNode(&nothing, graph, nullptr, 0), "adding an empty node", where);
 }
 
-// CUDA would accept these nodes, and then refuse to instantiate the graph without saying why.
+// CUDA would accept these nodes in a body, and then fail to instantiate the graph without saying
+// why.
 inline void require_allowed_in_body(cudaGraphNodeType type, source_line where) {
   if (type == cudaGraphNodeTypeHost || type == cudaGraphNodeTypeEventRecord ||
       type == cudaGraphNodeTypeWaitEvent) {
@@ -105,7 +108,8 @@ inline void require_allowed_in_body(cudaGraph_t graph, source_line where) {
     if (count > 0) require(cudaGraphGetNodes(next, nodes.data(), &count), operation, where);
     for (cudaGraphNode_t each : nodes) {
       cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
-      // Some runtimes cannot name an if or while node, whose own body has been checked already.
+      // Some runtimes fail to report the type of an if or while node. Skipping it is safe, because
+      // its own body has already been checked.
       if (clear_last_error(cudaGraphNodeGetType(each, &type)) != cudaSuccess) continue;
       require_allowed_in_body(type, where);
       if (type == cudaGraphNodeTypeGraph)

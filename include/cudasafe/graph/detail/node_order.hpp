@@ -1,4 +1,5 @@
-// A copy of a hand-built graph's edges, to refuse a cycle without walking the graph each time.
+// Incremental cycle detection: keeps a copy of a graph's edges and a topological order, so that
+// adding an edge does not search the whole graph.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Nodes are numbered from 0. Their ranks are kept in a topological order, so an edge from a lower
-// rank to a higher one needs no search.
+// Nodes are numbered from 0. Their ranks always form a topological order, so an edge from a lower
+// rank to a higher one cannot close a cycle and needs no search.
 class node_order {
  public:
   [[nodiscard]] std::size_t size() const noexcept { return nodes_.size(); }
@@ -19,7 +20,7 @@ class node_order {
     return nodes_.size() - 1;
   }
 
-  // Looks through both nodes' edges in step, so it costs what the shorter list does.
+  // Walks the two nodes' edge lists together, so the cost is the length of the shorter list.
   [[nodiscard]] bool has_edge(std::size_t first, std::size_t second) const noexcept {
     std::size_t out = nodes_[first].edges[forward];
     std::size_t in = nodes_[second].edges[backward];
@@ -29,12 +30,13 @@ class node_order {
     return false;
   }
 
-  // Ranks `first` before `second`. False if it runs after `second`, or is `second`.
+  // Reorders the ranks so that `first` comes before `second`. Returns false if that is impossible,
+  // because `first` depends on `second` or is the same node.
   bool put_before(std::size_t first, std::size_t second) {
     if (nodes_[first].rank < nodes_[second].rank) return true;
     if (first == second) return false;
-    // The descendants of one and the ancestors of the other are found in step. Whichever set is
-    // complete first moves to its end of the order.
+    // Search the descendants of `second` and the ancestors of `first` in turns. The set that is
+    // complete first moves: descendants to the end of the order, or ancestors to the start.
     ++searches_;
     search sides[] = {start_search(second, forward), start_search(first, backward)};
     for (std::size_t turn = 0;; turn ^= 1) {
@@ -56,7 +58,7 @@ class node_order {
 
   struct vertex {
     std::int64_t rank;
-    std::size_t edges[2] = {none, none};  // the heads of its two lists
+    std::size_t edges[2] = {none, none};  // The heads of the outgoing and incoming lists.
     std::uint64_t last_search[2] = {};
   };
 
@@ -68,7 +70,7 @@ class node_order {
   struct search {
     direction along;
     std::vector<std::size_t> found;
-    std::size_t expanded;  // the position in `found` of the node whose edges are being followed
+    std::size_t expanded;  // The index in `found` of the node whose edges are being followed.
     std::size_t edge;
   };
 
@@ -77,7 +79,7 @@ class node_order {
     return {along, {start}, 0, nodes_[start].edges[along]};
   }
 
-  // Follows one edge. False if none is left.
+  // Follows one edge. Returns false if the search is complete.
   bool step(search& side) {
     while (side.edge == none) {
       if (++side.expanded == side.found.size()) return false;

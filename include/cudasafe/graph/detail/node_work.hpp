@@ -1,4 +1,4 @@
-// The work of each kind of node, in CUDA's terms. Adding a node and updating one share it.
+// Builds the `cudaGraphNodeParams` for each kind of node. Adding and updating both use them.
 #pragma once
 
 #include <cudasafe/graph/detail/graph_state.hpp>
@@ -9,7 +9,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Valid only during the call that it is given to.
+// A node's parameters, and the resource that keeps its arguments alive. The parameters may point
+// into the stack of the `with_` function that built them, so do not store them.
 struct node_work {
   cudaGraphNodeParams parameters{};
   owner<> keep_alive;
@@ -28,12 +29,12 @@ inline void set_kernel(node_work& work, const void* kernel, dim3 grid, dim3 bloc
   launch.kernelParams = arguments;
 }
 
-// Each of these calls `use(node_work&)`. The graph's context must be current.
+// Each `with_` function calls `use(node_work&)`. The graph's context must be current.
 
 template <std::invocable<node_work&> Use>
 void with_kernel_work(const kernel_call& call, const context_record& context, Use use) {
   launch_shape shape = call.shape;
-  shape.dependent = false;  // a hand-built edge always waits for the whole kernel
+  shape.dependent = false;  // An explicit edge always waits for the whole kernel to finish.
   launch_plan plan(call.kernel, shape, context, call.where);
   const cudaLaunchConfig_t& native = plan.native();
   node_work work{.keep_alive = make_keep_alive(call.used, context.device, call.where),
@@ -68,7 +69,8 @@ void with_copy_work(From& from, To& to, int device, source_line where, Use use) 
   }
 }
 
-// The type alone picks memset or kernel, since an update cannot change a node's kind.
+// The choice between a memset and a kernel depends only on the type and never on the value, because
+// an update cannot change a node's kind.
 template <element T, std::invocable<node_work&> Use>
 void with_fill_work(endpoint to, const T& value, int device, source_line where, Use use) {
   resource_refs used;
@@ -125,7 +127,7 @@ inline node_work event_work(cudaGraphNodeType type, const event& point, source_l
   return work;
 }
 
-// The node gets a copy of the child as it is now.
+// The node gets a clone, so later changes to the child do not affect it.
 inline node_work child_work(const graph_location& child, source_line where) {
   owner<graph_state> copy = clone_graph(child, where);
   const context_guard guard(copy->home, where);

@@ -19,7 +19,7 @@ struct arena_allocator {
     const auto amount = static_cast<counter>(round_up(bytes, block_alignment));
     const auto limit = static_cast<counter>(capacity);
     for (;;) {
-      // A count past the limit is about to be taken back, below.
+      // A value past the limit is temporary: another thread is about to roll it back, below.
       const counter used = volatile_load(counters->bytes);
       if (used > limit) continue;
       if (used + amount > limit) return nullptr;
@@ -28,7 +28,8 @@ struct arena_allocator {
         atomicAdd(&counters->blocks, counter{1});
         return reinterpret_cast<std::byte*>(counters + 1) + offset;
       }
-      // The one request that crossed the limit undoes itself, and those behind it, which try again.
+      // Exactly one request crossed the limit. It rolls back its own addition and all later ones,
+      // and then those requests retry.
       if (offset <= limit) atomicExch(&counters->bytes, offset);
     }
   }
@@ -38,7 +39,7 @@ struct arena_allocator {
   }
 };
 
-// A template only so that a header can define it.
+// This is a template only so that it can be defined in a header.
 template <std::same_as<heap_counters> Counters>
 static __global__ void reset_arena(Counters* counters) {
   counters->blocks = 0;

@@ -8,7 +8,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The built-in heap is shared and can only grow, so each handle enforces its own budget.
+// The built-in heap is shared by the whole context, and the library never shrinks it. Each
+// `malloc_heap` therefore enforces its own budget.
 struct malloc_allocator {
   heap_counters* counters;
   std::int64_t budget;
@@ -20,7 +21,8 @@ struct malloc_allocator {
   [[nodiscard]] __device__ void* allocate(std::int64_t bytes) const {
     const auto amount = static_cast<counter>(bytes);
     const auto limit = static_cast<counter>(budget);
-    // Reading first keeps doomed requests from crowding out those that would fit.
+    // Check before reserving, so that requests which cannot fit do not briefly use up the budget
+    // and make smaller ones fail.
     if (volatile_load(counters->bytes) + amount > limit) return nullptr;
     void* block = atomicAdd(&counters->bytes, amount) + amount <= limit ? malloc(amount) : nullptr;
     if (block == nullptr) {
@@ -38,9 +40,10 @@ struct malloc_allocator {
   }
 };
 
-// Returns `bytes`, or the size of the heap if CUDA would not make it that large.
+// Raises `cudaLimitMallocHeapSize` if needed. Returns `bytes`, or the heap's actual size if CUDA
+// capped it below that.
 inline index64 grow_builtin_heap(stream_ref stream, index64 bytes, source_line where) {
-  // Half as much again, for the built-in heap's own headers and gaps.
+  // Add 50% for the built-in heap's own headers and fragmentation.
   const auto needed = static_cast<std::size_t>(byte_count(bytes, 1, where) + bytes / 2);
   const device gpu = stream.device(where);
   const context_guard guard(*handle_of(stream).context, where);

@@ -6,9 +6,10 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// One bit for each block, and a count. A thread first reserves a block in the count, so exhaustion
-// is seen at once, and the search for a clear bit that follows must succeed. Nobody waits for
-// another thread, so divergent warps cannot deadlock.
+// The pool has one bit for each block, and a count of the blocks in use. A thread first reserves a
+// block by incrementing the count. A full pool is thus detected at once, and the search for a clear
+// bit that follows always succeeds. No thread waits for another, so divergent warps cannot
+// deadlock.
 struct pool_allocator {
   heap_counters* counters;
   std::byte* blocks;
@@ -24,9 +25,11 @@ struct pool_allocator {
   [[nodiscard]] __device__ std::int64_t largest_block() const { return block_bytes; }
 
   [[nodiscard]] __device__ void* allocate(std::int64_t /*bytes*/) const {
-    // Without this, the reservations of threads that keep retrying could hide free blocks for good.
+    // Check before reserving. Otherwise the temporary reservations of threads that keep retrying
+    // could make the pool look full forever.
     if (static_cast<std::uint32_t>(volatile_load(counters->blocks)) >= count) return nullptr;
-    // One atomic reserves a block and draws a ticket. Tickets spread the searches over the bits.
+    // One atomic both reserves a block and takes a ticket number. The ticket chooses where the
+    // search starts, which spreads the threads over the bitmap.
     constexpr counter ticket_and_block = counter{1} << 32 | 1;
     const counter before = atomicAdd(&counters->blocks, ticket_and_block);
     if (static_cast<std::uint32_t>(before) >= count) {
@@ -34,7 +37,7 @@ struct pool_allocator {
       return nullptr;
     }
     const std::uint32_t number = claim_from(static_cast<std::uint32_t>(before >> 32) % count);
-    __threadfence();  // the last holder's accesses come before ours
+    __threadfence();  // Orders the previous owner's accesses before this thread's.
     return blocks + number * block_bytes;
   }
 
@@ -51,6 +54,7 @@ struct pool_allocator {
     return reinterpret_cast<std::uint32_t*>(counters + 1) + position;
   }
 
+  // Sets a clear bit, searching from `start`, and returns its index. A block must be reserved.
   [[nodiscard]] __device__ std::uint32_t claim_from(std::uint32_t start) const {
     const std::uint32_t last = (count - 1) / word_bits;
     const std::uint32_t unused_in_last = ~1U << (count - 1) % word_bits;
@@ -63,7 +67,8 @@ struct pool_allocator {
         position = position == last ? 0 : position + 1;
         taken = volatile_load(*word(position));
       }
-      // The next clear bit after this thread's own, so that a warp's threads try different ones.
+      // Pick the first clear bit at or after this thread's starting bit, wrapping around, so that
+      // the threads of a warp try different bits.
       const std::uint32_t own = start % word_bits;
       bit = (own +
              static_cast<std::uint32_t>(

@@ -23,7 +23,7 @@ template <std::size_t Rank>
 struct axis_walk {
   std::int64_t size = 1;
   int rank = 0;
-  offset_pair reach;
+  offset_pair max_offset;
   bool small = true;  // whether 32 bits hold every number and offset
   divisor<std::uint32_t> narrow_extent[Rank];
   divisor<std::uint64_t> wide_extent[Rank];
@@ -36,30 +36,31 @@ struct axis_walk {
     wide_extent[rank] = divisor<std::uint64_t>(static_cast<std::uint64_t>(extent));
     stride[rank++] = step;
     size *= extent;
-    reach = {reach.from + (extent - 1) * step.from, reach.to + (extent - 1) * step.to};
-    small = fits<std::int32_t>(max(size, max(reach.from, reach.to)));
+    max_offset = {max_offset.from + (extent - 1) * step.from,
+                  max_offset.to + (extent - 1) * step.to};
+    small = fits<std::int32_t>(max(size, max(max_offset.from, max_offset.to)));
   }
 
   // Finds `Count` positions that lie `apart`, all in one pass over the axes, so that no branch
   // comes between their loads. Those past the end repeat the last.
   template <int Count, class Use>
-  __device__ __forceinline__ void locate(std::int64_t first, int apart, Use use) const {
+  __device__ __forceinline__ void locate(std::int64_t first, int spacing, Use use) const {
     if (small) {
-      locate<Count>(narrow_extent, first, apart, use);
+      locate<Count>(narrow_extent, first, spacing, use);
     } else {
-      locate<Count>(wide_extent, first, apart, use);
+      locate<Count>(wide_extent, first, spacing, use);
     }
   }
 
   template <int Count, std::unsigned_integral Word, class Use>
   __device__ __forceinline__ void locate(const divisor<Word> (&extent)[Rank], std::int64_t first,
-                                         int apart, Use use) const {
+                                         int spacing, Use use) const {
     Word number[Count];
     Word from[Count] = {};
     Word to[Count] = {};
     const auto last = static_cast<Word>(size - 1);
     for (int i = 0; i < Count; ++i) {
-      const Word wanted = static_cast<Word>(first) + static_cast<Word>(i * apart);
+      const Word wanted = static_cast<Word>(first) + static_cast<Word>(i * spacing);
       number[i] = wanted < last ? wanted : last;
     }
 #pragma unroll

@@ -48,12 +48,12 @@ class strided_copy {
     if (from.address == to.address)
       fail("the ends of a copy must not overlap", {{"elements", volume(shape_)}}, where_);
     // The copy engine pays a fixed cost for each row.
-    constexpr std::int64_t shortest_engine_row = 512;
-    const bool by_engine = plan.is_pitched() && plan.run >= shortest_engine_row;
-    if (with_host && !by_engine) {
+    constexpr std::int64_t min_memcpy_row_bytes = 512;
+    const bool use_memcpy_2d = plan.is_pitched() && plan.run >= min_memcpy_row_bytes;
+    if (with_host && !use_memcpy_2d) {
       through_staging(from, to);
     } else {
-      submit(from, to, plan, by_engine);
+      submit(from, to, plan, use_memcpy_2d);
     }
   }
 
@@ -64,7 +64,7 @@ class strided_copy {
   }
 
   void submit(const strided_end<Rank>& from, const strided_end<Rank>& to, const copy_plan& plan,
-              bool by_engine) const {
+              bool use_memcpy_2d) const {
     const bool with_host = from.foreign_host || to.foreign_host;
     {
       resource_refs used;
@@ -74,14 +74,14 @@ class strided_copy {
       if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
       const copy_axis rows = plan.axes.front();
       const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
-      require(by_engine
+      require(use_memcpy_2d
                   ? cudaMemcpy2DAsync(to.address, size(rows.to), from.address, size(rows.from),
                                       size(plan.run), size(rows.extent), cudaMemcpyDefault,
                                       work.stream())
                   : copy_by_kernel<T, Rank>(work.stream(), from.address, to.address, plan, where_),
               "copying between layouts", where_, {{"elements", volume(shape_)}});
     }
-    if (with_host) stream_.sync(where_);
+    if (with_host) stream_.synchronize(where_);
   }
 
   // The GPU rearranges, since it is faster at it. The host only closes the gaps in its own array.
