@@ -1,4 +1,4 @@
-// Arguments.
+// How launch, for_each and enqueue convert, check and track their arguments.
 #include <cuda_fp16.h>
 
 #include "support/gpu.hpp"
@@ -26,7 +26,7 @@ __global__ void apply(settings given, Function function) {
   given.out[0] = function(given.offset.z * static_cast<float>(given.scale));
 }
 
-// A user's own owner and view, which cudasafe cannot look into.
+// A user's own view and owner. The view has private members, so cudasafe cannot inspect it.
 class image_view {
  public:
   explicit image_view(cs::device_span<int> pixels) : pixels_(pixels) {}

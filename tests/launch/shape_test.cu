@@ -1,4 +1,4 @@
-// Grids, options and shared memory.
+// Grid sizes, launch options and shared memory parameters.
 #include <cooperative_groups.h>
 
 #include "support/gpu.hpp"
@@ -49,7 +49,7 @@ __global__ void cluster_size([[maybe_unused]] cs::device_ptr<unsigned> size) {
 #endif
 }
 
-// Sees the flag only if the next kernel runs beside it.
+// Sees the flag only if the next kernel starts while this one is still running.
 __global__ void await_next(cs::device_span<int> flags) {
   cs::allow_next_kernel();
   for (const long long start = clock64();
@@ -119,11 +119,11 @@ TEST_CASE("impossible shapes are refused before anything is enqueued") {
   CHECK_REFUSED(hopper_or_later() ? "cluster must divide" : "9.0",
                 launch({cs::blocks{3}, warp, cs::cluster{2}}));
   launch({cs::blocks{1}, warp});
-  stream.sync();
+  stream.synchronize();
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("a cooperative grid from occupancy fills the device and synchronises") {
+TEST_CASE("a cooperative grid from occupancy fills the device and synchronizes") {
   const cs::stream stream;
   cs::device_buffer<unsigned> counts(stream, 2, 0);
   cs::launch(stream, cs::occupy(cs::threads{128}).with(cs::cooperative), meet, counts);

@@ -1,3 +1,4 @@
+// Allocation, copies, fills, borrowed memory and pools.
 #include <cuda_bf16.h>
 
 #include <array>
@@ -146,14 +147,14 @@ TEST_CASE("memory goes out to raw code and comes back") {
   const cs::stream stream;
   const cs::index64 before = bytes_in_use();
   int* raw = cs::unsafe::release(stream, cs::to_device(stream, {1, 2, 3}));
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() > before);
   cs::launch(stream, cs::cover(3), add<>, cs::borrow(raw, 3), 1);
 
   const auto free = [on = stream.native()](int* pointer) { cudaFreeAsync(pointer, on); };
   CHECK(cs::to_host(stream, cs::borrow(raw, 3, std::unique_ptr<int, decltype(free)>(raw, free))) ==
         std::vector{2, 3, 4});
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() == before);
 
   std::vector<int> on_host(4);
@@ -179,7 +180,7 @@ TEST_CASE("the pools keep their memory between syncs, until they are trimmed") {
     CHECK(cs::device_pool_usage(gpu).used == before.used + bytes);
     CHECK(cs::host_pool_usage().used == 1 << 20);
   }
-  stream.sync();
+  stream.synchronize();
   CHECK(cs::device_pool_usage(gpu).used == before.used);
   CHECK(cs::device_pool_usage(gpu).reserved >= bytes);
   CHECK(cs::host_pool_usage().reserved == 1 << 20);
@@ -217,7 +218,7 @@ TEST_CASE("bad sizes are refused, and leave the library usable") {
     // NOLINTEND(bugprone-use-after-move)
     CHECK(all_equal(cs::to_host(stream, moved), 1));
   }
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() == before);
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }

@@ -1,3 +1,4 @@
+// The compile-time inspection of argument types, and the checks on slices. These need no GPU.
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
 

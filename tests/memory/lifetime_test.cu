@@ -1,5 +1,5 @@
-// Each race is made certain: a stream is stalled, the owner dies, and its memory is asked for
-// again.
+// Use-after-free races, made deterministic: each test stalls a stream, destroys an owner that the
+// stream's work uses, and allocates again to try to get the same memory.
 #include <cudasafe/graph.hpp>
 #include <optional>
 #include <thread>
@@ -17,15 +17,15 @@ struct race {
   buffer result{home, count, 0};
   std::optional<buffer> victim{std::in_place, home, count, 7};
 
-  // Proves that the pool would hand out the victim's memory next, if it were freed now.
+  // Checks that the pool would reuse the victim's memory for the next allocation, if it were freed.
   race() {
-    // A kernel's first launch can wait for the whole GPU.
+    // Load the kernel now, because its first launch can synchronize the whole GPU.
     cs::launch(reader, one_thread, copy_over<>, result, result.subspan(0, 1));
-    reader.sync();
+    reader.synchronize();
     const int* address = cs::unsafe::raw_pointer(*victim);
     victim.reset();
     victim.emplace(home, count, 7);
-    home.sync();
+    home.synchronize();
     REQUIRE(cs::unsafe::raw_pointer(*victim) == address);
   }
 
@@ -34,7 +34,7 @@ struct race {
     victim.reset();
     CHECK(held.holds());
     const buffer intruder(home, count, -1);
-    home.sync();
+    home.synchronize();
     held.release();
     cs::check(cudaDeviceSynchronize());
     CHECK(all_equal(cs::to_host(home, result), 7));
@@ -52,7 +52,8 @@ __device__ void copy_ends(const ends& both) {
 __global__ void by_value(ends both) { copy_ends(both); }
 __global__ void by_object(cs::device_ptr<const ends> both) { copy_ends(*both); }
 
-// Constructed before the first CUDA call, so destroyed after the runtime has unloaded.
+// These are constructed before the first CUDA call, so they are destroyed after the runtime has
+// unloaded.
 std::optional<cs::stream> late_stream;
 std::optional<buffer> late_buffer;
 
@@ -156,7 +157,7 @@ TEST_CASE("the host is made to wait for pinned memory" * UNSANITIZED) {
   }
 }
 
-TEST_CASE("first contents come before first use, on any stream and in any graph" * UNSANITIZED) {
+TEST_CASE("initialization comes before first use, on any stream and in any graph" * UNSANITIZED) {
   const cs::stream home;
   const cs::stream user;
   buffer result(user, count, 0);

@@ -1,4 +1,5 @@
-// What other code in the process sees: its allocations succeed, and its threads keep running.
+// The library must not disturb other code in the process: that code's allocations still succeed,
+// and its threads keep running.
 #include <atomic>
 #include <optional>
 #include <thread>
@@ -37,7 +38,7 @@ TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * U
     CHECK(cuda_malloc_gets(most));
 
     use_and_destroy(streams);
-    for (const cs::stream_ref stream : streams) stream.sync();
+    for (const cs::stream_ref stream : streams) stream.synchronize();
     CHECK(cuda_malloc_gets(most));
 
     use_and_destroy(streams);
@@ -46,7 +47,7 @@ TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * U
   }
   {
     const cs::device_buffer<char> idle(owned, most);
-    owned.sync();
+    owned.synchronize();
   }
   CHECK(cuda_malloc_gets(most));
   cs::check(cudaStreamDestroy(foreign));
@@ -59,7 +60,7 @@ TEST_CASE("a free behind a full queue holds up no other thread" * UNSANITIZED) {
   std::optional<cs::device_buffer<char>> victim(std::in_place, crowded, 1);
   cs::device_buffer<char> unrelated(other, 1, 0);
   cs::launch(other, one_thread, touch, unrelated);
-  other.sync();
+  other.synchronize();
   stall held(crowded);
   cs::launch(crowded, one_thread, touch, *victim);
   std::atomic<bool> filled = false;
@@ -72,7 +73,7 @@ TEST_CASE("a free behind a full queue holds up no other thread" * UNSANITIZED) {
   const std::jthread destroyer([&] { victim.reset(); });
   usleep(100'000);
   cs::launch(other, one_thread, touch, unrelated);
-  other.sync();
+  other.synchronize();
   CHECK_FALSE(filled);
   held.release();
 }
@@ -115,13 +116,13 @@ TEST_CASE("raw work on the stream that allocated a buffer comes before its free"
   constexpr cs::index64 elements = 16 << 20;
   cs::device_buffer<int> result(stream, 1, 0);
   cs::device_buffer<int> large(stream, elements, 7);
-  stream.sync();
+  stream.synchronize();
   stall held(stream);
   cs::check(cudaMemcpyAsync(cs::unsafe::raw_pointer(result), cs::unsafe::raw_pointer(large),
                             sizeof(int), cudaMemcpyDefault, stream.native()));
   large = {};
   const cs::device_buffer<int> intruder(other, elements, -1);
-  other.sync();
+  other.synchronize();
   held.release();
   CHECK(cs::to_host(stream, result)[0] == 7);
 }

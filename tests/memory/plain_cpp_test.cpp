@@ -1,4 +1,4 @@
-// g++ compiles this, so it has no kernels of its own.
+// g++ compiles this file, so fill cannot launch a kernel, and must use memsets.
 #include <array>
 #include <cudasafe/memory.hpp>
 

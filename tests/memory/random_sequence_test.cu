@@ -1,6 +1,7 @@
-// Seeded random operations over several streams and threads, against a host model: work, graphs and
-// their updates, plug-ins, and calls that fail. Conflicts between streams are ordered with `wait`,
-// as users must; lifetimes are left to the library.
+// Runs seeded random operations on several streams and threads, and compares with a model on the
+// host. They include launches and copies, graphs and their updates, plug-ins, and calls that fail.
+// The test orders conflicts between streams with `wait`, as users must, and leaves lifetimes to the
+// library.
 #include <atomic>
 #include <cudasafe/graph.hpp>
 #include <memory>
@@ -11,7 +12,8 @@
 
 namespace {
 
-// What a buffer should hold. A graph keeps this after the buffer is gone, as it keeps the memory.
+// The expected contents of a buffer. A graph keeps this alive after the buffer is destroyed, just
+// as it keeps the memory alive.
 struct model {
   std::vector<unsigned> values;
   int last_writer = -1;
@@ -67,7 +69,7 @@ class sequence {
     for (int i = 0; i < operations; ++i) operate(pick(std::size(streams_)));
     for (tracked_buffer& each : buffers_) verify(0, each);
     // CUDA hangs a thread that exits with work on its own default stream.
-    cs::stream_ref(cudaStreamPerThread).sync();
+    cs::stream_ref(cudaStreamPerThread).synchronize();
   }
 
  private:
@@ -123,7 +125,8 @@ class sequence {
             to.buffer.subspan(made.to_offset, count)};
   }
 
-  // `on` is negative under capture, where the replay does the ordering.
+  // `on` is the stream's index. It is negative under capture, where ordering is left to the launch
+  // of the graph.
   step enqueue_step(cs::stream_ref stream, int on) {
     planned_step next = plan(pick(3) != 0, 0);
     if (on >= 0) order(on, next);
@@ -143,7 +146,7 @@ class sequence {
     apply(on, next);
   }
 
-  // Only the keep-alive owns the memory, and it dies with the copy in flight.
+  // Only the keep-alive owns the memory, and the borrowed buffer is destroyed during the copy.
   void copy_from_borrowed(int on) {
     const planned_step next = plan(false, 1);
     order(on, next);
@@ -170,7 +173,7 @@ class sequence {
     ++*wrong_;
   }
 
-  // None of these may change any buffer.
+  // Makes a call that fails. None of these calls may change any buffer.
   void fail_somehow(int on) {
     const cs::stream_ref stream = streams_[on];
     const planned_step next = plan(true, 1);
@@ -185,7 +188,7 @@ class sequence {
       expect_failure<cs::usage_error>([&] { cs::copy(stream, stale, next.target); });
     } else if (kind == 2) {
       cs::call_on_host(stream, [] { throw std::range_error("a callback's"); });
-      expect_failure<std::range_error>([&] { stream.sync(); });
+      expect_failure<std::range_error>([&] { stream.synchronize(); });
     } else if (kind == 3) {
       expect_failure<std::range_error>([&] {
         (void)cs::capture(stream, [&](cs::recorder& rec) {
@@ -306,7 +309,7 @@ TEST_CASE("a million random operations agree with the host, and all memory comes
 
 TEST_CASE("so do 2,000, which are few enough for the sanitizer") { run_sequences(2000, false); }
 
-// It loses the context, so CTest runs it in a process of its own.
+// This case loses the CUDA context, so CTest runs it in a process of its own.
 TEST_CASE("kernel fault: every thread ends with an exception, and none with a wrong result" *
           doctest::skip()) {
   const cs::stream shared;

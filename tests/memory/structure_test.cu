@@ -107,6 +107,6 @@ TEST_CASE("structs of views keep their targets, to any depth") {
     CHECK(cs::to_host(stream, tree).leaves.size() == 2);
     CHECK_REFUSED("owner has been destroyed", cs::to_device(stream, cs::to_host(stream, tree)));
   }
-  stream.sync();
+  stream.synchronize();
   CHECK(bytes_in_use() == before);
 }

@@ -1,3 +1,4 @@
+// Device checks and fault reports that need no Hopper GPU. Each case loses the CUDA context.
 #include <cudasafe/heap.hpp>
 #include <cudasafe/layout.hpp>
 
@@ -65,7 +66,7 @@ TEST_CASE("library_kernels: subscript out of range") {
   cs::copy(f.stream, cs::as_mdspan(values, {2, 2}), transposed, copy_line);
   cs::launch(f.stream, one_thread, faulty_subscript, f.values);
 
-  const std::string report = message_of<cs::cuda_error>([&] { f.stream.sync(); });
+  const std::string report = message_of<cs::cuda_error>([&] { f.stream.synchronize(); });
   const auto at = [](cs::source_line where) {
     return std::string(" at ") + where.file() + ":" + std::to_string(where.line());
   };

@@ -1,4 +1,4 @@
-// The shape and options of a launch.
+// The grid, block and options of a launch.
 #pragma once
 
 #include <cudasafe/core/detail/access.hpp>
@@ -8,55 +8,61 @@ namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 struct size3 {
-  /// Two or three sizes.
+  /// Sizes along two or three axes.
   constexpr explicit size3(index64 along_x, index64 along_y, index64 along_z = 1) noexcept
       : x(along_x), y(along_y), z(along_z) {}
 
-  /// CUDA's own triple.
+  /// The sizes of a `dim3`.
   constexpr explicit size3(dim3 size) noexcept : size3(size.x, size.y, size.z) {}
-  /// One size.
-  // A template, or an integer would be as good a dim3 as an index64.
+  /// A size along x, with 1 along y and z.
+  // This is a template because an integer converts equally well to dim3 and to index64.
   template <integer Integer>
   constexpr explicit size3(Integer along_x) noexcept : size3(along_x, 1) {}
 
+  /// The size along x.
   index64 x;
+  /// The size along y.
   index64 y;
+  /// The size along z.
   index64 z;
 };
 
 }  // namespace detail
 
-/// The blocks of a grid, along x, y and z.
+/// The number of blocks in a grid, along x, y and z.
 struct blocks : detail::size3 {
   using size3::size3;
 };
 
-/// The threads of a block, along x, y and z.
+/// The number of threads in a block, along x, y and z.
 struct threads : detail::size3 {
   using size3::size3;
 };
 
-/// Option: the blocks of a cluster, along x, y and z. Needs compute capability 9.0.
+/// A launch option that sets the number of blocks in a cluster, along x, y and z. It needs compute
+/// capability 9.0.
 struct cluster : detail::size3 {
   using size3::size3;
 };
 
-/// Option: bytes for a kernel that declares its own `extern __shared__` array. A `shared_span`
-/// parameter needs no count of bytes.
+/// A launch option that reserves dynamic shared memory for a kernel that declares its own
+/// `extern __shared__` array. Memory for `shared_span` parameters is added automatically.
 struct shared_bytes {
+  /// The number of bytes for each block.
   index64 count;
 };
 
 /// The type of `cooperative`.
 struct cooperative_t {};
-/// Option: all blocks run at once, so that they can synchronise.
+/// A launch option for a cooperative launch: all blocks run at once, so the grid can synchronize.
 inline constexpr cooperative_t cooperative;
 
 /// The type of `dependent`.
 struct dependent_t {};
-/// Option: the kernel may start before the previous one in its stream ends, and must call
-/// `wait_for_previous_kernel` before it touches memory. Needs compute capability 9.0. A kernel
-/// that was compiled for less starts only after the previous one has ended.
+/// A launch option for a programmatic dependent launch. The kernel may start before the previous
+/// one in its stream ends, and must call `wait_for_previous_kernel` before it accesses global
+/// memory. It needs a device of compute capability 9.0. A kernel that was compiled for an older
+/// architecture starts only after the previous one has ended.
 inline constexpr dependent_t dependent;
 
 namespace detail {
@@ -69,7 +75,7 @@ struct launch_shape {
   bool clustered = false;
   bool cooperative = false;
   bool dependent = false;
-  bool from_occupancy = false;  // `grid.x` is then an upper limit
+  bool from_occupancy = false;  // if set, `grid.x` is only an upper limit
 
   constexpr void set(cudasafe::cluster size) noexcept {
     cluster = size;
@@ -89,10 +95,15 @@ inline constexpr std::int64_t default_threads = 256;
 
 }  // namespace detail
 
-/// A grid, a block and any options. The launch checks it against the device and the kernel.
+/// The grid size, block size and options of a launch. The launch checks them against the device and
+/// the kernel.
+///
+/// ```cpp
+/// cs::launch(stream, {cs::blocks{4, 2}, cs::threads{1}, cs::cluster{2, 2}}, cluster_size, size);
+/// ```
 class config {
  public:
-  /// A grid of blocks, then any options.
+  /// A grid of `grid` blocks with `block` threads each, followed by any options.
   template <detail::launch_option... Options>
   constexpr config(blocks grid, threads block, Options... options) noexcept
       : inside_{.grid = grid, .block = block} {
@@ -108,7 +119,7 @@ class config {
   CUDASAFE_REFUSE("name the grid and the block; write config{blocks{...}, threads{...}}")
   config(std::same_as<dim3> auto, std::same_as<dim3> auto);
 
-  /// A copy with more options.
+  /// Returns a copy with `options` added.
   template <detail::launch_option... Options>
   [[nodiscard]] constexpr config with(Options... options) const noexcept {
     config extended = *this;
@@ -132,7 +143,14 @@ inline index64 blocks_to_cover(index64 count, index64 block, source_line where) 
 
 }  // namespace detail
 
-/// At least `count` threads along x.
+/// Returns a config with enough blocks for at least `count` threads along x. The last block may
+/// have extra threads, so the kernel must still check its index, as `grid_stride` does.
+///
+/// @throws usage_error if `count` is negative, or the block has no threads along x.
+///
+/// ```cpp
+/// cs::launch(stream, cs::cover(y.size()), saxpy, 3.0f, x, y);
+/// ```
 [[nodiscard]] inline config cover(index64 count, threads block = threads{detail::default_threads},
                                   source_line where = {}) {
   return {blocks{detail::blocks_to_cover(count, block.x, where)}, block};
@@ -143,14 +161,14 @@ CUDASAFE_REFUSE(
     "threads{32, 8})")
 config cover(index64, index64);
 
-/// At least `x` by `y` threads.
+/// Returns a config with enough blocks for at least `x` by `y` threads.
 [[nodiscard]] inline config cover(index64 x, index64 y, threads block, source_line where = {}) {
   return {blocks{detail::blocks_to_cover(x, block.x, where),
                  detail::blocks_to_cover(y, block.y, where)},
           block};
 }
 
-/// At least `x` by `y` by `z` threads.
+/// Returns a config with enough blocks for at least `x` by `y` by `z` threads.
 [[nodiscard]] inline config cover(index64 x, index64 y, index64 z, threads block,
                                   source_line where = {}) {
   return {
@@ -159,8 +177,15 @@ config cover(index64, index64);
       block};
 }
 
-/// As many blocks as the device can run at once with this kernel, but no more than `limit`, rounded
-/// up to whole clusters: for grid-stride, persistent and cooperative kernels.
+/// Returns a config with as many blocks as the device can run at once, for grid-stride, persistent
+/// and cooperative kernels. The launch computes that number from the kernel's occupancy, and caps
+/// it at `limit` rounded up to whole clusters.
+///
+/// @pre `limit` has a size only along x. Otherwise the launch throws `usage_error`.
+///
+/// ```cpp
+/// cs::launch(stream, cs::occupy(cs::threads{128}).with(cs::cooperative), meet, counts);
+/// ```
 [[nodiscard]] inline config occupy(threads block = threads{detail::default_threads},
                                    blocks limit = blocks{detail::max_blocks_x}) {
   config shape(limit, block);

@@ -1,4 +1,4 @@
-// The two halves of a programmatic dependent launch.
+// The device functions of a programmatic dependent launch.
 #pragma once
 
 #include <cudasafe/core/config.hpp>

@@ -1,4 +1,4 @@
-// The door to stream-ordered C libraries.
+// Calls stream-ordered C libraries with raw pointers, while keeping the memory alive.
 #pragma once
 
 #include <cudasafe/launch/detail/arguments.hpp>
@@ -7,7 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// A lambda's or function's parameters after the stream, unless it is generic.
+// The parameter types that follow the stream in a function or lambda. A generic lambda has none
+// that can be deduced, so `type` is then missing.
 template <class Signature>
 struct parameters_after_stream {};
 template <class Result, class Stream, class... Parameters, bool Noexcept>
@@ -25,7 +26,8 @@ template <class Function>
 struct parameters_after_stream<Function>
     : parameters_after_stream<decltype(&Function::operator())> {};
 
-// What a generic lambda receives.
+// The type that a generic lambda receives for an argument: a raw pointer for a view that has one,
+// and a built-in integer for an index64.
 template <class View>
 auto plain_form() {
   if constexpr (trusted_value<View>) {
@@ -46,7 +48,7 @@ auto parameters_of() {
   }
 }
 
-// The bracket round code that is not ours, and gives the stream work.
+// The submission around a call to outside code that enqueues work on the stream.
 class library_call : public submission {
  public:
   library_call(const stream_at& at, resource_refs& used)
@@ -55,14 +57,14 @@ class library_call : public submission {
   }
 
  private:
-  // The code may keep the handle.
+  // Marks the stream's handle as exposed, because the outside code may keep it and use it later.
   static const stream_handle& exposed(const stream_at& at) {
     (void)at.stream.native(at.where);
     return handle_of(at.stream);
   }
 };
 
-// CUB and Thrust take any last error for their own, fail with it, and clear it.
+// CUB and Thrust treat any pending last error as their own: they fail with it, and clear it.
 inline void clear_earlier_error() noexcept { (void)cudaGetLastError(); }
 
 template <class Function, class... Parameters>
@@ -78,7 +80,7 @@ void call_library(const stream_at& at, resource_refs& used, Function& function,
     if (is_in_progress(status)) work.continues_later();
     check(status, at.where);
   } else {
-    // An error that was there before is the caller's, and stays.
+    // An error that was already pending belongs to the caller, so it is neither thrown nor cleared.
     const cudaError_t earlier = cudaPeekAtLastError();
     function(work.stream(), parameters...);
     if (const cudaError_t left = cudaPeekAtLastError(); left != earlier)
@@ -105,10 +107,26 @@ void enqueue_as(type_list<Parameters...> /*types*/, std::index_sequence<Position
 
 }  // namespace detail
 
-/// Calls `function(cudaStream_t, arguments...)` now, on the stream's device, with raw pointers for
-/// owners and views and plain integers for indices. It checks a returned status, or else CUDA's
-/// last error, and keeps the owners' memory until the work that `function` put on the stream has
-/// run. Capture library handles and host scalars in the function.
+/// Calls `function(cudaStream_t, arguments...)` immediately, with the stream's device current.
+/// Owners and views arrive as raw pointers, and indices as built-in integers. The arguments' memory
+/// stays alive until the work that `function` enqueued on the stream has finished. Capture library
+/// handles and host scalars in the function, but not device memory, since captures are not tracked.
+///
+/// @pre `function` enqueues its work on the stream that it is given, before it returns.
+/// @throws usage_error if a view's owner has been destroyed, the stream's device cannot access an
+///   argument's memory, or an integer does not fit its parameter.
+/// @throws cuda_error if `function` returns a failing `cudaError_t`, or returns nothing and leaves
+///   a new CUDA last error. For `cudaErrorMemoryAllocation` the exception is `out_of_memory`.
+/// @throws library_error if `function` returns another status that is not 0 or `ncclInProgress`.
+///
+/// ```cpp
+/// cs::enqueue(
+///     stream,
+///     [](cudaStream_t on, void* to, std::size_t count) {
+///       return cudaMemsetAsync(to, 4, count, on);
+///     },
+///     bytes, bytes.size());
+/// ```
 template <std::move_constructible Function, class... Arguments>
 void enqueue(detail::stream_at stream, Function function, Arguments&&... arguments) {
   detail::enqueue_as(detail::parameters_of<Function, detail::view_type<Arguments>...>(),

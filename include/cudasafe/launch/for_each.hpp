@@ -1,3 +1,4 @@
+// Runs a lambda or functor on the GPU for each index, with no kernel or config to write.
 #pragma once
 
 #include <cudasafe/core/grid_indices.hpp>
@@ -9,7 +10,7 @@ namespace detail {
 template <class Body, class... Views>
 static __global__ void for_each_kernel(index64 count, Body body, Views... views) {
 #ifdef __CUDA_ARCH__
-  // Only here is a lambda its real type: the host sees nvcc's stand-in for it.
+  // Only the device pass sees a lambda's real type. The host pass sees nvcc's placeholder for it.
   static_assert(
       std::is_empty_v<Body>,
       "cudasafe: captures cannot be checked or kept alive; pass them to for_each as arguments");
@@ -17,6 +18,7 @@ static __global__ void for_each_kernel(index64 count, Body body, Views... views)
   for (const index64 i : grid_stride(count)) body(i, views...);
 }
 
+// The kernel's parameter type for an argument, which unwraps the result of unsafe::trust.
 template <class View>
 struct passed_as {
   using type = View;
@@ -28,8 +30,18 @@ struct passed_as<trusted<T>> {
 
 }  // namespace detail
 
-/// Calls `body(i, arguments...)` on the GPU for each `index64` below `count`. The body is a
-/// `__device__` lambda or a functor, with no state; arguments are checked as a launch's are.
+/// Launches a kernel that calls `body(i, arguments...)` for each `index64` from 0 to `count - 1`.
+/// The body is a `__device__` lambda without captures, or a functor without data members. It
+/// receives owners as their views. The arguments are checked and kept alive as in `launch`.
+///
+/// @throws usage_error if `count` is negative, or for an argument that `launch` would refuse.
+/// @throws cuda_error if the kernel cannot be launched.
+///
+/// ```cpp
+/// cs::for_each(
+///     stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; },
+///     x);
+/// ```
 template <std::copy_constructible Body, class... Arguments>
 CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, Body body,
                                 Arguments&&... arguments) {

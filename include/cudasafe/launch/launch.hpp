@@ -1,3 +1,4 @@
+// Launches a kernel on a stream.
 #pragma once
 
 #include <cudasafe/launch/detail/launch_plan.hpp>
@@ -16,8 +17,8 @@ struct launch_on {
     if (plan.empty()) return;
     cudaLaunchConfig_t& native = plan.native();
     native.stream = work.stream();
-    // The runtime would look the kernel up again, which costs as much as all our checks. The
-    // driver's configuration has the same layout as the runtime's.
+    // Call the driver directly, because the runtime would look the kernel up again, which costs as
+    // much as all our checks. CUlaunchConfig has the same layout as cudaLaunchConfig_t.
     static auto* const start =
         driver_function<cudaError_t(const cudaLaunchConfig_t*, cudaFunction_t, void**, void**)>(
             "cuLaunchKernelEx", call.where);
@@ -31,8 +32,19 @@ struct launch_on {
 
 }  // namespace detail
 
-/// Launches `kernel`. Owners convert to its view or pointer parameters, and their memory stays
-/// until it has run. Host pointers and narrowing do not compile. An empty grid does nothing.
+/// Enqueues `kernel` on the stream. Owners convert to the kernel's view or raw-pointer parameters,
+/// and their memory stays alive until it has finished. Raw-pointer arguments and narrowing
+/// conversions do not compile. A grid with no blocks launches nothing.
+///
+/// @pre Work on other streams that conflicts with the kernel has been ordered with `wait`.
+/// @throws usage_error if `shape` does not suit the kernel or the device, a view's owner has been
+///   destroyed, the device cannot access an argument's memory, an integer does not fit its
+///   parameter, or a `noalias_span` overlaps a writable `device_span`. Nothing is enqueued.
+/// @throws cuda_error if CUDA cannot load or launch the kernel, or earlier work has faulted.
+///
+/// ```cpp
+/// cs::launch(stream, cs::cover(y.size()), saxpy, 3.0f, x, y);
+/// ```
 template <class... Parameters, class... Arguments>
 void launch(detail::stream_at stream, const config& shape, void (*kernel)(Parameters...),
             Arguments&&... arguments) {

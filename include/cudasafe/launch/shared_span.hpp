@@ -13,7 +13,7 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// All that can be relied on for the start of dynamic shared memory.
+// The only alignment that is guaranteed for the start of dynamic shared memory.
 inline constexpr std::uint32_t shared_base_alignment = 16;
 
 #ifdef __CUDACC__
@@ -27,7 +27,8 @@ __device__ inline char* dynamic_shared_base() {
 }
 #endif
 
-// The T at `offset` from the start of dynamic shared memory. The launch left room to align it.
+// The address of the T at `offset` in dynamic shared memory. An overaligned T is rounded up to its
+// alignment here, and the launch has reserved the padding for that.
 template <element T>
 CUDASAFE_HOST_DEVICE T* shared_pointer([[maybe_unused]] std::uint32_t offset) {
 #ifdef __CUDA_ARCH__
@@ -42,12 +43,21 @@ CUDASAFE_HOST_DEVICE T* shared_pointer([[maybe_unused]] std::uint32_t offset) {
 
 }  // namespace detail
 
-/// A view of a block's shared memory. Subscripts may be of any integer type. As a kernel parameter,
-/// it takes `shared<T>(count)`; inside a kernel, it can also view a `__shared__` array.
+/// A view of a block's shared memory. Subscripts may have any integer type. As a kernel parameter,
+/// it takes the argument `shared<T>(count)`. Inside a kernel, it can also view a `__shared__`
+/// array.
+///
+/// ```cpp
+/// __global__ void reverse(cs::shared_span<double> staging, cs::device_span<double> values) {
+/// // ...
+/// cs::launch(stream, {cs::blocks{1}, cs::threads{128}}, reverse, cs::shared<double>(x.size()), x);
+/// ```
 template <element T>
 class shared_span {
  public:
+  /// `T`, which may be const.
   using element_type = T;
+  /// `T` without const or volatile.
   using value_type = std::remove_cv_t<T>;
 
   /// An empty view.
@@ -65,7 +75,7 @@ class shared_span {
   }
 #endif
 
-  /// Adds const.
+  /// Converts a writable view into a read-only one.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE constexpr shared_span(shared_span<U> other) noexcept
       : offset_(other.offset_), size_(other.size_) {}
@@ -88,7 +98,7 @@ class shared_span {
   /// The address after the last element. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* end() const { return begin() + size_; }
 
-  /// The `count` elements from `offset`. Kernels only.
+  /// A view of `count` elements from `offset`, which must lie within this view. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span subspan(index64 offset, index64 count) const {
     detail::expect_slice(offset, count, size(), detail::nowhere());
     return {offset_ + static_cast<std::uint32_t>((offset * sizeof(T)).value()), count};
@@ -106,14 +116,15 @@ class shared_span {
   std::uint32_t size_ = 0;
 };
 
-/// A kernel parameter for one `T` in shared memory, such as a struct of tiles. It takes
-/// `shared<T>()`.
+/// A kernel parameter for one `T` in shared memory, such as a struct of tiles. It takes the
+/// argument `shared<T>()`.
 template <element T>
 class shared_ref {
  public:
+  /// The type of the object.
   using element_type = T;
 
-  /// The object, uninitialised. Kernels only.
+  /// The object, which starts uninitialized. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator*() const { return *detail::shared_pointer<T>(offset_); }
   /// A member of the object. Kernels only.
   CUDASAFE_DEVICE_ACCESS T* operator->() const { return detail::shared_pointer<T>(offset_); }
@@ -126,12 +137,13 @@ class shared_ref {
   std::uint32_t offset_;
 };
 
-/// A launch argument that asks for `count` uninitialised `T`s of shared memory in each block. The
-/// launch lays out all such requests, and opts the kernel in to more than 48 KiB.
+/// A launch argument that requests shared memory for `count` uninitialized elements in each block.
+/// The launch lays out all such requests, and opts the kernel in to more than 48 KiB if needed.
 template <element T>
 struct shared {
-  /// Asks for `size` elements.
+  /// Requests `size` elements.
   constexpr explicit shared(index64 size = 1) noexcept : count(size) {}
+  /// The number of elements.
   index64 count;
 };
 

@@ -1,4 +1,4 @@
-// The one customisation point: how a type reaches the GPU, and what it keeps alive.
+// The customization point that says how a type is passed to the GPU, and what it keeps alive.
 #pragma once
 
 #include <cudasafe/detail/arguments/numbers.hpp>
@@ -6,13 +6,23 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Specialise this for a type that cudasafe cannot look into, to vouch that it holds no host
-/// pointer. An empty specialisation is enough. Each of these static members is optional:
+/// Specialize this for a type that cudasafe cannot inspect, to promise that it contains no host
+/// pointer. An empty specialization is enough. Each of these static members is optional:
 ///
 /// - `void views(const T& value, auto& visit)` calls `visit(member, ...)` with the members that
-///   hold views, so that their owners are checked and kept alive.
-/// - `auto view(T& owner)` makes `T` an owner, which a kernel receives as the result.
-/// - `auto pointer(const T& value)` gives the device address that a raw-pointer parameter receives.
+///   contain views, so that their owners are checked and kept alive.
+/// - `auto view(T& owner)` makes `T` an owner, and returns the value that a kernel receives.
+/// - `auto pointer(const T& value)` returns the device address for a raw-pointer parameter.
+///
+/// Unless it is an owner, `T` must still be trivially destructible and not polymorphic, and must be
+/// an aggregate or trivially copy constructible.
+///
+/// ```cpp
+/// template <>
+/// struct cs::argument_traits<image_view> {
+///   static void views(const image_view& value, auto& visit) { visit(value.pixels_); }
+/// };
+/// ```
 template <class T>
 struct argument_traits : detail::not_opted_in {};
 

@@ -1,4 +1,4 @@
-// Memory that other code allocated.
+// Views and buffers over memory that other code allocated.
 #pragma once
 
 #include <concepts>
@@ -17,6 +17,7 @@ device_span<T> borrow_span(T* pointer, index64 count, source_line where) {
                    foreign_token(locate_foreign(pointer, bytes, alignof(T), where)));
 }
 
+// Foreign memory, with the user's object that keeps it allocated.
 template <std::move_constructible KeepAlive>
 class borrowed_memory final : public foreign_memory {
  public:
@@ -31,23 +32,35 @@ class borrowed_memory final : public foreign_memory {
 
 }  // namespace detail
 
-/// A view of `count` elements of foreign device or managed memory. Keeping it alive is the caller's
-/// job.
+/// Returns a view of `count` elements of device or managed memory that other code allocated.
+///
+/// @pre The memory stays allocated until all work that uses the view has finished.
+/// @throws usage_error if `count` is negative, `pointer` is misaligned, or the first or last byte
+///   is not in device or managed memory. The pointer is not checked if `count` is 0.
+///
+/// ```cpp
+/// cs::launch(stream, cs::cover(count), scale, cs::borrow(values, count), count, 2.0f);
+/// ```
 template <element T>
 [[nodiscard]] device_span<detail::viewed_element<T>> borrow(T* pointer, index64 count,
                                                             source_line where = {}) {
   return detail::borrow_span(pointer, count, where);
 }
 
-/// A buffer over foreign device or managed memory. It destroys `keep_alive`, such as a smart
-/// pointer or a tensor, once the buffer, and all work and graphs that were given it, are over.
-/// That may happen on any thread, but never inside a launch or another `borrow`.
+/// Returns a `device_buffer` over device or managed memory that other code allocated. It destroys
+/// `keep_alive`, such as a smart pointer or a tensor, once the buffer is destroyed, all work that
+/// uses it has finished, and no graph refers to it. That may happen on any thread, but never inside
+/// a launch or another `borrow`.
+///
+/// @pre The memory stays allocated for as long as `keep_alive` exists.
+/// @throws usage_error in the same cases as the overload without `keep_alive`.
 template <element T, class KeepAlive>
   requires(std::constructible_from<std::remove_cvref_t<KeepAlive>, KeepAlive> &&
            !std::same_as<std::remove_cvref_t<KeepAlive>, source_line>)
 [[nodiscard]] auto borrow(T* pointer, index64 count, KeepAlive&& keep_alive,
                           source_line where = {}) {
-  // A reference, so that `borrow(owner.get(), n, std::move(owner))` reads before it moves.
+  // `keep_alive` is a reference, so `borrow(owner.get(), n, std::move(owner))` reads the pointer
+  // before it moves the owner.
   using kept = std::remove_cvref_t<KeepAlive>;
   static_assert(!std::is_trivially_destructible_v<kept>,
                 "cudasafe: a keep-alive must own the memory, as a smart pointer does; its "

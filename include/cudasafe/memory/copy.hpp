@@ -1,3 +1,4 @@
+// Copies between contiguous ranges of device and host memory.
 #pragma once
 
 #include <cudasafe/memory/detail/endpoint.hpp>
@@ -45,7 +46,8 @@ inline void check_copy(const endpoint& from, const endpoint& to, source_line whe
     fail("the ends of a copy must not overlap", {{"bytes", from.bytes()}}, where);
 }
 
-// The driver stages pageable memory before it returns, unless the GPU can read it in place.
+// Whether cudaMemcpyAsync has finished reading `source` when it returns. The driver copies pageable
+// memory to a staging buffer first, unless the GPU can read that memory in place.
 CUDASAFE_OUTLINED inline bool upload_is_staged(const void* source, int device, source_line where) {
   cudaPointerAttributes attributes{};
   require(cudaPointerGetAttributes(&attributes, source), "examining a pointer", where);
@@ -53,7 +55,7 @@ CUDASAFE_OUTLINED inline bool upload_is_staged(const void* source, int device, s
          device_numbered(device).attribute(cudaDevAttrPageableMemoryAccess, where) == 0;
 }
 
-// A graph's copy node needs the memory of other devices mapped for the graph's own.
+// A graph's memcpy node can use another device's memory only if it is mapped on the graph's device.
 CUDASAFE_COLD inline void open_for_graph_copy(resource_refs& ends, int device, source_line where) {
   for (const resource_refs::entry& end : ends.entries()) {
     resource& memory = *end.item;
@@ -67,7 +69,8 @@ CUDASAFE_COLD inline void open_for_graph_copy(resource_refs& ends, int device, s
   }
 }
 
-// `fresh`, if any, is getting its first contents.
+// If `fresh` is not null, this copy is its initialization, and its later uses on every stream are
+// ordered after the copy.
 inline void copy_bytes(const stream_handle& stream, const endpoint& from, const endpoint& to,
                        source_line where, resource* fresh = nullptr) {
   bool must_wait = from.foreign_host || to.foreign_host;
@@ -84,8 +87,8 @@ inline void copy_bytes(const stream_handle& stream, const endpoint& from, const 
     const int target_device = to.key ? used.entries().back().item->device : -1;
     if (from.foreign_host && target_device >= 0)
       must_wait = !upload_is_staged(from.address, stream.device, where);
-    // Without peer access, only a peer copy works between two devices' pools. It cannot be
-    // captured.
+    // Without peer access, only cudaMemcpyPeerAsync works between the pools of two devices, but
+    // that call cannot be captured.
     bool across = source_device >= 0 && target_device >= 0 && source_device != target_device;
     if (work.capture().active) {
       across = false;
@@ -103,8 +106,20 @@ inline void copy_bytes(const stream_handle& stream, const endpoint& from, const 
 
 }  // namespace detail
 
-/// Copies between buffers, views and contiguous host ranges of one element type and length, on any
-/// devices. When it returns, it has finished with host memory that cudasafe does not own.
+/// Enqueues a copy between buffers, views and contiguous host ranges, on any devices. Both must
+/// have the same element type, and at most one may be a host range. The call has finished with a
+/// host range when it returns, which can mean waiting for the stream. A `pinned_buffer` avoids that
+/// wait.
+///
+/// @pre Work on other streams that conflicts with the copy has been ordered with `wait`.
+/// @throws usage_error if the lengths differ, the ranges overlap, a view's owner has been
+///   destroyed, or a host range is used while the stream is being captured.
+/// @throws cuda_error if the copy cannot be enqueued, or earlier work has faulted.
+///
+/// ```cpp
+/// cs::copy(stream, values, pinned);
+/// cs::copy(stream, pinned, first);
+/// ```
 template <class From, class To>
 void copy(stream_ref stream, From&& from, To&& to, source_line where = {}) {
   if constexpr (detail::require_copy_ends<From, To>()) {

@@ -1,18 +1,27 @@
+// The owner of an array in device memory.
 #pragma once
 
 #include <cudasafe/memory/fill.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Owns elements in device memory. It can be destroyed at any time, without waiting: the memory is
-/// reused only after all work and all graphs that were given it are over.
+/// Owns an array in device memory. It can be destroyed at any time, without synchronizing: the
+/// memory is reused only after all work that uses it has finished and no graph refers to it.
+///
+/// ```cpp
+/// cs::device_buffer<float> y(stream, x.size(), 2.0f);
+/// cs::launch(stream, cs::cover(y.size()), saxpy, 3.0f, x, y);
+/// ```
 template <element T>
 class device_buffer : public detail::buffer_base<T> {
  public:
   /// An empty buffer.
   device_buffer() = default;
 
-  /// `count` uninitialised elements on the stream's device.
+  /// Allocates `count` uninitialized elements on the stream's device.
+  ///
+  /// @throws usage_error if `count` is negative, or the size in bytes overflows.
+  /// @throws out_of_memory if the device has too little memory, even after pending frees.
   device_buffer(stream_ref stream, index64 count, source_line where = {})
       : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where)) {
     static_assert(!detail::holds_views<T>,
@@ -20,7 +29,12 @@ class device_buffer : public detail::buffer_base<T> {
                   "use to_device");
   }
 
-  /// `count` copies of `value` on the stream's device.
+  /// Allocates `count` copies of `value` on the stream's device. Uses of the buffer on other
+  /// streams are ordered after this initialization. For zeros write `T{}`, because a bare `{}` does
+  /// not select this constructor.
+  ///
+  /// @throws usage_error if `count` is negative, or the size in bytes overflows.
+  /// @throws out_of_memory if the device has too little memory, even after pending frees.
   device_buffer(stream_ref stream, index64 count, const T& value, source_line where = {})
       : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where)) {
     detail::fill_fresh(detail::handle_of(stream), this->inside_, value, where);
@@ -28,13 +42,14 @@ class device_buffer : public detail::buffer_base<T> {
 
   CUDASAFE_MOVE_ONLY(device_buffer);
 
-  /// A new buffer with the same contents, on the stream's device.
+  /// Returns a new buffer with the same contents, on the stream's device.
   [[nodiscard]] device_buffer clone(stream_ref stream, source_line where = {}) const {
     return resized(stream, this->size(), where);
   }
 
-  /// Moves to a new allocation of `count` elements, and keeps the first ones. Added elements are
-  /// uninitialised. Earlier views become stale, and earlier graphs keep the old allocation.
+  /// Moves to a new allocation of `count` elements on the stream's device, and copies the elements
+  /// that fit. Added elements are uninitialized. Existing views become stale, and existing graphs
+  /// go on using the old allocation.
   void resize(stream_ref stream, index64 count, source_line where = {}) {
     static_assert(!detail::holds_views<T>,
                   "cudasafe: elements that hold views are read-only; upload a new buffer");

@@ -1,3 +1,4 @@
+// The owner of rows of different lengths in one device allocation.
 #pragma once
 
 #include <cstring>
@@ -16,18 +17,27 @@ using row_value = std::ranges::range_value_t<item_of<Rows>>;
 
 }  // namespace detail
 
-/// Owns rows of different lengths, in one allocation. The rows lie end to end.
+/// Owns rows of different lengths, stored one after another in one allocation. A kernel receives it
+/// as a `device_rows`.
+///
+/// ```cpp
+/// const cs::device_jagged<unsigned> bits(stream, flags);
+/// ```
 template <element T>
 class device_jagged : public detail::row_table<detail::viewed_element<T>> {
   using viewed = detail::viewed_element<T>;
 
  public:
+  /// The type of the elements.
   using value_type = T;
 
-  /// No rows.
+  /// An array with no rows.
   device_jagged() = default;
 
-  /// Uploads a range of ranges, in one copy that the host does not wait for.
+  /// Uploads a range of ranges with a single asynchronous copy. `rows` may be destroyed afterwards.
+  ///
+  /// @throws usage_error if the stream is being captured.
+  /// @throws out_of_memory if device memory, or pinned memory for staging, runs out.
   template <detail::range_of_ranges Rows>
   device_jagged(stream_ref stream, Rows&& rows, source_line where = {}) {
     static_assert(std::is_same_v<detail::row_value<Rows>, T>,
@@ -55,7 +65,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
   }
   CUDASAFE_TEMPORARY_VIEW device_span<viewed> values() const&&;
 
-  /// A view of one row.
+  /// A view of one row. Throws `usage_error` if `number` is out of range.
   [[nodiscard]] device_span<viewed> row(index64 number, source_line where = {}) & {
     return one<viewed>(number, where);
   }
@@ -66,7 +76,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
   CUDASAFE_TEMPORARY_VIEW device_span<viewed> row(index64) const&&;
 
  private:
-  // The values follow the table, as well aligned as a buffer's.
+  // The elements follow the row table in the allocation, with the same alignment as a buffer's.
   static index64 values_offset(index64 rows) noexcept {
     return detail::round_up(rows * detail::table_bytes_per_row, 256);
   }
@@ -136,6 +146,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
   detail::list<index64> starts_;
 };
 
+/// Deduces the element type from the rows.
 template <detail::range_of_ranges Rows>
 device_jagged(stream_ref, Rows&&) -> device_jagged<detail::row_value<Rows>>;
 

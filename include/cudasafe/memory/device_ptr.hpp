@@ -1,3 +1,4 @@
+// A pointer to device memory that host code cannot dereference.
 #pragma once
 
 #include <compare>
@@ -8,22 +9,23 @@
 #include <cudasafe/detail/lifetime/token.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 #include <type_traits>
-#include <vector>  // the iterator tags; <iterator> is slower to compile
+#include <vector>  // for the iterator tags, because <iterator> is slower to compile
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// What memory can hold: an object type that is not an array. It may be const.
+/// A type that a buffer or view can have as its elements: any object type except an array. A view's
+/// elements may be const.
 template <class T>
 concept element = std::is_object_v<T> && !std::is_array_v<T>;
 
 namespace detail {
 
-// The same element type, with const kept or added.
+// `To` is the same element type as `From`, or adds const to it.
 template <class From, class To>
 concept viewable_as = std::is_same_v<From, To> || std::is_same_v<const From, To>;
 
-// std::bit_cast refuses __half2 and its kin, which declare a copy constructor that only copies
-// bits.
+// Like std::bit_cast, but also accepts types such as __half2, whose user-provided copy constructor
+// only copies the bits.
 template <element T, element Bytes>
 CUDASAFE_HOST_DEVICE std::remove_const_t<T> from_bytes(const Bytes& bytes) {
   static_assert(sizeof(T) == sizeof(Bytes));
@@ -38,23 +40,30 @@ CUDASAFE_HOST_DEVICE std::remove_const_t<T> from_bytes(const Bytes& bytes) {
 
 }  // namespace detail
 
-/// A pointer into device memory, and the iterator of `device_span`. Only kernels can follow it.
+/// A pointer to device memory, and the iterator of `device_span`. Only device code can dereference
+/// it. It has no length, so accesses through it are not bounds-checked.
 template <element T>
 class device_ptr {
  public:
+  /// `T`, which may be const.
   using element_type = T;
+  /// `T` without const or volatile.
   using value_type = std::remove_cv_t<T>;
+  /// The type of the distance between two pointers.
   using difference_type = std::ptrdiff_t;
+  /// The result of dereferencing.
   using reference = T&;
+  /// The raw pointer type.
   using pointer = T*;
+  /// It is a random-access iterator.
   using iterator_category = std::random_access_iterator_tag;
 
-  /// Null.
+  /// A null pointer.
   device_ptr() = default;
-  /// Null.
+  /// A null pointer.
   CUDASAFE_HOST_DEVICE constexpr device_ptr(std::nullptr_t /*null*/) noexcept {}
 
-  /// Adds const.
+  /// Converts a pointer to writable elements into a pointer to const ones.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE constexpr device_ptr(device_ptr<U> other) noexcept
       : inside_{other.inside_.data, other.inside_.key} {}
@@ -63,7 +72,7 @@ class device_ptr {
   CUDASAFE_DEVICE_ACCESS T& operator*() const { return *inside_.data; }
   /// A member of the element. Kernels only.
   CUDASAFE_DEVICE_ACCESS T* operator->() const { return inside_.data; }
-  /// The element at `offset`, which is 64-bit or a constant. Kernels only.
+  /// The element at `offset`, which must not be a run-time 32-bit value. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset offset) const {
     return inside_.data[offset.value.value()];
   }
@@ -76,52 +85,68 @@ class device_ptr {
     return inside_.data != nullptr;
   }
 
+  /// Moves forward by `offset` elements.
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator+=(detail::flat_offset offset) noexcept {
     inside_.data += offset.value.value();
     return *this;
   }
+  /// Moves back by `offset` elements.
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator-=(detail::flat_offset offset) noexcept {
     return *this += -offset.value;
   }
+  /// Moves to the next element.
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator++() noexcept { return *this += index64{1}; }
+  /// Moves to the previous element.
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator--() noexcept { return *this -= index64{1}; }
+  /// Moves to the next element, and returns the old position.
   CUDASAFE_HOST_DEVICE constexpr device_ptr operator++(int) noexcept {
     return {inside_.data++, inside_.key};
   }
+  /// Moves to the previous element, and returns the old position.
   CUDASAFE_HOST_DEVICE constexpr device_ptr operator--(int) noexcept {
     return {inside_.data--, inside_.key};
   }
 
+  /// The position `offset` elements after `start`.
   CUDASAFE_HOST_DEVICE friend constexpr device_ptr operator+(device_ptr start,
                                                              detail::flat_offset offset) noexcept {
     return start += offset;
   }
+  /// The position `offset` elements after `start`.
   CUDASAFE_HOST_DEVICE friend constexpr device_ptr operator+(detail::flat_offset offset,
                                                              device_ptr start) noexcept {
     return start += offset;
   }
+  /// The position `offset` elements before `start`.
   CUDASAFE_HOST_DEVICE friend constexpr device_ptr operator-(device_ptr start,
                                                              detail::flat_offset offset) noexcept {
     return start -= offset;
   }
+  /// The number of elements from `b` to `a`.
   CUDASAFE_HOST_DEVICE friend constexpr difference_type operator-(device_ptr a,
                                                                   device_ptr b) noexcept {
     return a.inside_.data - b.inside_.data;
   }
 
-  // Spelt out, because device code cannot use std::strong_ordering.
+  // Each comparison is written out, because device code cannot use std::strong_ordering.
+
+  /// Whether the addresses are equal.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator==(device_ptr a, device_ptr b) noexcept {
     return a.inside_.data == b.inside_.data;
   }
+  /// Whether `a` has the lower address.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator<(device_ptr a, device_ptr b) noexcept {
     return a.inside_.data < b.inside_.data;
   }
+  /// Whether `a` has the higher address.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator>(device_ptr a, device_ptr b) noexcept {
     return b < a;
   }
+  /// Whether `a` is at or before `b`.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator<=(device_ptr a, device_ptr b) noexcept {
     return !(b < a);
   }
+  /// Whether `a` is at or after `b`.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator>=(device_ptr a, device_ptr b) noexcept {
     return !(a < b);
   }

@@ -1,3 +1,4 @@
+// The owner of an array of pointers to other buffers, in device memory.
 #pragma once
 
 #include <cudasafe/memory/copy.hpp>
@@ -7,21 +8,29 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Owns a device table of pointers to buffers or slices, with their lengths, and keeps their memory
-/// alive. The pointers are bare, so it also serves as batched cuBLAS's pointer array.
+/// Owns a device array of pointers to buffers or slices, with their lengths, and keeps their memory
+/// alive. A kernel receives it as a `device_rows`. The entries are raw pointers, so it also serves
+/// as the pointer array of a batched cuBLAS call.
+///
+/// ```cpp
+/// const cs::device_ptr_array<const float> reals(stream, {device_image, device_sound});
+/// ```
 template <element T>
 class device_ptr_array : public detail::row_table<T> {
  public:
-  /// No rows.
+  /// An array with no rows.
   device_ptr_array() = default;
 
-  /// A table of the listed buffers or views.
+  /// Uploads pointers to the listed buffers or views.
+  ///
+  /// @throws usage_error if the stream is being captured, or a view's owner has been destroyed.
+  /// @throws out_of_memory if the device has too little memory.
   device_ptr_array(stream_ref stream, std::initializer_list<device_span<T>> rows,
                    source_line where = {}) {
     build(stream, rows, where);
   }
 
-  /// A table of a range of buffers or views.
+  /// Uploads pointers to a range of buffers or views. It throws as the list form does.
   template <detail::iterable Rows>
     requires std::convertible_to<detail::item_of<Rows>, device_span<T>>
   device_ptr_array(stream_ref stream, Rows&& rows, source_line where = {}) {

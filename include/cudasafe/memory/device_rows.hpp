@@ -1,20 +1,22 @@
+// The view of rows of different lengths, and the layout of its table.
 #pragma once
 
 #include <cudasafe/memory/device_span.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// A view of rows of different lengths: what a kernel gets for a `device_ptr_array` or a
-/// `device_jagged`. A raw parameter gets its table of `T*`.
+/// A view of rows of different lengths, which is how a kernel receives a `device_ptr_array` or a
+/// `device_jagged`. It also converts to a `T**` parameter of a kernel.
 template <element T>
 class device_rows {
  public:
+  /// `T`, which may be const.
   using element_type = T;
 
-  /// No rows.
+  /// A view with no rows.
   device_rows() = default;
 
-  /// Adds const.
+  /// Converts a writable view into a read-only one.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE constexpr device_rows(device_rows<U> other) noexcept
       : inside_{other.inside_.data, other.inside_.size, other.inside_.key} {}
@@ -24,14 +26,14 @@ class device_rows {
     return inside_.size;
   }
 
-  /// A row, by a number of any integer type. Kernels only.
+  /// A view of one row. The subscript may have any integer type. Kernels only.
   CUDASAFE_DEVICE_ACCESS device_span<T> operator[](index64 row) const {
     detail::expect_subscript(row, size());
     const auto* lengths = reinterpret_cast<const std::int64_t*>(inside_.data + size().value());
     return detail::make_span(inside_.data[row.value()], lengths[row.value()], inside_.key);
   }
 
-  /// An element, by coordinates of any integer types. Kernels only.
+  /// One element. The coordinates may have any integer types. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator()(index64 row, index64 column) const {
     return (*this)[row][column];
   }
@@ -59,7 +61,7 @@ namespace detail {
 
 inline constexpr std::int64_t table_bytes_per_row = sizeof(void*) + sizeof(std::int64_t);
 
-// Writes a row's entries into the host's image of a table of `rows` rows.
+// Writes one row's pointer and length into the host's copy of a table that has `rows` rows.
 inline void write_table_row(void* table, index64 rows, index64 row, const void* data,
                             index64 length) noexcept {
   std::int64_t* words = static_cast<std::int64_t*>(table);

@@ -1,3 +1,4 @@
+// The view of a contiguous range of device memory.
 #pragma once
 
 #include <cstdint>
@@ -9,25 +10,35 @@ namespace detail {
 template <class From, class To>
 using with_const_of = std::conditional_t<std::is_const_v<From>, const To, To>;
 
-// Defined with the inspection of types, which only the host needs.
+// This is defined in storage.hpp, so that this header does not need the inspection of types.
 template <class From, class To>
 consteval bool require_reinterpretable();
 
 }  // namespace detail
 
-/// A view of consecutive elements that the GPU can reach. The host can slice it and hand it on,
-/// but only kernels can read or write it. It does not own them.
+/// A view of contiguous elements that the GPU can access. It does not own them. Host code can slice
+/// it and pass it on, but only device code can read or write the elements. A rule that a member
+/// checks throws `usage_error` on the host, and traps in a kernel if `CUDASAFE_CHECKED` is set.
+///
+/// ```cpp
+/// __global__ void saxpy(float a, cs::device_span<const float> x, cs::device_span<float> y) {
+///   for (cs::index64 i : cs::grid_stride(y.size())) y[i] += a * x[i];
+/// }
+/// ```
 template <element T>
 class device_span {
  public:
+  /// `T`, which may be const.
   using element_type = T;
+  /// `T` without const or volatile.
   using value_type = std::remove_cv_t<T>;
+  /// The type of `begin()` and `end()`.
   using iterator = device_ptr<T>;
 
   /// An empty view.
   device_span() = default;
 
-  /// Adds const.
+  /// Converts a writable view into a read-only one.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE constexpr device_span(device_span<U> other) noexcept
       : inside_{other.inside_.data, other.inside_.size, other.inside_.key} {}
@@ -41,10 +52,12 @@ class device_span {
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return inside_.size;
   }
-  /// Whether there are none.
+  /// Whether the view has no elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
 
-  /// The element at `index`, which is 64-bit or a constant. Kernels only.
+  /// The element at `index`, which must not be a run-time 32-bit value. Kernels only.
+  ///
+  /// @pre `0 <= index < size()`.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset index) const {
     detail::expect_subscript(index.value, size());
     return inside_.data[index.value.value()];
@@ -53,16 +66,18 @@ class device_span {
   /// The raw address, for device functions that take one. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data; }
 
-  /// The first element's place.
+  /// An iterator to the first element.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator begin() const noexcept {
     return detail::access::make<iterator>(inside_.data, inside_.key);
   }
-  /// The place after the last element.
+  /// An iterator past the last element.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator end() const noexcept {
     return begin() + size();
   }
 
-  /// The `count` elements from `offset`, which is 64-bit or a constant.
+  /// A view of `count` elements from `offset`, which must not be a run-time 32-bit value.
+  ///
+  /// @pre The slice lies within this view.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span subspan(detail::flat_offset offset,
                                                                    index64 count,
                                                                    source_line where = {}) const {
@@ -70,13 +85,15 @@ class device_span {
     return {inside_.data + offset.value.value(), count, inside_.key};
   }
 
-  /// The elements from `offset` to the end.
+  /// A view of the elements from `offset` to the end.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span subspan(detail::flat_offset offset,
                                                                    source_line where = {}) const {
     return subspan(offset, size() - offset.value, where);
   }
 
-  /// The same bytes as elements of type `U`, such as `float4`. Checks size and alignment.
+  /// A view of the same bytes as elements of type `U`, such as `float4`.
+  ///
+  /// @pre The data is aligned for `U`, and its size in bytes is a multiple of `sizeof(U)`.
   template <element U>
   [[nodiscard]] CUDASAFE_HOST_DEVICE device_span<detail::with_const_of<T, U>> as(
       source_line where = {}) const {

@@ -1,3 +1,4 @@
+// Sets every element of a contiguous range, with a memset where possible and otherwise a kernel.
 #pragma once
 
 #include <cstring>
@@ -7,7 +8,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// The shortest run of 1, 2 or 4 bytes that repeats to make `value`, or 0.
+// The length of the shortest pattern of 1, 2 or 4 bytes that repeats to make `value`, or 0 if there
+// is none.
 inline std::size_t repeat_length(const void* value, std::size_t size) noexcept {
   const auto* bytes = static_cast<const unsigned char*>(value);
   for (std::size_t length = 1; length <= 4 && size % length == 0; length *= 2) {
@@ -16,7 +18,7 @@ inline std::size_t repeat_length(const void* value, std::size_t size) noexcept {
   return 0;
 }
 
-// Writes the `length` bytes at `pattern` to `count` places that lie `pitch` apart.
+// Enqueues a memset that writes the `length` bytes at `pattern` `count` times, `pitch` bytes apart.
 inline cudaError_t set_words(cudaStream_t stream, void* to, const void* pattern, std::size_t length,
                              std::size_t pitch, std::size_t count, source_line where) {
   using size = std::size_t;
@@ -53,7 +55,7 @@ inline unsigned fill_blocks(index64 count) noexcept {
   return static_cast<unsigned>(min(ceil_div(count, fill_threads), most).value());
 }
 
-// Elements are plain bytes here, since a const member would forbid assignment.
+// The fill kernel treats elements as plain bytes, because a const member would forbid assignment.
 template <std::size_t Size, std::size_t Alignment>
 struct alignas(Alignment) raw_element {
   unsigned char bytes[Size];
@@ -62,8 +64,9 @@ struct alignas(Alignment) raw_element {
 template <element T>
 using raw_element_for = raw_element<sizeof(T), alignof(T)>;
 
-// For values that no memset can write. A file that g++ compiles has no kernels, and writes one
-// word of every element at a time. Either form may be the one that the linker keeps.
+// Fills with a value that a single memset cannot write. A file that g++ compiles has no kernels, so
+// it enqueues one strided memset for each word of the element. The linker may keep either version,
+// and both give the same result.
 template <element Raw>
 cudaError_t fill_wide(cudaStream_t stream, void* to, std::int64_t count, const void* value,
                       source_line where) {
@@ -83,10 +86,12 @@ cudaError_t fill_wide(cudaStream_t stream, void* to, std::int64_t count, const v
 #endif
 }
 
+// A type whose every value a single memset can write.
 template <class T>
 concept memset_element = alignof(T) == sizeof(T) && sizeof(T) <= 4;
 
-// `fresh`, if any, is getting its first contents.
+// If `fresh` is not null, this fill is its initialization, and its later uses on every stream are
+// ordered after the fill.
 template <element T>
 void fill_elements(const stream_handle& stream, const endpoint& to, const T& value,
                    source_line where, resource* fresh = nullptr) {
@@ -116,8 +121,8 @@ consteval bool require_fill_target() {
   return gpu_range<To>;
 }
 
-// Gives new storage its first contents. Under capture each replay writes them again, as each run
-// of the same code would outside a graph.
+// Initializes new storage. Under capture, the value is written now, outside the graph, and again at
+// each launch of the graph, just as each run of the same code would write it without a graph.
 template <element T>
 void fill_fresh(const stream_handle& stream, resource& fresh, const endpoint& to, const T& value,
                 source_line where) {
@@ -136,7 +141,16 @@ void fill_fresh(const stream_handle& stream, const storage& fresh, const T& valu
 
 }  // namespace detail
 
-/// Sets every element of a buffer or view to `value`.
+/// Enqueues a write of `value` to every element of a buffer or view.
+///
+/// @pre Work on other streams that uses the elements has been ordered with `wait`.
+/// @throws usage_error if a view's owner has been destroyed, or the stream's device cannot access
+///   the memory.
+/// @throws cuda_error if the work cannot be enqueued.
+///
+/// ```cpp
+/// cs::fill(stream, values.subspan(3, 2), 9);
+/// ```
 template <detail::flat_range To>
 void fill(stream_ref stream, To&& to, const std::remove_const_t<detail::flat_element<To>>& value,
           source_line where = {}) {

@@ -1,4 +1,4 @@
-// Buffers that both the host and kernels can reach.
+// Pinned and managed buffers, which both the host and kernels can access.
 #pragma once
 
 #include <cudasafe/memory/detail/host_memory.hpp>
@@ -14,6 +14,7 @@ std::span<T> host_span(device_span<T> elements) noexcept {
   return {access::inside(elements).data, static_cast<std::size_t>(elements.size())};
 }
 
+// The members that pinned_buffer and managed_buffer share.
 template <element T, host_kind Kind>
 class host_buffer : public buffer_base<T> {
   static_assert(!holds_views<T>,
@@ -24,22 +25,29 @@ class host_buffer : public buffer_base<T> {
   /// An empty buffer.
   host_buffer() = default;
 
-  /// `count` uninitialised elements.
+  /// Allocates `count` uninitialized elements.
+  ///
+  /// @throws usage_error if `count` is negative, or the size in bytes overflows.
+  /// @throws out_of_memory if the allocation fails, even after cached blocks have been freed.
   explicit host_buffer(index64 count, source_line where = {})
       : buffer_base<T>(storage(allocate_on_host(Kind, bytes_for<T>(count, where), where), count)) {}
 
-  /// `count` copies of `value`.
+  /// Allocates `count` copies of `value`, which the host writes.
   host_buffer(index64 count, const T& value, source_line where = {}) : host_buffer(count, where) {
     for (T& place : on_host(where)) place = value;
   }
 
-  /// Waits for the queued work that uses the buffer, graph replays included, and returns its
-  /// elements. They are the host's until the buffer is next handed to the GPU. Throws if that
-  /// work faulted, and rethrows what a callback before it on the same stream threw.
+  /// Waits for the enqueued work that uses the buffer, including graph launches, and returns its
+  /// elements. The host may use them until the buffer is next passed to the GPU. It rethrows the
+  /// exception of an earlier callback on a stream that it waits for.
+  ///
+  /// @throws cuda_error if that work faulted.
+  /// @throws usage_error if an open capture, a graph that other code captured, or a call that
+  ///   returned `ncclInProgress` still refers to the buffer.
   [[nodiscard]] std::span<T> on_host(source_line where = {}) & {
     return after_uses(this->view(where), where);
   }
-  /// The same, read-only.
+  /// Waits in the same way, and returns the elements read-only.
   [[nodiscard]] std::span<const T> on_host(source_line where = {}) const& {
     return after_uses(this->view(where), where);
   }
@@ -56,32 +64,41 @@ class host_buffer : public buffer_base<T> {
   }
 };
 
+// Converts a buffer to the std::span that a host callback receives.
 struct host_buffer_argument {
   template <class Buffer>
-  static auto span(Buffer& buffer, resource_refs& held, source_line where) {
+  static auto span(Buffer& buffer, resource_refs& refs, source_line where) {
     const auto elements = buffer.view(where);
-    view_collector{held}(elements);
+    view_collector{refs}(elements);
     return host_span(elements);
   }
 };
 
 }  // namespace detail
 
-/// Owns page-locked host memory, which copies reach without making the host wait, and which kernels
-/// of every device can read and write.
+/// Owns pinned (page-locked) host memory. Copies to and from it do not make the host wait, and
+/// kernels on every device can read and write it.
+///
+/// ```cpp
+/// cs::pinned_buffer<int> pinned(values.size(), -1);
+/// // ...
+/// cs::copy(stream, pinned, first);
+/// ```
 template <element T>
 class pinned_buffer : public detail::host_buffer<T, detail::host_kind::pinned> {
  public:
   using detail::host_buffer<T, detail::host_kind::pinned>::host_buffer;
+  /// An empty buffer.
   pinned_buffer() = default;
   CUDASAFE_MOVE_ONLY(pinned_buffer);
 };
 
-/// Owns memory whose pages move to whichever processor touches them.
+/// Owns managed (unified) memory, whose pages migrate to the processor that accesses them.
 template <element T>
 class managed_buffer : public detail::host_buffer<T, detail::host_kind::managed> {
  public:
   using detail::host_buffer<T, detail::host_kind::managed>::host_buffer;
+  /// An empty buffer.
   managed_buffer() = default;
   CUDASAFE_MOVE_ONLY(managed_buffer);
 };

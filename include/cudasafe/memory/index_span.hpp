@@ -1,3 +1,4 @@
+// The view that widens a table of stored indices to 64 bits.
 #pragma once
 
 #include <concepts>
@@ -5,8 +6,10 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Reads a table of short indices, such as CSR columns or page numbers, as `index64`. They were
-/// stored, not computed, so they cannot have wrapped. As a kernel parameter it takes a buffer.
+/// A read-only view of a table of narrow indices, such as CSR columns or page numbers, that returns
+/// them as `index64`. A 32-bit subscript is normally refused because the arithmetic that produced
+/// it may have overflowed, but these values are only loaded. As a kernel parameter, it takes a
+/// buffer or a `device_span`.
 template <std::integral Index>
 class index_span {
  public:
@@ -17,7 +20,7 @@ class index_span {
   template <detail::viewable_as<const Index> U>
   CUDASAFE_HOST_DEVICE constexpr index_span(device_span<U> table) noexcept : inside_(table) {}
 
-  /// Views a buffer, as a member of a struct does.
+  /// Views a buffer, so that a buffer can initialize a struct's `index_span` member.
   template <detail::buffer_of<const Index> Buffer>
   index_span(Buffer& table) : inside_(table) {}
 
@@ -26,7 +29,7 @@ class index_span {
     return inside_.size();
   }
 
-  /// The index at `position`, widened. Kernels only.
+  /// The index at `position`, widened to 64 bits. Kernels only.
   CUDASAFE_DEVICE_ACCESS index64 operator[](detail::flat_offset position) const {
     return inside_[position];
   }
@@ -37,6 +40,7 @@ class index_span {
   device_span<const Index> inside_;
 };
 
+/// Deduces the index type from a span.
 template <element T>
 index_span(device_span<T>) -> index_span<std::remove_const_t<T>>;
 

@@ -1,4 +1,5 @@
-// Hints on where managed memory should live. They do nothing where pages do not migrate on demand.
+// Prefetches and advice for managed memory. They do nothing on a device that does not migrate pages
+// on demand.
 #pragma once
 
 #include <cudasafe/memory/detail/endpoint.hpp>
@@ -8,7 +9,7 @@ namespace cudasafe::inline CUDASAFE_ABI {
 
 /// The type of `host`.
 struct host_t {};
-/// Names the host where a device could be named.
+/// Selects the host as the `processor` of `prefetch` or `advise`.
 inline constexpr host_t host;
 
 /// The host or a device.
@@ -24,14 +25,16 @@ class processor {
   cudaMemLocation inside_;
 };
 
-/// What to expect of a managed buffer.
+/// How a managed buffer will be used. The values are those of `cudaMemAdvise`.
 enum class advice : std::uint8_t {
-  read_mostly = cudaMemAdviseSetReadMostly,                ///< Readers each keep a copy.
-  preferred_location = cudaMemAdviseSetPreferredLocation,  ///< Pages stay with the processor.
-  accessed_by = cudaMemAdviseSetAccessedBy,  ///< The processor maps them where they are.
+  read_mostly = cudaMemAdviseSetReadMostly,                ///< Each reader keeps its own copy.
+  preferred_location = cudaMemAdviseSetPreferredLocation,  ///< Pages prefer the processor.
+  accessed_by = cudaMemAdviseSetAccessedBy,  ///< The processor keeps the pages mapped.
 };
 
-/// Moves the buffer's pages to `target`, in stream order.
+/// Enqueues a migration of the buffer's pages to `target`.
+///
+/// @throws usage_error if the stream is being captured.
 template <element T>
 void prefetch(stream_ref stream, const managed_buffer<T>& buffer, processor target,
               source_line where = {}) {
@@ -48,7 +51,7 @@ void prefetch(stream_ref stream, const managed_buffer<T>& buffer, processor targ
       "prefetching", where, {{"bytes", pages.bytes()}});
 }
 
-/// Gives the driver `hint` for the rest of the buffer's life. `read_mostly` ignores `subject`.
+/// Applies `hint` to the buffer for the rest of its life. `read_mostly` ignores `subject`.
 template <element T>
 void advise(managed_buffer<T>& buffer, advice hint, processor subject = host,
             source_line where = {}) {

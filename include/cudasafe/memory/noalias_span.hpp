@@ -1,3 +1,4 @@
+// The read-only view that loads through the read-only data cache.
 #pragma once
 
 #include <cudasafe/memory/device_span.hpp>
@@ -5,7 +6,7 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// The widest word that a T's alignment allows.
+// The widest type that T's alignment allows a load to use.
 template <element T>
 using load_word = std::conditional_t<
     alignof(T) >= 16, uint4,
@@ -14,7 +15,7 @@ using load_word = std::conditional_t<
         std::conditional_t<alignof(T) == 4, unsigned,
                            std::conditional_t<alignof(T) == 2, unsigned short, unsigned char>>>>;
 
-// The compiler ignores __restrict__ on a member, so ask for the read-only load by name.
+// The compiler ignores __restrict__ on a struct member, so this calls __ldg explicitly.
 template <element T>
 CUDASAFE_HOST_DEVICE T load_read_only(const T* address) {
 #ifdef __CUDA_ARCH__
@@ -32,15 +33,19 @@ CUDASAFE_HOST_DEVICE T load_read_only(const T* address) {
 
 }  // namespace detail
 
-/// A view of elements that nothing writes while the kernel runs. It gets the loads that
-/// `const T* __restrict__` gets. A launch that also passes a writable view of them throws.
+/// A view of elements that nothing writes while the kernel runs. It loads with `__ldg`, as
+/// `const T* __restrict__` does. A launch throws `usage_error` if a `noalias_span` parameter
+/// overlaps a writable `device_span` parameter. Other kinds of parameter, and views inside structs,
+/// are not checked.
 template <element T>
 class noalias_span {
   static_assert(std::is_const_v<T>,
                 "cudasafe: a noalias_span is read-only; write noalias_span<const T>");
 
  public:
+  /// `T`, which is const.
   using element_type = T;
+  /// `T` without const or volatile.
   using value_type = std::remove_cv_t<T>;
 
   /// An empty view.
@@ -51,7 +56,7 @@ class noalias_span {
   CUDASAFE_HOST_DEVICE constexpr noalias_span(device_span<U> elements) noexcept
       : inside_(elements) {}
 
-  /// Views a buffer, as a member of a struct does.
+  /// Views a buffer, so that a buffer can initialize a struct's `noalias_span` member.
   template <detail::buffer_of<T> Buffer>
   noalias_span(Buffer& elements) : inside_(elements) {}
 
@@ -60,19 +65,19 @@ class noalias_span {
     return inside_.size();
   }
 
-  /// The value at `index`, which is 64-bit or a constant. Kernels only.
+  /// The value at `index`, which must not be a run-time 32-bit value. Kernels only.
   CUDASAFE_DEVICE_ACCESS value_type operator[](detail::flat_offset index) const {
     return detail::load_read_only(&inside_[index]);
   }
 
-  /// The `count` elements from `offset`.
+  /// A view of `count` elements from `offset`, which must lie within this view.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr noalias_span subspan(detail::flat_offset offset,
                                                                     index64 count,
                                                                     source_line where = {}) const {
     return inside_.subspan(offset, count, where);
   }
 
-  /// The same bytes as elements of type `U`. Checks size and alignment.
+  /// A view of the same bytes as elements of type `U`. It checks the size and the alignment.
   template <element U>
   [[nodiscard]] CUDASAFE_HOST_DEVICE noalias_span<const U> as(source_line where = {}) const {
     return inside_.template as<U>(where);

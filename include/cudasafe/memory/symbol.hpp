@@ -1,11 +1,19 @@
+// Host access to __device__ and __constant__ variables.
 #pragma once
 
 #include <cudasafe/memory/borrow.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// A view of a `__device__` or `__constant__` variable on `gpu`, for `copy`, `fill` and `to_host`.
-/// An array gives all its elements, and anything else one.
+/// Returns a view of a `__device__` or `__constant__` variable on `gpu`, for `copy`, `fill` and
+/// `to_host`. The view of an array has all its elements, flattened, and that of any other variable
+/// has one element.
+///
+/// @throws usage_error if the variable is neither `__device__` nor `__constant__`.
+///
+/// ```cpp
+/// cs::copy(stream, std::array{1, 2, 3, 40}, cs::symbol(table));
+/// ```
 template <class Variable>
   requires std::is_object_v<Variable>
 [[nodiscard]] device_span<std::remove_all_extents_t<Variable>> symbol(device gpu,
@@ -29,7 +37,7 @@ template <class Variable>
                            detail::foreign_token({gpu.id()}));
 }
 
-/// The same, on the current device.
+/// Returns a view of the variable on the current device.
 template <class Variable>
   requires std::is_object_v<Variable>
 [[nodiscard]] device_span<std::remove_all_extents_t<Variable>> symbol(Variable& variable,

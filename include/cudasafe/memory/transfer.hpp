@@ -1,4 +1,4 @@
-// Whole values to the device and back.
+// Uploads values into new device memory, and downloads them into new host containers.
 #pragma once
 
 #include <cudasafe/memory/device_buffer.hpp>
@@ -10,7 +10,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// Rows of a fixed size, such as std::array's, are plain elements.
+// A range that is uploaded as a device_jagged. Rows of a fixed size, such as std::array, are
+// treated as ordinary elements instead.
 template <class T>
 concept jagged_source = range_of_ranges<T> && !array_class<std::remove_cvref_t<item_of<T>>>;
 
@@ -34,7 +35,7 @@ using uploaded = decltype(uploaded_type<Source>())::type;
 
 template <element T>
 std::vector<T> download(stream_ref stream, device_span<const T> elements, source_line where) {
-  // std::vector<bool> packs its bits.
+  // std::vector<bool> packs its bits, so bools are downloaded as bytes first.
   using stored = std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>;
   std::vector<stored> values(static_cast<std::size_t>(elements.size()));
   copy_bytes(handle_of(stream), endpoint_of(elements), endpoint_at(values, where), where);
@@ -47,13 +48,23 @@ std::vector<T> download(stream_ref stream, device_span<const T> elements, source
 
 }  // namespace detail
 
-/// Uploads `source` to the stream's device. A contiguous range becomes a `device_buffer`, a range
-/// of ranges a `device_jagged`, and any other value a `device_object`.
+/// Allocates memory on the stream's device, and uploads `source` to it. A range of ranges becomes a
+/// `device_jagged`, another contiguous range a `device_buffer`, and any other value a
+/// `device_object`. Uses of the result on other streams are ordered after the upload, and `source`
+/// may be destroyed as soon as the call returns.
+///
+/// @throws usage_error if host data is uploaded while the stream is being captured, or a view in
+///   `source` has lost its owner.
+/// @throws out_of_memory if the device has too little memory.
+///
+/// ```cpp
+/// auto x = cs::to_device(stream, std::vector<float>(1 << 20, 1.0f));
+/// ```
 template <class Source>
 [[nodiscard]] detail::uploaded<Source> to_device(stream_ref stream, const Source& source,
                                                  source_line where = {}) {
   using result = detail::uploaded<Source>;
-  // Here, where the error is one step from the user's line.
+  // Checking here keeps the error one instantiation away from the user's line.
   static_assert(detail::require_gpu_safe<typename result::value_type>());
   if constexpr (detail::packed_bools<Source>) {
     const std::vector<detail::deferred<unsigned char, Source>> bytes(source.begin(), source.end());
@@ -72,14 +83,23 @@ template <element T>
   return to_device(stream, std::span<const T>(values.begin(), values.size()), where);
 }
 
-/// Waits for the stream, and returns the elements of a buffer or view as a `std::vector`.
+/// Returns the elements of a buffer or view as a `std::vector`. It synchronizes the stream, unless
+/// `source` is empty.
+///
+/// @pre Work on other streams that writes the elements has been ordered with `wait`.
+/// @throws usage_error if the stream is being captured, or a view's owner has been destroyed.
+/// @throws cuda_error if earlier work has faulted.
+///
+/// ```cpp
+/// std::vector<float> result = cs::to_host(stream, y);
+/// ```
 template <detail::gpu_range Source>
 [[nodiscard]] auto to_host(stream_ref stream, const Source& source, source_line where = {}) {
   using value = std::remove_const_t<detail::flat_element<const Source>>;
   return detail::download<value>(stream, detail::flat_span(source, where), where);
 }
 
-/// Waits for the stream, and returns the object.
+/// Synchronizes the stream, and returns the object's value.
 template <element T>
 [[nodiscard]] T to_host(stream_ref stream, const device_object<T>& source, source_line where = {}) {
   detail::raw_element_for<T> bytes{};
@@ -88,7 +108,7 @@ template <element T>
   return detail::from_bytes<T>(bytes);
 }
 
-/// Waits for the stream, and returns the rows.
+/// Returns the rows as vectors. It synchronizes the stream, unless there are no elements.
 template <element T>
 [[nodiscard]] std::vector<std::vector<T>> to_host(stream_ref stream, const device_jagged<T>& source,
                                                   source_line where = {}) {
@@ -102,7 +122,8 @@ template <element T>
   return rows;
 }
 
-// These return what the real ones do, or a mismatched result would be the first error.
+// The refused overloads have the return types of the real ones. Otherwise the compiler's first
+// error would be about the result's type, and not our message.
 template <class Source>
   requires(!detail::gpu_range<const Source>)
 CUDASAFE_PAGEABLE_CAPTURE detail::uploaded<Source> to_device(const recorder&, const Source&);

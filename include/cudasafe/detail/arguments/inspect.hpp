@@ -1,4 +1,4 @@
-// Looks inside a type that is bound for the GPU: for what must not go there, and for views.
+// Inspects a type that is passed to the GPU, to refuse unsafe members and to find its views.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,15 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 template <class T>
 using traits_of = argument_traits<std::remove_cvref_t<T>>;
 
+// Whether argument_traits is specialized for T.
 template <class T>
 concept opted_in = !std::is_base_of_v<not_opted_in, traits_of<T>>;
 
 template <class T>
 concept owner_type = requires(std::remove_reference_t<T>& value) { traits_of<T>::view(value); };
 
-// An owner's view, and any other value itself. Our own owners name `where` if moved from.
+// Returns an owner's view, or any other value unchanged. If one of the library's owners has been
+// moved from, the exception names `where`.
 template <class T>
 decltype(auto) view_of(T& value, [[maybe_unused]] source_line where = nowhere()) {
   if constexpr (std::is_base_of_v<owner_of_view, traits_of<T>>) {
@@ -36,9 +38,9 @@ template <class T>
 using view_type =
     std::remove_cvref_t<decltype(view_of(std::declval<std::remove_reference_t<T>&>()))>;
 
-// Adds the owner of every view in a value to `held`.
+// The visitor that `argument_traits::views` receives. It adds the owner of every view to `refs`.
 struct view_collector {
-  resource_refs& held;
+  resource_refs& refs;
 
   template <class... Values>
   void operator()(const Values&... values) const;
@@ -48,7 +50,8 @@ template <class T>
 concept lists_views =
     requires(const T& value, view_collector& visit) { traits_of<T>::views(value, visit); };
 
-// std::array and its kin bind by the tuple protocol, which hides their one member.
+// Classes like std::array. Structured bindings use their tuple protocol, which hides the array
+// member, so they are inspected through `value_type` instead.
 template <class T>
 concept array_class = aggregate_class<T> && requires(const T& values) {
   typename T::value_type;
@@ -67,6 +70,7 @@ concept complex_number = requires(const T& number) {
 template <class T>
 concept pair_class = std::same_as<T, std::pair<typename T::first_type, typename T::second_type>>;
 
+// Why a type cannot be copied to the GPU.
 enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, opaque };
 
 struct finding {
@@ -99,8 +103,8 @@ consteval finding inspect() {
   } else if constexpr (owner_type<plain>) {
     return {flaw::owner};
   } else if constexpr (!std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain> ||
-                       // An aggregate is judged by its members, since __half2 is not trivial
-                       // either.
+                       // An aggregate is checked member by member instead, because an allowed
+                       // member such as __half2 makes it nontrivial.
                        (!aggregate_class<plain> &&
                         !std::is_trivially_copy_constructible_v<plain>)) {
     return {flaw::not_bytes};
@@ -122,7 +126,7 @@ consteval finding inspect() {
 template <class T>
 concept holds_views = inspect<T>().has_views;
 
-// Always true; the compile error is its result.
+// Fails to compile if T cannot be copied to the GPU. It returns true for use in a static_assert.
 template <class T>
 consteval bool require_gpu_safe() {
   constexpr flaw found = inspect<T>().problem;
@@ -144,14 +148,15 @@ consteval bool require_gpu_safe() {
   return true;
 }
 
-// Elements that hold views are read-only, so what they refer to is fixed and no cycle can form.
+// The element type of an owner's view. Elements that contain views are read-only, so the set of
+// buffers that they keep alive is fixed, and no reference cycle can form.
 template <class T>
 using viewed_element = std::conditional_t<holds_views<T>, const T, T>;
 
 template <class T>
 void collect_views(const T& value, view_collector visit) {
   if constexpr (std::is_same_v<T, token>) {
-    visit.held.add(value);
+    visit.refs.add(value);
   } else if constexpr (owner_type<const T>) {
     visit(view_of(value));
   } else if constexpr (!holds_views<T>) {

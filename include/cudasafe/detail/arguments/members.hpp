@@ -1,4 +1,4 @@
-// Reaches the members of an aggregate, which C++20 offers only through structured bindings.
+// Enumerates the members of an aggregate, which C++20 allows only through structured bindings.
 #pragma once
 
 #include <cstddef>
@@ -16,12 +16,13 @@ inline constexpr std::size_t max_members = 64;
 template <class T>
 concept aggregate_class = std::is_class_v<T> && std::is_aggregate_v<T>;
 
-// Probes stand for initialisers in unevaluated code.
+// A probe is a placeholder initializer in unevaluated code. This one converts to any type.
 struct any_probe {
   template <class U>
   operator U&() const&&;
 };
 
+// Converts only to a base class of T that is empty, or only to one that is not.
 template <class T, bool Empty>
 struct base_probe {
   template <class U>
@@ -32,8 +33,9 @@ struct base_probe {
 template <std::size_t, class Probe>
 using repeat = Probe;
 
-// An aggregate's bases take the first initialisers. Parentheses keep them from leaking into
-// nested aggregates, but need every member initialised, so braces it is.
+// An aggregate's bases take its first initializers. Parentheses would stop brace elision from
+// passing a probe on to a nested aggregate, but they need an initializer for every member, so this
+// uses braces.
 template <aggregate_class T, class... Probes>
 consteval std::size_t count_empty_bases() {
   if constexpr (requires { T{Probes{}..., base_probe<T, true>{}}; }) {
@@ -74,8 +76,9 @@ struct members_of_count;
 #define CUDASAFE_BRACES(name) {}
 // clang-format on
 
-// `{}` initialises exactly one member, even an array, so it counts members. The declared types go
-// to `visit` as well, since the bound names alone do not show which members are references.
+// Each `{}` initializes exactly one member, even an array, so the number that T accepts is its
+// number of members. `visit` also receives the declared types, because the bound names alone do not
+// show which members are references.
 #define CUDASAFE_MEMBERS(rows, rest)                                            \
   template <>                                                                   \
   struct members_of_count<8 * (rows) + (rest)> {                                \
@@ -104,7 +107,7 @@ CUDASAFE_MEMBERS_ROW(5)
 CUDASAFE_MEMBERS_ROW(6)
 CUDASAFE_MEMBERS_ROW(7)
 
-// The number of initialisers of T, if `{}` suits them all; else 0.
+// The number of initializers that T takes, or 0 unless `{}` is valid for all of them.
 template <aggregate_class T, std::size_t Count = 1>
 consteval std::size_t count_by_braces() {
   if constexpr (Count > max_members) {
@@ -118,8 +121,9 @@ consteval std::size_t count_by_braces() {
   }
 }
 
-// For members with no default, such as references and tensor maps. A probe would initialise only
-// an array's first element and miscount, which the form with parentheses detects.
+// The fallback for members without a default constructor, such as references and tensor maps. A
+// probe initializes only one element of an array member, which gives a wrong count. Initializing
+// with parentheses detects that case, and the result is then 0.
 template <aggregate_class T, class... Probes>
 consteval std::size_t count_by_probes() {
   if constexpr (sizeof...(Probes) > max_members) {
@@ -131,7 +135,7 @@ consteval std::size_t count_by_probes() {
   }
 }
 
-// 0 if the members cannot be reached.
+// The number of data members, or 0 if they cannot be enumerated.
 template <aggregate_class T>
 consteval std::size_t count_members() {
   constexpr std::size_t bases = count_empty_bases<T>();

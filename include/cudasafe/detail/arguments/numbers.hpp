@@ -1,10 +1,10 @@
-// The class types that are plain numbers, and so can hold no pointer.
+// Lists the class types that are plain numbers, and so cannot contain a pointer.
 #pragma once
 
 #include <cudasafe/core/index64.hpp>
 #include <type_traits>
 
-// Declared, not included: their headers are slow to compile.
+// These are only declared, because their headers are slow to compile.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 struct __half;
 struct __half2;

@@ -1,4 +1,4 @@
-// What the library's own specializations of argument_traits are built from.
+// Base classes for the library's own specializations of argument_traits.
 #pragma once
 
 #include <cudasafe/core/detail/access.hpp>
@@ -10,9 +10,10 @@ struct argument_traits;
 
 namespace detail {
 
+// The base of the primary template, which marks a type as having no specialization.
 struct not_opted_in {};
 
-// Traits of the library's views, which keep their token in `key`.
+// Traits for the library's views, which store their owner's token in `inside_.key`.
 struct tracked_view {
   template <class View, class Visit>
   static void views(const View& value, Visit& visit) {
@@ -20,7 +21,7 @@ struct tracked_view {
   }
 };
 
-// The same, for those that an address in `data` can stand for.
+// Traits for views that also convert to a raw-pointer parameter, which receives `inside_.data`.
 struct addressable_view : tracked_view {
   template <class View>
   static auto pointer(const View& value) noexcept {
@@ -28,7 +29,7 @@ struct addressable_view : tracked_view {
   }
 };
 
-// Traits of the library's owners.
+// Traits for the library's owners, which have a `view` member function.
 struct owner_of_view {
   template <class Owner>
   static auto view(Owner& source) {

@@ -1,4 +1,4 @@
-// Holds a launch to the promise of its noalias_span parameters.
+// Checks that no noalias_span parameter of a launch overlaps a writable device_span parameter.
 #pragma once
 
 #include <cudasafe/memory/detail/endpoint.hpp>

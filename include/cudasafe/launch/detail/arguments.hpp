@@ -1,4 +1,4 @@
-// Turns one argument into one parameter, or says why not.
+// Converts one argument to one kernel parameter, or gives a compile error that says why it cannot.
 #pragma once
 
 #include <cudasafe/launch/shared_span.hpp>
@@ -7,6 +7,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// Why an argument cannot be passed to a parameter.
 enum class mismatch : std::uint8_t {
   none,
   raw_pointer,
@@ -26,7 +27,7 @@ concept counting_number = integer<T> && !std::is_same_v<T, bool>;
 template <class T>
 using builtin_number = std::conditional_t<std::is_same_v<T, index64>, std::int64_t, T>;
 
-// Only the sign can be lost, and a check at run time sees that.
+// An integer conversion that can only go wrong by changing the sign, which is checked at run time.
 template <class From, class To>
 concept sign_checked = counting_number<From> && counting_number<To> && sizeof(From) <= sizeof(To) &&
                        (std::is_signed_v<builtin_number<From>> || sizeof(To) == 8);
@@ -42,7 +43,8 @@ concept has_pointer = requires(const View& view) { traits_of<View>::pointer(view
 template <has_pointer View>
 using pointer_of = decltype(traits_of<View>::pointer(std::declval<const View&>()));
 
-// Existing kernels spell a table of pointers `T**`, although they only read it.
+// Existing kernels often declare an array of pointers as `T**` although they only read it, so
+// `T* const*` is accepted for such a parameter too.
 template <class From, class Parameter>
 concept pointer_fits = std::is_convertible_v<From, Parameter> ||
                        (std::is_pointer_v<std::remove_pointer_t<Parameter>> &&
@@ -79,7 +81,7 @@ template <foreign_view Parameter>
 using equivalent_view_t = decltype(equivalent_view(type_list<Parameter>{}));
 
 template <class Parameter, class View>
-consteval mismatch judge_pointer() {
+consteval mismatch find_pointer_mismatch() {
   if constexpr (std::is_null_pointer_v<View>) {
     return mismatch::none;
   } else if constexpr (has_pointer<View>) {
@@ -92,9 +94,9 @@ consteval mismatch judge_pointer() {
   }
 }
 
-// `View` is the argument's type, or its view's if it is an owner.
+// `View` is the argument's type or, if the argument is an owner, the type of its view.
 template <class Parameter, class View>
-consteval mismatch judge() {
+consteval mismatch find_mismatch() {
   if constexpr (trusted_value<View>) {
     return std::is_convertible_v<decltype(View::value), Parameter> ? mismatch::none
                                                                    : mismatch::type;
@@ -103,9 +105,9 @@ consteval mismatch judge() {
   } else if constexpr (shared_parameter<Parameter>) {
     return std::is_same_v<View, shared_request<Parameter>> ? mismatch::none : mismatch::shared;
   } else if constexpr (foreign_view<Parameter>) {
-    return judge<equivalent_view_t<Parameter>, View>();
+    return find_mismatch<equivalent_view_t<Parameter>, View>();
   } else if constexpr (std::is_pointer_v<Parameter>) {
-    return judge_pointer<Parameter, View>();
+    return find_pointer_mismatch<Parameter, View>();
   } else if constexpr (number<Parameter> && number<View>) {
     return lossless<View, Parameter> || sign_checked<View, Parameter> ? mismatch::none
                                                                       : mismatch::narrowing;
@@ -114,8 +116,8 @@ consteval mismatch judge() {
   } else if constexpr (!std::is_convertible_v<const View&, Parameter>) {
     return drops_const<View, Parameter> ? mismatch::constness : mismatch::type;
   } else if constexpr (!std::is_same_v<View, Parameter> && (number<Parameter> || number<View>) &&
-                       // A conversion to __half rounds, although the compiler does not call it
-                       // narrowing.
+                       // A conversion to a type such as __half rounds, although C++ does not count
+                       // it as narrowing.
                        (!requires(builtin_number<View> value) { Parameter{value}; } ||
                         (plain_number<Parameter> && number<View>))) {
     return mismatch::narrowing;
@@ -124,10 +126,10 @@ consteval mismatch judge() {
   }
 }
 
-// The template arguments are there for the compiler to print.
+// `Position` is unused, but the compiler prints it in the error to identify the argument.
 template <std::size_t Position, class Parameter, class View>
 consteval bool require_argument() {
-  constexpr mismatch found = judge<Parameter, View>();
+  constexpr mismatch found = find_mismatch<Parameter, View>();
   static_assert(found != mismatch::raw_pointer,
                 "cudasafe: a raw pointer argument could point to host memory; pass a buffer or a "
                 "view, or borrow(pointer, count)");
@@ -149,7 +151,7 @@ consteval bool require_argument() {
   return found == mismatch::none;
 }
 
-// What the conversions of one call add up to.
+// The state that the argument conversions of one call share.
 struct conversion_context {
   resource_refs& used;
   source_line where;
@@ -158,13 +160,13 @@ struct conversion_context {
 
 template <shared_parameter Parameter, element T>
 Parameter place_shared(shared<T> request, conversion_context& context) {
-  constexpr std::int64_t any_gpu_has_less = 1 << 30;
-  constexpr std::int64_t sure_alignment =
+  constexpr std::int64_t above_any_gpu_limit = 1 << 30;
+  constexpr std::int64_t guaranteed_alignment =
       alignof(T) < shared_base_alignment ? alignof(T) : shared_base_alignment;
-  const index64 offset = round_up(context.shared_bytes, sure_alignment);
+  const index64 offset = round_up(context.shared_bytes, guaranteed_alignment);
   const index64 bytes =
-      byte_count(request.count, sizeof(T), context.where) + (alignof(T) - sure_alignment);
-  if (bytes > any_gpu_has_less)
+      byte_count(request.count, sizeof(T), context.where) + (alignof(T) - guaranteed_alignment);
+  if (bytes > above_any_gpu_limit)
     fail("too much shared memory for a block", {{"bytes", bytes}}, context.where);
   context.shared_bytes = offset + bytes;
   const auto start = static_cast<std::uint32_t>(offset.value());

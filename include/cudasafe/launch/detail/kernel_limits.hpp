@@ -1,5 +1,5 @@
-// What a kernel allows in a context. Asking CUDA costs a tenth of a launch, so each thread
-// remembers.
+// The launch limits of a kernel in a context. Querying CUDA costs a tenth of a launch, so each
+// thread caches them.
 #pragma once
 
 #include <cstdint>
@@ -18,19 +18,19 @@ struct kernel_limits {
   cudaFunction_t function = nullptr;
   int threads = 0;
   int static_shared_bytes = 0;
-  int shared_bytes = 0;  // the device's most for a block, static and dynamic
+  int shared_bytes = 0;  // the device's limit for a block, static and dynamic together
   int opted_in_bytes = 0;
   dim3 fixed_cluster{0, 0, 0};
 };
 
-// CUdevResource, when it describes multiprocessors.
+// This has the layout of a CUdevResource that describes multiprocessors.
 struct multiprocessor_resource {
   unsigned header[24];
   unsigned count;
   unsigned rest[39];
 };
 
-// A green context has only some of its device's.
+// A green context has only some of its device's multiprocessors.
 CUDASAFE_COLD inline int multiprocessors_of(const context_record& context, source_line where) {
   if (context.primary) return device_numbered(context.device).multiprocessors(where);
   constexpr int of_multiprocessors = 1;  // CU_DEV_RESOURCE_TYPE_SM
@@ -81,7 +81,8 @@ inline kernel_limits& limits_of(const void* kernel, const context_record& contex
   return limits;
 }
 
-// Opts in to the most there is, so that threads with different needs cannot undo each other.
+// Opts in to the device's maximum, so that a thread that needs less cannot lower the limit that
+// another thread has just set.
 inline void allow_shared_bytes(kernel_limits& limits, index64 bytes, source_line where) {
   const int most = limits.shared_bytes - limits.static_shared_bytes;
   if (bytes > most) {

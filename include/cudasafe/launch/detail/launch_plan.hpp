@@ -1,4 +1,4 @@
-// Checks a launch's shape against the kernel and the device, and puts it in CUDA's terms.
+// Checks a launch's shape against the kernel and the device, and builds its cudaLaunchConfig_t.
 #pragma once
 
 #include <cudasafe/launch/config.hpp>
@@ -108,7 +108,8 @@ class launch_plan {
       }
       add(cudaLaunchAttributeCooperative).cooperative = 1;
     }
-    // In a kernel that was compiled for an older GPU, wait_for_previous_kernel does nothing.
+    // In a kernel that was compiled for an older GPU, wait_for_previous_kernel does nothing, so
+    // such a kernel must not start early.
     if (shape.dependent && limits.compiled_for >= 90)
       add(cudaLaunchAttributeProgrammaticStreamSerialization)
           .programmaticStreamSerializationAllowed = 1;

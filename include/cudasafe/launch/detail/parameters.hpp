@@ -1,4 +1,4 @@
-// A kernel's whole parameter list, converted and ready for CUDA.
+// Converts all the arguments of a kernel, and builds the array of addresses that CUDA takes.
 #pragma once
 
 #include <cudasafe/launch/config.hpp>
@@ -8,7 +8,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// A call with its types erased, for the code that need not be a template.
+// A kernel call with its types erased, so that the code that launches it need not be a template.
 struct kernel_call {
   const void* kernel;
   launch_shape shape;
@@ -41,7 +41,7 @@ class parameter_pack<std::index_sequence<Position...>, Parameters...>
     }
   }
 
-  // Bases are initialised in order, which fixes the layout of shared memory.
+  // Bases are initialized in order, so shared memory is laid out in the order of the parameters.
   template <class... Arguments>
   explicit parameter_pack(conversion_context& context, Arguments&... arguments)
       : parameter_slot<Position, Parameters>{

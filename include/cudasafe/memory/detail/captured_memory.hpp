@@ -1,10 +1,10 @@
-// Lets the large temporaries of a capture share memory.
+// Lets the large temporary buffers of a stream capture share physical memory.
 //
-// When a buffer is made, nobody knows whether it will die inside the capture or hold state between
-// launches. So it gets an address and physical memory of its own. If it does die there, its
-// address is mapped onto the memory of earlier temporaries that the graph has finished with by
-// then. Nothing runs under capture, so nothing notices the exchange, and the graph's nodes and
-// edges stay as they were.
+// When a buffer is created, it is not known whether it will be destroyed inside the capture or will
+// hold state between launches. So it gets its own virtual addresses and physical memory. If it is
+// destroyed inside the capture, its addresses are remapped onto the memory of earlier temporaries
+// whose uses in the graph all precede its own. No work runs during a capture, so the remapping is
+// invisible, and the graph's nodes and edges do not change.
 #pragma once
 
 #include <cudasafe/detail/lifetime/captures.hpp>
@@ -13,35 +13,38 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The unit of physical memory, which is 2 MiB so far. Zero if the device cannot map memory.
+// The allocation granularity of physical memory, which is 2 MiB on current GPUs. It is 0 if the
+// device does not support virtual memory management.
 CUDASAFE_COLD inline std::size_t mapping_unit(int device) {
   const virtual_memory::properties wanted = virtual_memory::on(device);
   std::size_t unit = 0;
   return process_state<virtual_memory>().granularity(&unit, &wanted, 0) == cudaSuccess ? unit : 0;
 }
 
-// A smaller buffer would waste more than half its unit.
+// A smaller buffer would waste more than half of its physical allocation.
 inline bool worth_sharing(int device, index64 bytes) {
   const std::size_t unit = mapping_unit(device);
   return unit != 0 && bytes >= unit / 2;
 }
 
-// One capture's. The capture's contents keep it, and all the blocks that it lists.
+// The temporaries of one capture. The capture's `contents` resource keeps this object alive, and
+// also every block that it lists.
 class capture_temporaries final : public resource {
  public:
-  // Null if memory is short.
+  // Returns null if the device is out of memory.
   CUDASAFE_COLD owner<mapped_memory> allocate(const stream_handle& stream, capture_record& capture,
                                               index64 wanted, source_line where) {
     const relaxed_capture_guard relaxed;
     const auto size = static_cast<std::size_t>(round_up(wanted, mapping_unit(stream.device)));
-    // One thread does this at a time. Another that allocates meanwhile does not wait for it.
+    // Only one thread remaps blocks at a time. Another thread that allocates meanwhile skips this
+    // step, and does not wait.
     if (!busy_.exchange(true)) {
       const cudaError_t status = share_dead_blocks(stream.native, where);
       busy_.store(false);
       require(status, "sharing the memory of a capture's temporaries", where);
     }
 
-    // With room for the largest part that it could be mapped onto later.
+    // Reserve enough addresses for the largest physical allocation that it could be remapped onto.
     auto block = owner<mapped_memory>::make(*stream.context, 2 * size + largest_.load(), where);
     physical_memory* own = physical_memory::create(stream.device, size, where);
     if (own == nullptr) return {};
@@ -50,44 +53,46 @@ class capture_temporaries final : public resource {
     capture_history& uses = block->uses_in_capture;
     uses.capture_id = capture.id;
     uses.contents = capture.contents;
-    // Raw calls may use it from here on.
+    // Raw CUDA calls on the stream may use the block from this point on, so count that as a use.
     capture_frontier now;
     now.read(stream.native);
     uses.add_use(now, stream.native);
     keep(*capture.contents, *block);
     const scoped_lock lock(mutex_);
-    newborn_.push_back({&*block, deaths_.load(), stream.native,
-                        stream.owned != nullptr ? &this_thread() : nullptr});
+    new_blocks_.push_back({&*block, retired_count_.load(), stream.native,
+                           stream.owned != nullptr ? &this_thread() : nullptr});
     return block;
   }
 
  private:
-  struct living_block {
+  struct live_block {
     mapped_memory* block;
-    std::uint64_t earlier_deaths;
-    cudaStream_t stream;  // that made it
-    // The thread that did, if the library owns that stream, which then lasts as long as the
-    // capture.
-    const thread_state* maker;
+    std::uint64_t retired_before;  // the value of `retired_count_` at its allocation
+    cudaStream_t stream;           // the stream that allocated it
+    // The allocating thread if the library owns that stream, and otherwise null. An owned stream
+    // lasts as long as the capture, so this thread can still query it.
+    const thread_state* thread;
   };
 
+  // Physical memory of a destroyed temporary, which later temporaries may reuse.
   struct free_part {
     physical_memory* part;
     const mapped_memory* last_user;
-    std::uint64_t death;  // the number of that block's
+    std::uint64_t retired_at;  // the value of `retired_count_` just after `last_user` was remapped
   };
 
+  // Remaps the blocks whose buffers have been destroyed since the last call.
   CUDASAFE_COLD cudaError_t share_dead_blocks(cudaStream_t allocating, source_line where) noexcept {
     if (const scoped_lock lock(mutex_); true) {
-      for (const living_block entry : newborn_) living_.push_back(entry);
-      newborn_.clear();
+      for (const live_block entry : new_blocks_) live_blocks_.push_back(entry);
+      new_blocks_.clear();
     }
     cudaError_t status = cudaSuccess;
-    living_.erase_if([&](living_block entry) {
+    live_blocks_.erase_if([&](live_block entry) {
       mark_set initialization;
-      const bool may_ask = entry.stream == allocating || entry.maker == &this_thread();
-      if (!may_ask || !died_in_capture(*entry.block, initialization)) return false;
-      // Raw calls on its stream may have used it until now.
+      const bool may_query_stream = entry.stream == allocating || entry.thread == &this_thread();
+      if (!may_query_stream || !died_in_capture(*entry.block, initialization)) return false;
+      // Raw CUDA calls on the block's stream may have used it until now.
       capture_frontier now;
       now.read(entry.stream);
       entry.block->uses_in_capture.add_use(now, entry.stream);
@@ -105,8 +110,9 @@ class capture_temporaries final : public resource {
     return status;
   }
 
-  // The positions in `free_` of the recent parts that the block could have had from its start.
-  [[nodiscard]] list<std::size_t> usable_by(living_block dead) const {
+  // The indices in `free_` of the recent parts that were already free when the block was allocated,
+  // and whose uses in the graph all precede the block's.
+  [[nodiscard]] list<std::size_t> usable_by(live_block dead) const {
     constexpr std::size_t most_candidates = 64;
     list<std::size_t> usable;
     const mapped_memory* checked = nullptr;
@@ -114,7 +120,8 @@ class capture_temporaries final : public resource {
     const std::size_t oldest = free_.size() > most_candidates ? free_.size() - most_candidates : 0;
     for (std::size_t i = oldest; i < free_.size(); ++i) {
       const free_part& candidate = free_[i];
-      if (candidate.death > dead.earlier_deaths || candidate.part->device != dead.block->device)
+      if (candidate.retired_at > dead.retired_before ||
+          candidate.part->device != dead.block->device)
         continue;
       if (std::exchange(checked, candidate.last_user) != candidate.last_user)
         finished = checked->uses_in_capture.ends_before(dead.block->uses_in_capture);
@@ -123,8 +130,9 @@ class capture_temporaries final : public resource {
     return usable;
   }
 
-  // Takes the smallest part that is enough, or else the largest, until `block` is covered.
-  CUDASAFE_COLD std::size_t choose(living_block dead, list<physical_memory*>& chosen) {
+  // Picks the smallest part that is large enough, or else the largest part, until the block is
+  // covered or no part is left. Returns the number of bytes covered.
+  CUDASAFE_COLD std::size_t choose(live_block dead, list<physical_memory*>& chosen) {
     const auto needed = static_cast<std::size_t>(dead.block->bytes);
     const list<std::size_t> usable = usable_by(dead);
     std::size_t covered = 0;
@@ -132,7 +140,7 @@ class capture_temporaries final : public resource {
       free_part* best = nullptr;
       for (const std::size_t position : usable) {
         const physical_memory* part = free_[position].part;
-        if (part == nullptr || covered + part->bytes > dead.block->room()) continue;
+        if (part == nullptr || covered + part->bytes > dead.block->capacity()) continue;
         const bool better = best == nullptr || (best->part->bytes < needed - covered
                                                     ? part->bytes > best->part->bytes
                                                     : part->bytes >= needed - covered &&
@@ -147,7 +155,7 @@ class capture_temporaries final : public resource {
     return covered;
   }
 
-  CUDASAFE_COLD cudaError_t share(living_block dead, source_line where) {
+  CUDASAFE_COLD cudaError_t share(live_block dead, source_line where) {
     mapped_memory& block = *dead.block;
     const auto needed = static_cast<std::size_t>(block.bytes);
     list<physical_memory*> chosen;
@@ -161,7 +169,8 @@ class capture_temporaries final : public resource {
       }
     }
     if (covered > 0 && covered < needed) {
-      // Growing by a quarter at least keeps the parts few when each temporary is a little larger.
+      // Growing by at least a quarter keeps the number of parts small when each temporary is a
+      // little larger than the one before.
       const auto least =
           static_cast<std::size_t>(round_up(covered / 4, mapping_unit(block.device)));
       physical_memory* rest = physical_memory::create(
@@ -169,20 +178,20 @@ class capture_temporaries final : public resource {
       if (status == cudaSuccess)
         status = rest != nullptr ? block.append(*rest) : cudaErrorMemoryAllocation;
     }
-    const std::uint64_t death = deaths_.fetch_add(1) + 1;
+    const std::uint64_t retired_at = retired_count_.fetch_add(1) + 1;
     for (physical_memory* part : block.parts()) {
-      free_.push_back({part, &block, death});
+      free_.push_back({part, &block, retired_at});
       if (part->bytes > largest_.load()) largest_.store(part->bytes);
     }
     return status;
   }
 
-  mutex mutex_;  // guards `newborn_`
-  list<living_block> newborn_;
-  atomic<bool> busy_;  // its holder may use `living_` and `free_`
-  list<living_block> living_;
+  mutex mutex_;  // guards `new_blocks_`
+  list<live_block> new_blocks_;
+  atomic<bool> busy_;  // only the thread that sets it may use `live_blocks_` and `free_`
+  list<live_block> live_blocks_;
   list<free_part> free_;
-  atomic<std::uint64_t> deaths_;
+  atomic<std::uint64_t> retired_count_;
   atomic<std::size_t> largest_;
 };
 

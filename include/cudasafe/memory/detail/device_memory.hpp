@@ -26,8 +26,8 @@ class device_memory : public memory_block {
                           .text()));
 }
 
-// False if memory is short for now. Under capture, a large buffer gets `*instead`, if that is
-// given, and `block` stays empty.
+// Returns false if the device is out of memory for now. Under capture, if `instead` is not null, a
+// large buffer is allocated into `*instead` as mapped memory, and `block` stays empty.
 CUDASAFE_OUTLINED inline bool try_allocate(const stream_handle& stream, device_memory& block,
                                            owner<memory_block>* instead, index64 bytes,
                                            source_line where) {
@@ -38,7 +38,8 @@ CUDASAFE_OUTLINED inline bool try_allocate(const stream_handle& stream, device_m
   if (bytes > record_of(stream.device).total_bytes.load())
     fail_to_allocate(stream.device, bytes, where);
   if (capture != nullptr) {
-    // Outside the graph: an allocation node would make the graph impossible to clone or embed.
+    // Allocate outside the graph, because a graph with an allocation node cannot be cloned or
+    // embedded.
     if (instead == nullptr || !worth_sharing(stream.device, bytes))
       return try_allocate(service_stream(*stream.context, where), block, nullptr, bytes, where);
     *instead = allocate_in_capture(stream, *capture, bytes, where);
@@ -61,7 +62,7 @@ CUDASAFE_OUTLINED inline bool try_allocate(const stream_handle& stream, device_m
 CUDASAFE_OUTLINED inline void allocate_into(const stream_handle& stream, device_memory& block,
                                             owner<memory_block>* instead, index64 bytes,
                                             source_line where) {
-  // Other threads may take the memory that this one has waited for.
+  // Retry several times, because other threads may take the memory that this one waited for.
   int tries = 8;
   while (!try_allocate(stream, block, instead, bytes, where)) {
     if (tries-- == 0) fail_to_allocate(stream.device, bytes, where);
@@ -69,7 +70,7 @@ CUDASAFE_OUTLINED inline void allocate_into(const stream_handle& stream, device_
   }
 }
 
-// No bytes need no block.
+// Returns null for 0 bytes, after checking that the stream is still alive.
 inline owner<memory_block> allocate_on_device(const stream_handle& stream, index64 bytes,
                                               source_line where) {
   if (bytes == 0) return require_alive(stream, where), owner<memory_block>();

@@ -1,4 +1,4 @@
-// The things that a copy or fill can start from or end at.
+// The contiguous ranges that can be the source or destination of a copy or fill.
 #pragma once
 
 #include <cudasafe/memory/detail/storage.hpp>
@@ -20,8 +20,8 @@ concept gpu_range = single_object<std::remove_cvref_t<T>> || span_type<view_type
 
 template <class T>
 concept host_range = !gpu_range<T> && !opted_in<T> &&
-                     // Not `std::span{range}`: after a failed consteval call, nvcc answers no to
-                     // that, and hides the real error.
+                     // Testing `std::span{range}` would not work: after a failed consteval call,
+                     // nvcc reports it as invalid, which hides the real error.
                      requires(std::remove_reference_t<T>& range) {
                        requires std::is_pointer_v<decltype(std::data(range))>;
                        std::size(range);
@@ -30,7 +30,7 @@ concept host_range = !gpu_range<T> && !opted_in<T> &&
 template <class T>
 concept flat_range = gpu_range<T> || host_range<T>;
 
-// A host range comes out as a span too, but is never handed to a kernel.
+// Returns the range as a device_span. For a host range, the span is never passed to a kernel.
 template <flat_range Range>
 auto flat_span(Range& range, source_line where) {
   if constexpr (single_object<std::remove_cv_t<Range>>) {
@@ -47,7 +47,7 @@ template <flat_range Range>
 using flat_element =
     typename decltype(flat_span(std::declval<std::remove_reference_t<Range>&>(), {}))::element_type;
 
-// An untyped run of bytes.
+// A source or destination, with its element type erased.
 struct endpoint {
   void* address = nullptr;
   index64 count;

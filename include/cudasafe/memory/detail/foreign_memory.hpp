@@ -1,4 +1,4 @@
-// Finds out what a pointer from other code points to.
+// Checks and classifies pointers to memory that other code allocated.
 #pragma once
 
 #include <unistd.h>
@@ -9,11 +9,12 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct foreign_location {
-  int device = -1;               // -1 for memory that every device can reach, or that is unplaced
+  int device = -1;               // -1 for managed memory, or if the device is unknown
   cudaMemPool_t pool = nullptr;  // looked up only where there are several devices
 };
 
-// A pool has its own list of the devices that can reach it, and ignores peer access.
+// Memory that other code allocated. A memory pool has its own list of the devices that can access
+// it, and ignores peer access, so the pool must be queried.
 class foreign_memory : public memory_block {
  public:
   foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how), pool_(at.pool) {
@@ -33,9 +34,10 @@ class foreign_memory : public memory_block {
   cudaMemPool_t pool_;
 };
 
-// CUDA's pointer queries do not know the memory of a graph's allocation node until the graph has
-// run. But a memset node accepts it, and no other unknown address except, on some systems, one that
-// the host can read.
+// Whether the range belongs to a graph's allocation node. CUDA's pointer queries do not recognize
+// such memory until the graph has run, but a memset node accepts it. The only other unregistered
+// addresses that a memset node accepts, on some systems, are those that the host can read. They are
+// ruled out first with access(2), which fails with EFAULT for an unreadable address.
 CUDASAFE_COLD inline bool is_graph_allocation(const void* first, index64 bytes, source_line where) {
   const int callers_errno = errno;
   const bool unreadable = ::access(static_cast<const char*>(first), F_OK) != 0 && errno == EFAULT;
@@ -62,6 +64,7 @@ CUDASAFE_COLD inline cudaMemPool_t pool_behind(const void* pointer, source_line 
   return status == cudaSuccess ? pool : nullptr;
 }
 
+// Throws unless the range is aligned, and starts and ends in device or managed memory.
 CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, index64 bytes,
                                                          index64 alignment, source_line where) {
   const auto address = reinterpret_cast<std::uintptr_t>(first);
@@ -87,7 +90,7 @@ CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, inde
   return {start.device, device::count(where) > 1 ? pool_behind(first, where) : nullptr};
 }
 
-// A token that never goes stale, and only says where the memory is.
+// Returns a token that never becomes stale, and only records which device and pool hold the memory.
 CUDASAFE_OUTLINED inline token foreign_token(foreign_location at) {
   if (at.device < 0) return {};
   return shared_token(word_of(at.pool) * max_devices + static_cast<std::uint64_t>(at.device),

@@ -1,5 +1,5 @@
-// Pinned and managed memory. Both are cached, because allocating is slow (2 ms for 4 MiB pinned)
-// and freeing waits for the whole GPU.
+// Allocates and caches pinned and managed memory. Both are cached, because allocating is slow (2 ms
+// for 4 MiB of pinned memory) and freeing synchronizes the whole GPU.
 #pragma once
 
 #include <unistd.h>
@@ -17,8 +17,8 @@ struct host_block {
   void* address = nullptr;
   std::int64_t bytes = 0;
   host_kind kind = host_kind::pinned;
-  context_record* context = nullptr;  // if the user made it, since the block then dies with it
-  bool advised = false;               // advice sticks to the pages, so the block is not reused
+  context_record* context = nullptr;  // set for a user's context, which frees the block with it
+  bool advised = false;               // cudaMemAdvise persists, so such a block is never reused
 };
 
 class host_cache {
@@ -31,7 +31,8 @@ class host_cache {
     std::int64_t most_used = 0;  // since the last flush
   };
 
-  // Eight sizes to each power of two, so that at most an eighth is wasted.
+  // Rounds up to one of eight sizes for each power of two, so that at most an eighth of a block is
+  // wasted. The smallest block has 512 bytes.
   static std::int64_t size_class(index64 bytes) noexcept {
     const std::int64_t least = max(bytes, 512);
     const std::int64_t step = std::int64_t{1}
@@ -39,7 +40,7 @@ class host_cache {
     return round_up(least, step);
   }
 
-  // Sets the block's address, if one of its kind and size is cached.
+  // If a matching block is cached, removes it, stores its address in `wanted`, and returns true.
   bool take(host_block& wanted) {
     const scoped_lock lock(mutex_);
     for (const bin& candidates : bins_) {
@@ -64,7 +65,7 @@ class host_cache {
     add(block);
   }
 
-  // Gives all cached blocks back to the system.
+  // Frees all cached blocks.
   void flush(source_line where) {
     if (sizes().cached == 0) return;
     const context_guard guard(any_context(where), where);
@@ -94,7 +95,8 @@ class host_cache {
     require(failure, "freeing host memory", where);
   }
 
-  // How often a wait for destroyed buffers has been given up since there were last none.
+  // The number of waits in `reuse_host_block` that have timed out since it last found no destroyed
+  // buffer still in use.
   atomic<int> timeouts;
 
   totals sizes() {
@@ -142,15 +144,15 @@ class host_memory final : public memory_block {
   host_block block;
 };
 
-// Takes a cached block, or one that a destroyed buffer is about to give back. A host that runs
-// ahead of the GPU would otherwise pin a new temporary for each batch in the queue.
+// Takes a cached block, or waits for that of a destroyed buffer which the GPU is still using. A
+// host that runs ahead of the GPU would otherwise pin a new temporary for each batch in the queue.
 inline bool reuse_host_block(host_block& block) {
   host_cache& cache = process_state<host_cache>();
   if (cache.take(block)) return true;
   std::int64_t in_flight = collect_host_memory(block.bytes, false);
   if (in_flight == 0) cache.timeouts.store(0);
-  // The GPU may be waiting for this very thread, so the wait is limited. Each one that fails
-  // doubles both the limits.
+  // The GPU may itself be waiting for this thread, so the wait has a time limit. Each timeout
+  // doubles both that limit and the number of bytes that may be in flight without a wait.
   const std::int64_t scale = std::int64_t{1} << min(cache.timeouts.load(), 16).value();
   const std::int64_t allowance = scale * max(2 * block.bytes, 64 << 20).value();
   for (deadline limit(scale * 250 * milliseconds); !cache.take(block);) {
@@ -165,7 +167,7 @@ inline bool reuse_host_block(host_block& block) {
 inline bool try_allocate(host_block& block, source_line where) {
   host_cache& cache = process_state<host_cache>();
   if (reuse_host_block(block)) return true;
-  // A flush stops the launches of all threads until the GPU is idle, so it must be rare.
+  // A flush blocks every thread's launches until the GPU is idle, so it must be rare.
   constexpr std::int64_t always_kept = std::int64_t{1} << 30;
   if (const host_cache::totals now = cache.sizes(); now.cached > always_kept + 2 * now.most_used)
     cache.flush(where);
@@ -183,24 +185,25 @@ inline bool try_allocate(host_block& block, source_line where) {
   return true;
 }
 
-// Managed pages are committed on first touch, so the driver may grant what can never be backed.
+// Managed pages are committed on first access, so the driver may grant an allocation that is larger
+// than all physical memory.
 inline bool could_ever_fit(host_kind kind, index64 bytes, source_line where) {
   static const index64 host_bytes = index64{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   if (bytes <= host_bytes) return true;
   if (kind == host_kind::pinned) return false;
   index64 capacity = host_bytes;
   for (int id = 0; id < device::count(where); ++id)
-    capacity += device_numbered(id).properties(where).totalGlobalMem;  // needs no context
+    capacity += device_numbered(id).properties(where).totalGlobalMem;  // creates no context
   return bytes <= capacity;
 }
 
-// False under WSL and on older Tegra chips, among others.
+// This is false under WSL and on older Tegra chips, among others.
 inline bool pages_migrate_on_demand(int device, source_line where) {
   return device_numbered(device).attribute(cudaDevAttrConcurrentManagedAccess, where) != 0;
 }
 
-// Where pages do not migrate on demand, the host crashes if it touches managed memory while any
-// kernel runs, whichever memory that kernel uses.
+// On a device that does not migrate pages on demand, the host crashes if it accesses managed memory
+// while any kernel runs, whichever memory that kernel uses. So this synchronizes such devices.
 inline void wait_for_managed_access(source_line where) {
   context_record* context = process_state<known_contexts>().newest.load();
   for (; context != nullptr; context = context->older) {

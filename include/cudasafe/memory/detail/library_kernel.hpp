@@ -1,8 +1,9 @@
-// The library's own kernels, in a program whose files were compiled for different GPUs.
+// Selects and launches the library's own kernels.
 //
-// The linker keeps one copy of each inline function, such as a buffer's constructor, and that copy
-// names its own file's kernel, which may have no image for the GPU. So the library's kernels are
-// `static`, each file offers its copies at start-up, and a launch picks one that can run.
+// A program's files may be compiled for different GPUs. The linker keeps one copy of each inline
+// function, such as a buffer's constructor, and that copy refers to its own file's kernel, which
+// may have no image for the GPU in use. So the library's kernels are `static`, each file registers
+// its copies at startup, and a launch picks a copy that can run.
 #pragma once
 
 #include <cudasafe/detail/driver/context.hpp>
@@ -14,13 +15,14 @@ struct kernel_copy {
   const kernel_copy* next = nullptr;
 };
 
-// The copies of a kernel are told by its type, so no two of the library's kernels may share one.
+// The list of a kernel's copies. It is keyed by the kernel's type, so no two of the library's
+// kernels may have the same signature.
 template <class KernelPointer>
   requires std::is_pointer_v<KernelPointer>
 inline constinit atomic<const kernel_copy*> kernel_copies;
 
-struct offered_kernel : kernel_copy {
-  offered_kernel(const void* own, atomic<const kernel_copy*>& copies) noexcept
+struct registered_kernel : kernel_copy {
+  registered_kernel(const void* own, atomic<const kernel_copy*>& copies) noexcept
       : kernel_copy{own, copies.load()} {
     while (!copies.compare_exchange(next, this)) {
     }
@@ -42,13 +44,13 @@ CUDASAFE_OUTLINED inline const void* pick_runnable(const void* own, const kernel
 }
 
 template <auto Kernel>
-static const offered_kernel offer_of{reinterpret_cast<const void*>(Kernel),
-                                     kernel_copies<decltype(Kernel)>};
+static const registered_kernel registration_of{reinterpret_cast<const void*>(Kernel),
+                                               kernel_copies<decltype(Kernel)>};
 
-// A copy of `Kernel` that the current context can run, if the program has one.
+// Returns a copy of `Kernel` that the current context can run, if the program has one.
 template <auto Kernel>
 static const void* library_kernel() {
-  static_cast<void>(&offer_of<Kernel>);
+  static_cast<void>(&registration_of<Kernel>);
   return pick_runnable(reinterpret_cast<const void*>(Kernel),
                        kernel_copies<decltype(Kernel)>.load());
 }

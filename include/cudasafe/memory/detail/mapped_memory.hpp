@@ -1,4 +1,4 @@
-// Device memory at an address of its own, whose physical memory can be exchanged.
+// Device memory with its own range of virtual addresses, which can be remapped.
 #pragma once
 
 #include <cudasafe/core/narrow.hpp>
@@ -6,20 +6,20 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Any block of elements.
+// The base of the resources that hold a buffer's elements.
 class memory_block : public resource {
  public:
   using resource::resource;
   void* address = nullptr;
 };
 
-// The driver's virtual memory management.
+// The driver's virtual memory management functions, looked up at run time.
 struct virtual_memory {
   static constexpr process_part part = process_part::virtual_memory;
   using handle = unsigned long long;
   using flags = unsigned long long;
 
-  // CUmemAllocationProp.
+  // This has the layout of CUmemAllocationProp.
   struct properties {
     cudaMemAllocationType type;
     cudaMemAllocationHandleType exported_as;
@@ -48,14 +48,14 @@ struct virtual_memory {
                             std::size_t) = driver_lookup{"cuMemSetAccess"};
 };
 
-// Physical memory, which lasts while some block maps it. The driver maps it only whole.
+// A physical allocation, which lives while any block maps it. The driver can only map all of it.
 struct physical_memory {
   virtual_memory::handle handle;
   std::size_t bytes;
   int device;
   atomic<int> references{1};
 
-  // Null if memory is short.
+  // Returns null if the device is out of memory.
   CUDASAFE_COLD static physical_memory* create(int device, std::size_t bytes, source_line where) {
     const virtual_memory::properties wanted = virtual_memory::on(device);
     virtual_memory::handle made = 0;
@@ -76,10 +76,11 @@ struct physical_memory {
 
 class mapped_memory final : public memory_block {
  public:
-  // `room` is how much can be mapped at its address.
-  mapped_memory(context_record& home, std::size_t room, source_line where)
-      : memory_block(disposal::after_uses), room_(room) {
-    require(driver_.reserve(&address, room, 0, nullptr, 0), "reserving device addresses", where);
+  // `capacity` is the number of bytes of virtual address space to reserve.
+  mapped_memory(context_record& home, std::size_t capacity, source_line where)
+      : memory_block(disposal::after_uses), capacity_(capacity) {
+    require(driver_.reserve(&address, capacity, 0, nullptr, 0), "reserving device addresses",
+            where);
     context = &home;
     history = &uses_in_capture;
     place_on(home.device);
@@ -90,17 +91,17 @@ class mapped_memory final : public memory_block {
     const context_scope scope(*context);
     const relaxed_capture_guard relaxed;
     unmap();
-    swallow(driver_.unreserve(address, room_), "freeing device addresses");
+    swallow(driver_.unreserve(address, capacity_), "freeing device addresses");
   }
 
-  // Maps `part` behind what is mapped, and takes over the caller's reference to it.
+  // Maps `part` after the parts that are already mapped, and takes over the caller's reference.
   CUDASAFE_COLD cudaError_t append(physical_memory& part) {
     void* const end = static_cast<char*>(address) + mapped_;
     const cudaError_t status = driver_.map(end, part.bytes, 0, part.handle, 0);
     if (status != cudaSuccess) return part.release(), status;
     parts_.push_back(&part);
     mapped_ += part.bytes;
-    return open_to(device, end, part.bytes);
+    return grant_access(device, end, part.bytes);
   }
 
   CUDASAFE_COLD void unmap() noexcept {
@@ -112,30 +113,30 @@ class mapped_memory final : public memory_block {
     }
   }
 
-  // Peer access to such memory is granted range by range.
+  // Peer access to mapped memory must be granted for each address range.
   CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {
     uses_in_capture.incomplete.store(true);
     if ((peers_.load() & device_bit(peer)) != 0) return true;
     const relaxed_capture_guard relaxed;
-    require(open_to(peer, address, mapped_), "enabling peer access", where);
+    require(grant_access(peer, address, mapped_), "enabling peer access", where);
     peers_.fetch_or(device_bit(peer));
     return true;
   }
 
-  [[nodiscard]] std::size_t room() const noexcept { return room_; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] const list<physical_memory*>& parts() const noexcept { return parts_; }
 
   capture_history uses_in_capture;
 
  private:
-  cudaError_t open_to(int user, void* start, std::size_t length) const noexcept {
+  cudaError_t grant_access(int user, void* start, std::size_t length) const noexcept {
     const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, user},
                                    cudaMemAccessFlagsProtReadWrite};
     return driver_.set_access(start, length, &access, 1);
   }
 
   const virtual_memory& driver_ = process_state<virtual_memory>();
-  std::size_t room_;
+  std::size_t capacity_;
   std::size_t mapped_ = 0;
   list<physical_memory*> parts_;
   atomic<std::uint64_t> peers_;

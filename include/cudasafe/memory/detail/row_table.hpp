@@ -1,4 +1,4 @@
-// What the owners of a `device_rows` have in common.
+// The base class of the two owners whose view is a `device_rows`.
 #pragma once
 
 #include <cudasafe/memory/detail/storage.hpp>
@@ -9,6 +9,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 template <element T>
 class row_table {
  public:
+  /// The element type of the view.
   using element_type = T;
 
   /// The number of rows.

@@ -1,4 +1,4 @@
-// What all owners of elements have in common.
+// The storage of every owner of elements, and the base class of the buffers.
 #pragma once
 
 #include <cudasafe/detail/arguments/inspect.hpp>
@@ -11,7 +11,8 @@
   CUDASAFE_REFUSE("a view of a temporary owner would be stale at once; give the owner a name")
 #define CUDASAFE_HOST_ACCESS __attribute__((unavailable(CUDASAFE_HOST_ACCESS_ERROR)))
 
-// An owner with a name converts to its view, and a const one to its read-only view.
+// Declares an owner's implicit conversions: an lvalue converts to its view, a const lvalue converts
+// to its read-only view, and converting a temporary is a compile error.
 #define CUDASAFE_CONVERTS_TO_VIEW(view_template, item) \
   template <element U>                                 \
     requires detail::viewable_as<item, U>              \
@@ -36,7 +37,7 @@ consteval bool require_reinterpretable() {
   return true;
 }
 
-// A block of `count` things, which knows when it has been moved from.
+// Owns a memory block of `count` elements or rows, and detects use after a move.
 class storage {
  public:
   storage() = default;
@@ -64,13 +65,13 @@ class storage {
     return make_span(block_ ? static_cast<T*>(block_->address) : nullptr, count_, block_.key());
   }
 
-  // Keeps the owners of the views in `values`, which are about to become its contents.
+  // Makes the block keep alive the owners of the views in `values`, which are about to be uploaded.
   template <element T>
   void keep_views_of(const T* values, index64 size, source_line where) const {
     if constexpr (holds_views<T>) {
-      resource_refs held;
-      for (index64 i = 0; i < size; ++i) view_collector{held}(values[i.value()]);
-      if (block_) held.give_to(*block_, -1, where);
+      resource_refs refs;
+      for (index64 i = 0; i < size; ++i) view_collector{refs}(values[i.value()]);
+      if (block_) refs.give_to(*block_, -1, where);
     }
   }
 
@@ -93,20 +94,21 @@ storage device_storage(const stream_handle& stream, index64 count, source_line w
   return {allocate_on_device(stream, bytes_for<T>(count, where), where), count};
 }
 
-// The interface of the three kinds of buffer.
+// The members that device_buffer, pinned_buffer and managed_buffer share.
 template <element T>
 class buffer_base {
   static_assert(!std::is_const_v<T>,
                 "cudasafe: a buffer's elements cannot be const; make the buffer const");
 
  public:
+  /// The type of the elements.
   using value_type = T;
   /// `T`, or `const T` if it holds views.
   using element_type = viewed_element<T>;
 
   /// The number of elements.
   [[nodiscard]] index64 size() const noexcept { return inside_.count(); }
-  /// Whether there are none.
+  /// Whether the buffer has no elements.
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
   /// A view of all elements, for kernels.
@@ -119,7 +121,8 @@ class buffer_base {
   }
   CUDASAFE_TEMPORARY_VIEW device_span<element_type> view() const&&;
 
-  /// A view of `count` elements from `offset`, which is 64-bit or a constant.
+  /// A view of `count` elements from `offset`, which must not be a run-time 32-bit value. Throws
+  /// `usage_error` unless the slice lies within the buffer.
   [[nodiscard]] device_span<element_type> subspan(flat_offset offset, index64 count,
                                                   source_line where = {}) & {
     return view(where).subspan(offset, count, where);

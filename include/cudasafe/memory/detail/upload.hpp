@@ -1,4 +1,4 @@
-// New device storage with the contents of a range.
+// Allocates device storage, and initializes it with a copy of a range.
 #pragma once
 
 #include <cudasafe/memory/copy.hpp>
