@@ -1,4 +1,4 @@
-// Multi-dimensional arrays and views with 64-bit offsets.
+// Multi-dimensional arrays and views, whose offsets are computed in 64 bits.
 #pragma once
 
 #include <cudasafe/layout/as_mdspan.hpp>

@@ -1,4 +1,4 @@
-// libcu++'s vocabulary: its spans and mdspans, its stream_ref, and its value types as arguments.
+// Conversions to and from libcu++'s span and mdspan, and its value types as kernel arguments.
 #pragma once
 
 #include <cuda/std/chrono>
@@ -59,7 +59,7 @@ CUDASAFE_HOST_DEVICE cuda::std::mdspan<T, Extents, Layout> to_foreign_view(
 template <class... Members>
 concept gpu_safe = ((inspect<Members>().problem == flaw::none) && ...);
 
-// Traits of a type that is as safe as its members, which `cuda::std::get` reaches.
+// The argument traits of a tuple or pair, which is a safe argument if all its members are.
 template <class... Members>
 struct tuple_traits {
   template <class Tuple, class Visit>
@@ -90,14 +90,17 @@ struct argument_traits<cuda::std::optional<T>> {
 template <detail::number Count, class Period>
 struct argument_traits<cuda::std::chrono::duration<Count, Period>> {};
 
-/// A view of a libcu++ span, which must be in device or managed memory that the caller keeps alive.
+/// Returns a non-owning view of a libcu++ span.
+///
+/// @pre You keep the memory alive until all work that uses the view has finished.
+/// @throws usage_error if the span is not in device or managed memory.
 template <element T, std::size_t Extent>
 [[nodiscard]] device_span<detail::viewed_element<T>> borrow(cuda::std::span<T, Extent> elements,
                                                             source_line where = {}) {
   return borrow(elements.data(), elements.size(), where);
 }
 
-/// The same for an mdspan. The view has 64-bit offsets, whatever the mdspan has.
+/// The same for an mdspan. The view has 64-bit offsets, whatever the mdspan's index type is.
 template <element T, extents_type Extents, detail::cccl_layout Layout>
 [[nodiscard]] auto borrow(const cuda::std::mdspan<T, Extents, Layout>& array,
                           source_line where = {}) {
@@ -106,7 +109,7 @@ template <element T, extents_type Extents, detail::cccl_layout Layout>
   const coords<Extents::rank()> shape = detail::shape_of(array.extents());
   coords<Extents::rank()> strides;
   if constexpr (detail::dense_layout<Layout>) {
-    // The mdspan's own strides may have wrapped.
+    // Recompute the strides in 64 bits, because the mdspan's own may have overflowed.
     detail::checked_volume(shape, where);
     strides = detail::dense_strides<Layout>(shape);
   } else {
@@ -115,14 +118,19 @@ template <element T, extents_type Extents, detail::cccl_layout Layout>
   return detail::foreign_array<view>(array.data_handle(), shape, strides, where).borrowed(where);
 }
 
-/// The view as a libcu++ span. Kernels only: on the host, a launch converts for such a parameter.
+/// Converts a view to a libcu++ span, in device code only. On the host, pass the view to `launch`,
+/// which converts it for a kernel parameter of that type.
 template <element T>
 [[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::span<T> to_cccl(device_span<T> elements) {
   return detail::to_foreign_view(detail::type_list<cuda::std::span<T>>{}, elements,
                                  detail::nowhere());
 }
 
-/// The view as a libcu++ mdspan, with `layout_stride` unless it is dense. Kernels only.
+/// Converts a view to a libcu++ mdspan, in device code only. A `pitched` or `strided` view gets
+/// `layout_stride`.
+///
+/// @pre The view is not a broadcast, because `layout_stride` forbids zero strides. Checked builds
+///   trap if it is.
 template <element T, extents_type Extents, layout_type Layout>
 [[nodiscard]] CUDASAFE_DEVICE_ACCESS cuda::std::mdspan<T, Extents, detail::layout_to_cccl<Layout>>
 to_cccl(const device_mdspan<T, Extents, Layout>& array) {

@@ -1,5 +1,6 @@
-// CUB's device-wide algorithms on buffers and spans. Each is ordered and tracked like a launch, can
-// be captured, counts in 64 bits, and takes its scratch memory from the pool.
+// CUB's device-wide algorithms on buffers and spans. Like a launch, each one is stream-ordered,
+// keeps its arguments alive and can be captured. Each uses 64-bit counts, and allocates its
+// temporary storage from the memory pool.
 #pragma once
 
 #include <cudasafe/interop/cub/reduce.hpp>

@@ -1,4 +1,4 @@
-// Tensors to and from other frameworks, with no copy. Needs DLPack 1.x.
+// Exchanges tensors with other frameworks through DLPack 1.x, without copying.
 #pragma once
 
 #include <cudasafe/interop/detail/dlpack_export.hpp>
@@ -9,12 +9,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Either of DLPack's owning structs.
+/// One of DLPack's two owning structs: `DLManagedTensorVersioned` or the older `DLManagedTensor`.
 template <class T>
 concept managed_tensor = detail::one_of<T, DLManagedTensorVersioned, DLManagedTensor>;
 
-/// A view of `tensor`, after checking its device, dtype, rank and strides. Keeping it alive is the
-/// caller's job.
+/// Returns a non-owning view of `tensor`.
+///
+/// @pre You keep the tensor's memory alive until all work that uses the view has finished.
+/// @throws usage_error if the tensor is not in device or managed memory, or if its dtype, rank,
+///   extents or strides do not match the view's type.
 template <element T, extents_type Extents, layout_type Layout = row_major>
 [[nodiscard]] device_mdspan<T, Extents, Layout> borrow(const DLTensor& tensor,
                                                        source_line where = {}) {
@@ -24,14 +27,21 @@ template <element T, extents_type Extents, layout_type Layout = row_major>
   return result;
 }
 
-/// Owns another framework's tensor. Its deleter is called once this object, and all work and graphs
-/// that were given it, are over.
+/// Owns a tensor from another framework. The tensor's deleter is called once this object has been
+/// destroyed, all work that uses it has finished, and no graph refers to it.
 template <element T, extents_type Extents, layout_type Layout = row_major>
 class dlpack_array : public detail::array_base<T, Extents, Layout> {
   using base = detail::array_base<T, Extents, Layout>;
 
  public:
-  /// Takes `managed`, and checks it as `borrow` does. If that throws, the deleter is still called.
+  /// Takes ownership of `managed`. The deleter is called even if this constructor throws.
+  ///
+  /// @throws usage_error if a check of `borrow` fails, if `managed` is null or has another major
+  ///   version, or if the tensor is read-only and `T` is not const.
+  ///
+  /// ```cpp
+  /// const cs::dlpack_array<const float, cs::dims<2>, cs::strided> in(given);
+  /// ```
   template <managed_tensor Managed>
   explicit dlpack_array(Managed* managed, source_line where = {}) : base(adopt(managed, where)) {}
 
@@ -64,9 +74,15 @@ class dlpack_array : public detail::array_base<T, Extents, Layout> {
 template <element T, extents_type Extents, layout_type Layout>
 struct argument_traits<dlpack_array<T, Extents, Layout>> : detail::owner_of_view {};
 
-/// Shares an array, a buffer or a view with another framework, which will read it in `stream`'s
-/// order. The memory lasts until both its owner is gone and the result's deleter has been called.
-/// A const source is marked read-only.
+/// Exports an array, buffer or view to another framework. The memory stays alive until its owner
+/// has been destroyed and the result's deleter has been called. A const source is marked read-only.
+///
+/// @pre The other framework orders its work after `stream`, and calls the deleter once.
+/// @throws usage_error if the stream is capturing, or if the source's owner has been destroyed.
+///
+/// ```cpp
+/// return cs::to_dlpack(stream, out);
+/// ```
 template <managed_tensor Managed = DLManagedTensorVersioned, class Source>
   requires mdspan_view<detail::view_type<Source>> || detail::gpu_range<Source>
 [[nodiscard]] Managed* to_dlpack(stream_ref stream, Source&& source, source_line where = {}) {

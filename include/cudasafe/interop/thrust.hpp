@@ -1,4 +1,4 @@
-// Thrust's algorithms on buffers and spans.
+// Runs Thrust's algorithms on buffers and spans.
 #pragma once
 
 #include <thrust/device_ptr.h>
@@ -11,8 +11,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// Thrust's own scratch memory comes from cudaMalloc, which waits for the GPU and cannot be
-// captured.
+// The allocator for Thrust's temporary storage. Thrust's default one uses `cudaMalloc`, which can
+// wait for the GPU and cannot be captured.
 class thrust_scratch {
  public:
   using value_type = char;
@@ -27,10 +27,11 @@ class thrust_scratch {
     std::erase_if(blocks_, [&](device_buffer<char>& block) {
       if (address_of(block) != address) return false;
       try {
-        // Stands for the work that Thrust has put on the stream since the allocation.
+        // An empty `enqueue` records that the stream has used the block, so that it is freed only
+        // after the work that Thrust has enqueued.
         enqueue(at_, [](cudaStream_t /*on*/, char* /*used*/) {}, block);
-      } catch (const error&) {  // NOLINT(bugprone-empty-catch): the stream or capture is lost, and
-                                // its next call says so
+      } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+        // The stream or its capture has failed, and the next call on it reports that.
       }
       return true;
     });
@@ -47,17 +48,19 @@ class thrust_scratch {
 
 }  // namespace detail
 
-/// The execution policy that `with_thrust` supplies. It runs on the stream, does not wait unless an
-/// algorithm returns a value, and takes scratch memory from the pool.
+/// The execution policy that `with_thrust` passes to your function. It runs on the stream, and
+/// allocates temporary storage from the memory pool. It uses Thrust's `par_nosync`, so an algorithm
+/// synchronizes only if it must, as it does to return a value.
 using thrust_policy =
     decltype(thrust::cuda::par_nosync(std::declval<detail::thrust_scratch&>()).on(cudaStream_t{}));
 
-/// A buffer or span as Thrust sees it, for the length of a `with_thrust` call. If the host
-/// dereferences an iterator, Thrust copies on the default stream, without waiting for ours.
+/// A buffer or span as a range of Thrust iterators. It is valid only during the `with_thrust` call.
+/// If the host dereferences an iterator, Thrust copies the element on the default stream, without
+/// waiting for your stream.
 template <element T>
 class thrust_range {
  public:
-  /// Adds const.
+  /// Converts a writable range to a read-only one.
   template <detail::viewable_as<T> U>
   thrust_range(thrust_range<U> other) noexcept : first_(other.begin().get()), size_(other.size()) {}
 
@@ -101,8 +104,22 @@ auto call_thrust(Function& function, thrust_policy policy, thrust_range<Elements
 
 }  // namespace detail
 
-/// Calls `function(thrust_policy, thrust_range...)` now, on the stream's device, and returns its
-/// result. The ranges' memory is kept until the work that it put on the stream has run.
+/// Calls `function(thrust_policy, thrust_range...)` immediately, with the stream's device current,
+/// and returns its result. The ranges' memory stays alive until the work that the function enqueued
+/// has finished.
+///
+/// @pre `function` passes the policy to every algorithm, and does not store the iterators.
+/// @throws usage_error if a range's owner has been destroyed. Thrust's own exceptions pass through.
+///
+/// ```cpp
+/// const cs::index64 distinct = cs::with_thrust(
+///     stream,
+///     [](cs::thrust_policy policy, cs::thrust_range<int> all) {
+///       thrust::sort(policy, all.begin(), all.end());
+///       return thrust::unique(policy, all.begin(), all.end()) - all.begin();
+///     },
+///     readings);
+/// ```
 template <std::move_constructible Function, detail::gpu_range... Ranges>
 auto with_thrust(detail::stream_at stream, Function function, Ranges&&... ranges) {
   detail::resource_refs used;

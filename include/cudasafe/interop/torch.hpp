@@ -1,11 +1,11 @@
-// PyTorch's tensors and streams, for custom operators.
+// Views of PyTorch's tensors, and access to its streams, for writing custom operators.
 #pragma once
 
 #include <ATen/DLConvertor.h>
 #include <ATen/core/Tensor.h>
 #include <c10/cuda/CUDAStream.h>
 
-// After PyTorch, which brings DLPack's header.
+// This comes after PyTorch's headers, which include their own copy of DLPack's.
 #include <cudasafe/interop/dlpack.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
@@ -18,16 +18,26 @@ inline void require_on_gpu(const at::Tensor& tensor, source_line where) {
 
 }  // namespace detail
 
-/// PyTorch's current stream on the tensor's device, which may be capturing.
+/// Returns PyTorch's current stream on the tensor's device. That stream may be capturing.
+///
+/// @throws usage_error if the tensor is undefined, or is not on a CUDA device.
 [[nodiscard]] inline stream_ref torch_stream(const at::Tensor& tensor, source_line where = {}) {
   detail::require_on_gpu(tensor, where);
-  // The default stream has the same handle on every device.
+  // The default stream has the same handle on every device, so the current device decides which one
+  // the `stream_ref` refers to.
   const device_guard guard(device(tensor.get_device(), where), where);
   return {c10::cuda::getCurrentCUDAStream(tensor.device().index()).stream(), where};
 }
 
-/// A view of `tensor`, after checking its device, dtype, rank and strides. As in PyTorch's own
-/// operators, its memory is safe to use on `torch_stream(tensor)`.
+/// Returns a non-owning view of `tensor`. As in PyTorch's own operators, the memory is safe to use
+/// on `torch_stream(tensor)`.
+///
+/// @throws usage_error if the tensor is not a plain strided CUDA tensor, or if its dtype, rank,
+///   extents or strides do not match the view's type.
+///
+/// ```cpp
+/// const auto in = cs::borrow<const T, cs::dims<2>, cs::pitched>(matrix);
+/// ```
 template <element T, extents_type Extents, layout_type Layout = row_major>
 [[nodiscard]] device_mdspan<T, Extents, Layout> borrow(const at::Tensor& tensor,
                                                        source_line where = {}) {
@@ -35,7 +45,7 @@ template <element T, extents_type Extents, layout_type Layout = row_major>
   if (tensor.layout() != c10::kStrided || tensor.is_nested() || tensor.is_conj() || tensor.is_neg())
     detail::fail("the tensor is sparse, nested, or lazily conjugated or negated; make it plain", {},
                  where);
-  // Asking for a writable address would end the sharing of a copy-on-write tensor.
+  // Ask for a writable pointer only when needed, because that copies a copy-on-write tensor.
   const void* const data = std::is_const_v<T> ? tensor.const_data_ptr() : tensor.mutable_data_ptr();
   const DLTensor described{.data = const_cast<void*>(data),
                            .device = {kDLCUDA, tensor.get_device()},

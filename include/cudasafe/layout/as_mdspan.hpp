@@ -1,4 +1,4 @@
-// Gives a run of elements a shape.
+// Views a flat buffer or span as a multi-dimensional array.
 #pragma once
 
 #include <cudasafe/layout/device_mdspan.hpp>
@@ -7,7 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// Braces deduce an array's length, but not a rank.
+// A braced list can deduce the length of an array, but not the rank of a `coords`. Functions that
+// take a shape therefore have an overload for arrays.
 template <std::size_t Rank>
 CUDASAFE_HOST_DEVICE constexpr coords<Rank> to_coords(const index64 (&values)[Rank]) noexcept {
   coords<Rank> result;
@@ -32,7 +33,14 @@ device_mdspan<T, dims<Rank>, Layout> make_mdspan(device_span<T> elements, const 
 
 }  // namespace detail
 
-/// Views all of a buffer or span as a dense array of the given shape.
+/// Views a whole buffer or span as a dense array of the given shape.
+///
+/// @pre The product of the extents equals the number of elements.
+/// @throws usage_error if it does not, or if an extent is negative.
+///
+/// ```cpp
+/// cs::launch(theirs, cs::cover(rows), sum_rows, cs::as_mdspan(matrix, {rows, columns}), sums);
+/// ```
 template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std::size_t Rank>
 [[nodiscard]] auto as_mdspan(Source&& source, const coords<Rank>& shape, source_line where = {}) {
   static_assert(detail::require_not_temporary_owner<Source>());
@@ -53,7 +61,10 @@ template <detail::dense_layout Layout = row_major, detail::gpu_range Source, std
   return as_mdspan<Layout>(source, detail::to_coords(shape), where);
 }
 
-/// Views a buffer or span with any strides, in elements, that stay inside it.
+/// Views a buffer or span as a `strided` array. The strides count elements.
+///
+/// @throws usage_error if an extent or stride is negative, or if the view would reach past the end
+///   of `source`.
 template <detail::gpu_range Source, std::size_t Rank>
 [[nodiscard]] auto as_mdspan(Source&& source, const coords<Rank>& shape,
                              const std::type_identity_t<coords<Rank>>& strides,

@@ -1,3 +1,4 @@
+// A position, shape or set of strides, with one index for each axis.
 #pragma once
 
 #include <cstddef>
@@ -7,15 +8,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// One `index64` for each axis: a position, a shape or strides. Written `{i, j, k}` with integers
-/// of any types, and taken apart with `auto [i, j, k]`.
+/// A position, a shape or a set of strides: one `index64` for each axis. Write it as `{i, j, k}`,
+/// with integers of any types, and unpack it with `auto [i, j, k]`.
 template <std::size_t Rank>
 class coords {
  public:
-  /// All zero.
+  /// Sets every value to zero.
   coords() = default;
 
-  /// One value for each axis.
+  /// Takes one value for each axis.
   template <integer... Values>
     requires(sizeof...(Values) == Rank && Rank > 0)
   CUDASAFE_HOST_DEVICE constexpr coords(Values... values) noexcept : values_{index64{values}...} {}
@@ -34,12 +35,13 @@ class coords {
     return values_[axis];
   }
 
-  /// For structured bindings.
+  /// The value for one axis, for structured bindings.
   template <std::size_t Axis>
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 get() const noexcept {
     return values_[Axis];
   }
 
+  /// Whether all the values are equal.
   CUDASAFE_HOST_DEVICE friend constexpr bool operator==(const coords& a, const coords& b) noexcept {
     for (std::size_t axis = 0; axis != Rank; ++axis) {
       if (a[axis] != b[axis]) return false;

@@ -1,4 +1,4 @@
-// copy, fill and to_host for multi-dimensional arrays and views.
+// The overloads of `copy`, `fill` and `to_host` for multi-dimensional arrays and views.
 #pragma once
 
 #include <cudasafe/layout/detail/strided_copy.hpp>
@@ -11,13 +11,14 @@ namespace detail {
 template <class T>
 concept gpu_array = mdspan_view<view_type<T>>;
 
-// std::mdspan, cuda::std::mdspan, and others with their interface.
+// Matches `std::mdspan`, `cuda::std::mdspan`, and other types with their interface.
 template <class T>
 concept host_mdspan = requires(std::remove_cvref_t<T> view) {
   { view.data_handle() } -> std::convertible_to<const typename decltype(view)::element_type*>;
   requires decltype(view)::is_always_strided();
 };
 
+// An "end" is the source or the destination of a copy.
 template <class T>
 concept shaped_end = gpu_array<T> || host_mdspan<T>;
 
@@ -39,7 +40,8 @@ auto shape_at(End& end, source_line where) {
   return shape_of(view_of(end, where).mapping().extents());
 }
 
-// A flat range stands for the shape's elements in row-major order.
+// Checks one end of a copy against `shape`, and returns its address and strides. A flat range is
+// treated as a row-major array of that shape.
 template <class End, std::size_t Rank>
 strided_end<Rank> strided_end_at(End& end, const coords<Rank>& shape, source_line where) {
   if constexpr (shaped_end<End>) {
@@ -79,8 +81,17 @@ concept shaped_copy = copy_end<From> && copy_end<To> && (shaped_end<From> || sha
 
 }  // namespace detail
 
-/// Copies between any two layouts of one shape. Either end may be a host mdspan, or a flat range
-/// that stands for the elements in row-major order. The ends must not overlap.
+/// Copies between two arrays or views of the same shape, in any layouts. One side may be an mdspan
+/// of host memory, or a flat range that holds the elements in row-major order. When the call
+/// returns, it has finished with any host memory that cudasafe does not own.
+///
+/// @pre `from` and `to` do not overlap. For strided views this is only partly checked.
+/// @throws usage_error if the shapes differ, if `to` has a zero stride, or if pageable host memory
+///   is used under capture.
+///
+/// ```cpp
+/// cs::copy(stream, cs::permute<1, 0>(matrix.view()), turned);
+/// ```
 template <class From, class To>
   requires detail::shaped_copy<From, To>
 void copy(stream_ref stream, From&& from, To&& to, source_line where = {}) {
@@ -104,7 +115,7 @@ template <class From, class To>
           (detail::host_mdspan<To> && !detail::host_range<From>)
 CUDASAFE_PAGEABLE_CAPTURE void copy(const recorder&, From&&, To&&);
 
-/// Sets every element of an array or view to `value`, and nothing between them.
+/// Sets every element of an array or view to `value`. Padding and other gaps are not written.
 template <detail::gpu_array To>
 void fill(stream_ref stream, To&& to, const typename detail::view_type<To>::value_type& value,
           source_line where = {}) {
@@ -126,7 +137,10 @@ void fill(stream_ref stream, To&& to, const typename detail::view_type<To>::valu
       {source.address, {}, source.key, false}, target);
 }
 
-/// Waits for the stream, and returns the elements in row-major order, whatever the layout.
+/// Synchronizes the stream, and returns the elements as a vector in row-major order, whatever the
+/// source's layout.
+///
+/// @throws usage_error if the stream is capturing.
 template <detail::gpu_array Source>
 [[nodiscard]] auto to_host(stream_ref stream, const Source& source, source_line where = {}) {
   const auto view = detail::view_of(source, where);

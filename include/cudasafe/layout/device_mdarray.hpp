@@ -1,3 +1,4 @@
+// The owner of a multi-dimensional array in device memory.
 #pragma once
 
 #include <cudasafe/layout/detail/array_base.hpp>
@@ -19,18 +20,27 @@ class device_mdarray : public detail::array_base<T, Extents, Layout> {
   static constexpr std::size_t axes = Extents::rank();
 
  public:
-  /// An uninitialised array on the stream's device. `shape` lists all extents, static ones too.
+  /// Allocates an uninitialized array on the stream's device. `shape` lists all the extents,
+  /// including the static ones.
+  ///
+  /// @throws usage_error if an extent is negative or differs from the static one, or if the size
+  ///   overflows the index type.
+  /// @throws out_of_memory if the device does not have enough memory.
+  ///
+  /// ```cpp
+  /// cs::device_mdarray<float, cs::dims<2>> matrix(stream, {2, 3});
+  /// ```
   device_mdarray(stream_ref stream, const coords<axes>& shape, source_line where = {})
       : base(allocate(stream, shape, where)) {}
 
-  /// An array with every element set to `value`.
+  /// Allocates an array, and sets every element to `value`.
   device_mdarray(stream_ref stream, const coords<axes>& shape, const T& value,
                  source_line where = {})
       : device_mdarray(stream, shape, where) {
     detail::fill_fresh(detail::handle_of(stream), detail::access::inside(*this), value, where);
   }
 
-  /// An uninitialised array whose extents are all static.
+  /// Allocates an uninitialized array whose extents are all static.
   explicit device_mdarray(stream_ref stream, source_line where = {})
     requires(Extents::rank_dynamic() == 0)
       : device_mdarray(stream, detail::shape_of(Extents{}), where) {}
@@ -40,7 +50,7 @@ class device_mdarray : public detail::array_base<T, Extents, Layout> {
  private:
   static base::parts allocate(stream_ref stream, const coords<axes>& shape, source_line where) {
     const coords<axes> steps = strides_for(shape, where);
-    // The last row keeps its padding, which a TMA store may write.
+    // The last row is padded too, because a TMA store may write to the padding.
     index64 count = detail::volume(shape);
     if constexpr (std::is_same_v<Layout, pitched> && axes > 1)
       count = count == 0 ? count : shape[0] * steps[0];

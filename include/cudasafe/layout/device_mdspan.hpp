@@ -1,3 +1,4 @@
+// A non-owning multi-dimensional view of device memory.
 #pragma once
 
 #include <cudasafe/layout/layouts.hpp>
@@ -9,7 +10,7 @@ namespace detail {
 template <class From, class To>
 concept same_rank = From::rank() == To::rank();
 
-// Every static extent of `To` is one of `From`'s too.
+// Whether each static extent of `To` is static in `From` too, with the same value.
 template <extents_type From, extents_type To>
 consteval bool keeps_static_extents() {
   for (std::size_t axis = 0; axis != To::rank(); ++axis) {
@@ -28,8 +29,15 @@ concept index_widens = greatest<typename From::index_type> <= greatest<typename 
 
 }  // namespace detail
 
-/// A multi-dimensional view of elements that the GPU can reach. Coordinates may be of any integer
-/// type: they are widened before they are multiplied. Only kernels can read or write through it.
+/// A non-owning multi-dimensional view of memory that the GPU can access. Coordinates may be of any
+/// integer type, because they are converted to the view's index type before they are multiplied by
+/// the strides. Only device code can read or write the elements.
+///
+/// ```cpp
+/// __global__ void clear(cs::index_space<2> space, cs::device_mdspan<float, cs::dims<2>> out) {
+///   for (const auto [i, j] : cs::grid_stride(space)) out(i, j) = 0;
+/// }
+/// ```
 template <element T, extents_type Extents, layout_type Layout = row_major>
 class device_mdspan {
   static constexpr bool size_fits = detail::static_size_fits<Extents>();
@@ -39,19 +47,24 @@ class device_mdspan {
   static constexpr std::size_t axes = Extents::rank();
 
  public:
+  /// The element type, which is const for a read-only view.
   using element_type = T;
+  /// The element type without const.
   using value_type = std::remove_cv_t<T>;
+  /// The extents, such as `dims<2>`.
   using extents_type = Extents;
+  /// The layout, such as `row_major`.
   using layout_type = Layout;
   /// The mdspan mapping from coordinates to offsets.
   using mapping_type = Layout::template mapping<std::conditional_t<size_fits, Extents, dims<axes>>>;
 
-  /// A view of nothing, which static extents cannot describe.
+  /// An empty view. A view whose extents are all static cannot be default-constructed.
   device_mdspan()
     requires(Extents::rank_dynamic() > 0)
   = default;
 
-  /// Adds const, forgets static extents, widens offsets, or moves to a more general layout.
+  /// Converts from another view. The conversion may add const, make static extents dynamic, widen
+  /// the offsets to 64 bits, or change to a more general layout.
   template <detail::viewable_as<T> U, detail::extents_convert<Extents> OtherExtents,
             detail::layout_converts<Layout, axes> OtherLayout>
     requires detail::index_widens<OtherExtents, Extents>
@@ -74,17 +87,17 @@ class device_mdspan {
     return mapping().extents().extent(axis);
   }
 
-  /// The distance in elements between neighbours along `axis`.
+  /// The distance, in elements, between neighbors along `axis`.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 stride(std::size_t axis) const {
     expect_axis(axis);
     return strides()[axis];
   }
 
-  /// All extents.
+  /// The extents of all axes.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr coords<axes> shape() const noexcept {
     return detail::shape_of(mapping().extents());
   }
-  /// All strides.
+  /// The strides of all axes, in elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr coords<axes> strides() const noexcept {
     return detail::strides_of(mapping());
   }
@@ -92,19 +105,21 @@ class device_mdspan {
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return detail::volume(shape());
   }
-  /// Whether there are none.
+  /// Whether the view has no elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
   /// The mdspan mapping.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr const mapping_type& mapping() const noexcept {
     return inside_.mapping;
   }
 
-  /// The element at `position`. Kernels only.
+  /// The element at `position`. Host code that calls this does not compile.
+  ///
+  /// @pre Each coordinate is non-negative and less than its extent. Checked builds trap if not.
   CUDASAFE_DEVICE_ACCESS T& operator()(const coords<axes>& position) const {
     return inside_.data[offset_at(position, std::make_index_sequence<axes>{})];
   }
 
-  /// The element at these coordinates. Kernels only.
+  /// The same, with one argument for each axis.
   template <integer... Coordinates>
     requires(sizeof...(Coordinates) == axes)
   CUDASAFE_DEVICE_ACCESS T& operator()(Coordinates... position) const {
@@ -120,12 +135,13 @@ class device_mdspan {
       "a multi-dimensional view takes coordinates, as in v(i, j); flat() gives a device_span")
   CUDASAFE_HOST_DEVICE T& operator[](index64) const;
 
-  /// How far from the first element the one at `position` lies.
+  /// The offset, in elements, of `position` from the first element. The host can call it too.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 offset(const coords<axes>& position) const {
     return offset_at(position, std::make_index_sequence<axes>{});
   }
 
-  /// The elements in memory order, for a dense layout.
+  /// The elements as a `device_span`, in memory order. The layout must be `row_major` or
+  /// `column_major`.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span<T> flat() const noexcept {
     static_assert(detail::dense_layout<Layout>,
                   "cudasafe: only a row_major or column_major view is one run of elements; copy "

@@ -1,4 +1,4 @@
-// Shapes as types, and the checks that keep offsets from overflowing.
+// The types that describe a shape, and the checks that keep offsets from overflowing.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,13 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Stands for a run-time extent among static ones.
+/// Marks an extent that is known only at run time, as in `extents<4, dynamic>`.
 inline constexpr std::size_t dynamic = cuda::std::dynamic_extent;
 
 /// The standard's name for `dynamic`.
 using cuda::std::dynamic_extent;
 
-/// Extents with 64-bit offsets. Each is a number or `dynamic`.
+/// Extents with 64-bit offsets. Each size is a compile-time constant or `dynamic`.
 template <std::size_t... Sizes>
 using extents = cuda::std::extents<std::int64_t, Sizes...>;
 
@@ -22,7 +22,7 @@ using extents = cuda::std::extents<std::int64_t, Sizes...>;
 template <std::size_t Rank>
 using dims = cuda::std::dextents<std::int64_t, Rank>;
 
-/// `Rank` run-time extents with 32-bit offsets. Views get them from `narrow_view`.
+/// `Rank` run-time extents with 32-bit offsets. `narrow_view` converts a view to them.
 template <std::size_t Rank>
 using dims32 = cuda::std::dextents<std::int32_t, Rank>;
 
@@ -41,6 +41,7 @@ concept extents_type = detail::is_extents<T>;
 
 namespace detail {
 
+// The same extents with another index type.
 template <std::integral Index, extents_type Extents>
 struct with_index;
 template <std::integral Index, class Old, std::size_t... Sizes>
@@ -48,6 +49,7 @@ struct with_index<Index, cuda::std::extents<Old, Sizes...>> {
   using type = cuda::std::extents<Index, Sizes...>;
 };
 
+// Whether the product of the static extents fits the index type.
 template <extents_type Extents>
 consteval bool static_size_fits() {
   constexpr __int128_t limit = greatest<typename Extents::index_type>;
@@ -72,7 +74,7 @@ CUDASAFE_HOST_DEVICE constexpr Extents extents_from(
   return Extents(static_cast<Extents::index_type>(shape[Axis].value())...);
 }
 
-// The shape must have been checked.
+// The caller must already have checked that `shape` fits `Extents`.
 template <extents_type Extents>
 CUDASAFE_HOST_DEVICE constexpr Extents extents_from(const coords<Extents::rank()>& shape) noexcept {
   return extents_from<Extents>(shape, std::make_index_sequence<Extents::rank()>{});
@@ -85,7 +87,8 @@ CUDASAFE_HOST_DEVICE constexpr index64 volume(const coords<Rank>& shape) noexcep
   return size;
 }
 
-// Zero extents count as one here, so that every stride fits too, even in an empty array.
+// The number of elements, after checking for negative extents and overflow. The overflow check
+// treats a zero extent as 1, so that the strides of an empty array fit too.
 template <std::size_t Rank>
 CUDASAFE_HOST_DEVICE constexpr index64 checked_volume(const coords<Rank>& shape,
                                                       source_line where) {
@@ -100,7 +103,8 @@ CUDASAFE_HOST_DEVICE constexpr index64 checked_volume(const coords<Rank>& shape,
   return volume(shape);
 }
 
-// One more than the largest reachable offset, or 0 if there are no elements.
+// The largest offset plus one, or 0 if there are no elements, as mdspan's `required_span_size`
+// gives. Checks for negative strides and overflow.
 template <std::size_t Rank>
 CUDASAFE_HOST_DEVICE constexpr index64 checked_span_size(const coords<Rank>& shape,
                                                          const coords<Rank>& strides,
@@ -118,7 +122,7 @@ CUDASAFE_HOST_DEVICE constexpr index64 checked_span_size(const coords<Rank>& sha
   return empty ? 0 : static_cast<std::int64_t>(span_size);
 }
 
-// Checks `shape` against the static extents, and `reach` against the index type.
+// Checks that `shape` matches the static extents, and that it and `span_size` fit the index type.
 template <extents_type Extents>
 void check_extents(const coords<Extents::rank()>& shape, index64 span_size, source_line where) {
   using index = Extents::index_type;

@@ -1,3 +1,4 @@
+// Loops over the coordinates of a shape, without division instructions.
 #pragma once
 
 #include <cudasafe/core/detail/offset.hpp>
@@ -10,17 +11,28 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// The coordinates of a shape, numbered in row-major order. Make it on the host and pass it to a
-/// kernel, which then turns numbers into coordinates with no division, exactly for every extent.
+/// The positions in a shape, numbered in row-major order. Create it on the host and pass it to a
+/// kernel. The kernel then converts a linear index to coordinates by multiplying and shifting,
+/// which is exact for every extent.
+///
+/// ```cpp
+/// __global__ void clear(cs::index_space<2> space, cs::device_mdspan<float, cs::dims<2>> out) {
+///   for (const auto [i, j] : cs::grid_stride(space)) out(i, j) = 0;
+/// }
+/// // ...
+/// cs::launch(stream, cs::cover(matrix.size()), clear, matrix.shape(), matrix);
+/// ```
 template <std::size_t Rank>
 class index_space {
   static_assert(Rank > 0, "cudasafe: an index space needs at least one axis");
 
  public:
-  /// No coordinates.
+  /// An empty space.
   index_space() = default;
 
-  /// The coordinates below `shape`. As a launch argument, a shape converts by itself.
+  /// The positions in `shape`. A launch converts a shape argument implicitly.
+  ///
+  /// @throws usage_error if an extent is negative, or if the size overflows 64 bits.
   index_space(const coords<Rank>& shape, source_line where = {})
       : size_(detail::checked_volume(shape, where)) {
     if (size_ == 0) return;
@@ -31,10 +43,10 @@ class index_space {
     }
   }
 
-  /// The number of coordinates.
+  /// The number of positions.
   [[nodiscard]] CUDASAFE_HOST_DEVICE index64 size() const noexcept { return size_; }
 
-  /// The coordinates numbered `number`.
+  /// The coordinates of the position whose linear index is `number`, which must be below `size()`.
   CUDASAFE_HOST_DEVICE coords<Rank> operator[](index64 number) const {
     detail::expect_subscript(number, size_);
     return small() ? split(narrow_, static_cast<std::uint32_t>(number.value()))
@@ -42,7 +54,8 @@ class index_space {
   }
 
  private:
-  // 32-bit products take a third of the instructions, and all threads take the same branch.
+  // Small spaces use 32-bit multiplies, which take a third of the instructions. All threads take
+  // the same branch, so there is no divergence.
   [[nodiscard]] CUDASAFE_HOST_DEVICE bool small() const noexcept {
     return size_ <= std::int64_t{1} << 31;
   }
@@ -82,14 +95,16 @@ struct coordinate_range {
 
 }  // namespace detail
 
-/// This thread's share of the coordinates. Neighbouring threads differ along the last axis.
+/// The positions that this thread visits in a grid-stride loop. Adjacent threads get adjacent
+/// positions along the last axis.
 template <std::size_t Rank>
 [[nodiscard]] __device__ detail::coordinate_range<Rank> grid_stride(
     const index_space<Rank>& space) {
   return {space, grid_stride(space.size())};
 }
 
-/// This block's share of the coordinates, such as those of tiles.
+/// The positions that this block visits when the blocks divide the space among them. It is
+/// typically used to loop over tiles.
 template <std::size_t Rank>
 [[nodiscard]] __device__ detail::coordinate_range<Rank> block_share(
     const index_space<Rank>& space) {

@@ -1,4 +1,4 @@
-// The ways from coordinates to offsets. All are mdspan layout policies.
+// The four layouts, which map coordinates to offsets. Each is an mdspan layout policy.
 #pragma once
 
 #include <cudasafe/layout/extents.hpp>
@@ -6,8 +6,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// mdspan's layout_stride forbids the zero strides of a broadcast, and cannot know at compile time
-// that the last stride is 1.
+// The mapping of `pitched` and `strided`. mdspan's `layout_stride` cannot serve, because it forbids
+// the zero strides of a broadcast, and cannot know at compile time that the last stride is 1.
 template <extents_type Extents, class Layout, bool UnitLast>
 class stride_mapping {
  public:
@@ -50,7 +50,7 @@ class stride_mapping {
     return size;
   }
 
-  // A mapping may answer false when it does not know.
+  // The standard allows a mapping to return false when it does not know.
   CUDASAFE_HOST_DEVICE static constexpr bool is_always_unique() noexcept { return false; }
   CUDASAFE_HOST_DEVICE static constexpr bool is_always_exhaustive() noexcept { return false; }
   CUDASAFE_HOST_DEVICE static constexpr bool is_always_strided() noexcept { return true; }
@@ -70,10 +70,10 @@ class stride_mapping {
 
 }  // namespace detail
 
-/// Dense, with the last axis contiguous. The default.
+/// A dense layout whose last axis is contiguous, as in C. This is the default.
 using row_major = cuda::std::layout_right;
 
-/// Dense, with the first axis contiguous.
+/// A dense layout whose first axis is contiguous, as in Fortran and cuBLAS.
 using column_major = cuda::std::layout_left;
 
 /// The standard's name for `row_major`.
@@ -82,14 +82,14 @@ using cuda::std::layout_right;
 /// The standard's name for `column_major`.
 using cuda::std::layout_left;
 
-/// The last axis is contiguous, and the others have any strides. An array pads its rows to 128
-/// bytes, which suits both TMA and coalescing.
+/// A layout whose last axis is contiguous, and whose other axes have any strides. A
+/// `device_mdarray` pads each row to a multiple of 128 bytes, which suits both TMA and coalescing.
 struct pitched {
   template <extents_type Extents>
   using mapping = detail::stride_mapping<Extents, pitched, true>;
 };
 
-/// Any strides that are not negative. Every view converts to this layout.
+/// A layout with any non-negative strides. Every view converts to it.
 struct strided {
   template <extents_type Extents>
   using mapping = detail::stride_mapping<Extents, strided, false>;
@@ -104,13 +104,13 @@ namespace detail {
 template <class T>
 concept dense_layout = one_of<T, row_major, column_major>;
 
-// Whether every view with layout `From` can be described by `To`.
+// Whether layout `To` can describe every view that has layout `From`.
 template <class From, class To, std::size_t Rank>
 concept layout_converts = std::is_same_v<From, To> || std::is_same_v<To, strided> ||
                           (std::is_same_v<From, row_major> && std::is_same_v<To, pitched>) ||
                           (Rank <= 1 && !std::is_same_v<From, strided>);
 
-// The strides must suit the layout.
+// `strides` must be valid for the layout. A dense layout ignores them.
 template <layout_type Layout, extents_type Extents>
 CUDASAFE_HOST_DEVICE constexpr auto make_mapping(
     const coords<Extents::rank()>& shape,

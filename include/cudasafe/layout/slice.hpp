@@ -1,3 +1,4 @@
+// Slicing: selects part of a view, axis by axis.
 #pragma once
 
 #include <cuda/std/tuple>
@@ -29,7 +30,8 @@ concept whole_axis = std::is_same_v<T, cuda::std::full_extent_t>;
 template <class T>
 concept axis_selector = integer<T> || whole_axis<T> || one_of<T, range, stepped_range>;
 
-// mdspan's slicing works out which extents remain, and which stay static.
+// The matching `submdspan` selector. `submdspan` is used only to compute the result's extents type:
+// which axes remain, and which stay static.
 template <axis_selector T>
 using mdspan_selector = std::conditional_t<
     integer<T>, std::int64_t,
@@ -40,7 +42,8 @@ using sliced_extents =
     decltype(cuda::std::submdspan(std::declval<cuda::std::mdspan<char, Extents>>(),
                                   mdspan_selector<Selectors>{}...))::extents_type;
 
-// Single coordinates, then at most one range, then whole axes.
+// A row-major view stays dense if the selectors are any integers, then at most one `range`, then
+// only `full_extent`.
 template <axis_selector... Selectors>
 consteval bool keeps_row_major() {
   bool dense = true;
@@ -52,6 +55,7 @@ consteval bool keeps_row_major() {
   return dense;
 }
 
+// Whether the last axis remains, with its stride unchanged.
 template <axis_selector... Selectors>
 consteval bool keeps_last_axis() {
   bool kept = false;
@@ -65,7 +69,7 @@ using sliced_layout = std::conditional_t<
     std::conditional_t<one_of<Layout, row_major, pitched> && keeps_last_axis<Selectors...>(),
                        pitched, strided>>;
 
-// Another view of the same owner's elements.
+// A view of part of `view`'s memory, with the same owner. It checks nothing.
 template <element T, extents_type Extents, layout_type Layout, mdspan_view View>
 CUDASAFE_HOST_DEVICE constexpr device_mdspan<T, Extents, Layout> make_subview(
     const View& view, index64 offset, const coords<Extents::rank()>& shape,
@@ -75,6 +79,7 @@ CUDASAFE_HOST_DEVICE constexpr device_mdspan<T, Extents, Layout> make_subview(
                                                          access::inside(view).key);
 }
 
+// Accumulates the offset, shape and strides of a slice, one axis at a time.
 template <std::size_t Rank>
 struct slice_builder {
   index64 offset;
@@ -102,7 +107,7 @@ struct slice_builder {
       expect(step > 0, "a slice's step must be positive", {"step", step}, {"extent", extent},
              where);
       shape[kept] = ceil_div(last - first, step);
-      // With fewer than two coordinates the step is never taken, and could overflow.
+      // With fewer than two coordinates the stride is never used, and the product could overflow.
       strides[kept] = shape[kept] > 1 ? stride * step : stride;
       if (first < extent) offset += first * stride;
       ++kept;
@@ -136,9 +141,18 @@ CUDASAFE_HOST_DEVICE constexpr auto slice_first(source_line where, const View& v
 
 }  // namespace detail
 
-/// Part of a view of rank 1 to 8. Give each axis an integer, which drops it, or `full_extent`, a
-/// `range` or a `stepped_range`. The result has the most specific layout that those types allow.
-// A parameter pack would leave no room for the caller's line.
+/// Selects part of a view of rank 1 to 8. Pass one selector for each axis: an integer, which drops
+/// the axis, `full_extent`, a `range` or a `stepped_range`. The selectors' types decide the
+/// result's layout, which is `row_major` or `pitched` where the source allows, and otherwise
+/// `strided`.
+///
+/// @pre Each selector lies within its axis, and each step is positive.
+/// @throws usage_error if that does not hold. In a kernel, checked builds trap instead.
+///
+/// ```cpp
+/// const auto row = cs::slice(tile, threadIdx.y, cs::full_extent);
+/// ```
+// The selectors are not a parameter pack, because `where` could not follow one.
 template <mdspan_view View, detail::axis_selector S0, class S1 = detail::no_selector,
           class S2 = detail::no_selector, class S3 = detail::no_selector,
           class S4 = detail::no_selector, class S5 = detail::no_selector,

@@ -1,4 +1,5 @@
-// Views of views. Each keeps the memory space and the owner, and works in kernels.
+// Permutes, reshapes, broadcasts and tiles views without copying. Each result has the same owner as
+// its source, and each function also works in kernels.
 #pragma once
 
 #include <cudasafe/layout/as_mdspan.hpp>
@@ -29,7 +30,12 @@ CUDASAFE_HOST_DEVICE constexpr bool in_row_major_order(const coords<Rank>& shape
 
 }  // namespace detail
 
-/// The view whose axis `i` is the source's axis `Axes[i]`. `permute<1, 0>(v)` transposes.
+/// Reorders the axes: axis `i` of the result is axis `Axes[i]` of `view`. `permute<1, 0>(v)`
+/// transposes a matrix. The result is `strided`, and no data moves.
+///
+/// ```cpp
+/// cs::copy(stream, cs::permute<1, 0>(matrix.view()), turned);
+/// ```
 template <std::size_t... Axes, mdspan_view View>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto permute(const View& view) {
   static_assert(sizeof...(Axes) == View::rank() && detail::is_permutation<Axes...>(),
@@ -41,7 +47,14 @@ template <std::size_t... Axes, mdspan_view View>
       view, 0, {view.extent(Axes)...}, {view.stride(Axes)...});
 }
 
-/// The same elements with another shape of the same size. They must lie densely in row-major order.
+/// Views the same elements with another shape.
+///
+/// @pre `view` is dense in row-major order, and `shape` has the same number of elements.
+/// @throws usage_error if that does not hold. In a kernel, checked builds trap instead.
+///
+/// ```cpp
+/// cs::reshape(result, {n * p * q, filters.extent(0)})
+/// ```
 template <mdspan_view View, std::size_t Rank>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto reshape(const View& view,
                                                           const coords<Rank>& shape,
@@ -64,7 +77,15 @@ template <mdspan_view View, std::size_t Rank>
   return reshape(view, detail::to_coords(shape), where);
 }
 
-/// A read-only view that repeats the source along new leading axes, and along those of extent 1.
+/// Returns a read-only view that repeats `view` along new leading axes and along axes of extent 1,
+/// as NumPy's `broadcast_to` does.
+///
+/// @pre Each extent of `view` is 1, or equals the matching trailing extent of `shape`.
+/// @throws usage_error if that does not hold. In a kernel, checked builds trap instead.
+///
+/// ```cpp
+/// cs::copy(stream, cs::broadcast(cs::slice(rows.view(), 1, cs::full_extent), {2, 3}), padded);
+/// ```
 template <mdspan_view View, std::size_t Rank>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto broadcast(const View& view,
                                                             const coords<Rank>& shape,
@@ -91,7 +112,7 @@ template <mdspan_view View, std::size_t Rank>
   return broadcast(view, detail::to_coords(shape), where);
 }
 
-/// How many tiles of `tile_shape` cover the view along each axis.
+/// The number of tiles of `tile_shape` that cover the view along each axis, counting partial ones.
 template <mdspan_view View>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr coords<View::rank()> tile_counts(
     const View& view, const coords<View::rank()>& tile_shape, source_line where = {}) {
@@ -104,7 +125,15 @@ template <mdspan_view View>
   return counts;
 }
 
-/// The tile numbered `position`. At the far edges it is smaller than `tile_shape`.
+/// Returns one tile of the view. `position` counts tiles, not elements. A tile at the end of an
+/// axis may be smaller than `tile_shape`.
+///
+/// @pre `tile_shape` is positive, and `position` lies within `tile_counts(view, tile_shape)`.
+/// @throws usage_error if that does not hold. In a kernel, checked builds trap instead.
+///
+/// ```cpp
+/// const auto tile = cs::tile(all, {4, 8}, {i, j});
+/// ```
 template <mdspan_view View>
 [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto tile(const View& view,
                                                        const coords<View::rank()>& tile_shape,

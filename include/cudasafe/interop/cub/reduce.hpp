@@ -1,4 +1,4 @@
-// CUB's reduce.
+// Device-wide reduction, with `cub::DeviceReduce`.
 #pragma once
 
 #include <cub/device/device_reduce.cuh>
@@ -6,8 +6,16 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Folds `initial` and all of `in` into `result`, a `device_object` or one element, in the result's
-/// type. `combine` must be associative and commutative. `result` must not be one of the elements.
+/// Reduces `initial` and the elements of `in` with `combine`, which is a sum by default. `result`
+/// is a `device_object` or a span of one element, and its type is the accumulator's type.
+///
+/// @pre `combine` is associative and commutative.
+/// @throws usage_error if `result` is not exactly one element, or if it overlaps `in`.
+///
+/// ```cpp
+/// cs::device_object<std::int64_t> sum(stream, 0);
+/// cs::reduce(stream, warm, sum);
+/// ```
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 CUDASAFE_PER_FILE void reduce(stream_ref stream, In&& in, Out&& result,
                               const detail::value_of<Out>& initial = {}, Combine combine = {},

@@ -1,4 +1,4 @@
-// CUB's scan.
+// Device-wide prefix scans, with `cub::DeviceScan`.
 #pragma once
 
 #include <cub/device/device_scan.cuh>
@@ -8,7 +8,7 @@ namespace cudasafe::inline CUDASAFE_ABI {
 
 namespace detail {
 
-// `run` is the CUB call.
+// The checks and argument handling that both scans share. `run` makes the CUB call.
 template <gpu_range In, gpu_range Out, functor Combine, std::copy_constructible Run>
 CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine& combine,
                             Run run) {
@@ -33,7 +33,15 @@ CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine
 
 }  // namespace detail
 
-/// Sets `out[i]` to the fold of `in[0]` to `in[i]`, in `out`'s type. `out` may be `in`.
+/// Computes an inclusive prefix scan, which is a prefix sum by default: `out[i]` combines `in[0]`
+/// through `in[i]`. It accumulates in the element type of `out`.
+///
+/// @pre `combine` is associative. `out` either is `in` or does not overlap it.
+/// @throws usage_error if the lengths differ, or if the ranges partly overlap.
+///
+/// ```cpp
+/// cs::inclusive_scan(stream, in, out);
+/// ```
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 CUDASAFE_PER_FILE void inclusive_scan(stream_ref stream, In&& in, Out&& out, Combine combine = {},
                                       source_line where = {}) {
@@ -41,8 +49,12 @@ CUDASAFE_PER_FILE void inclusive_scan(stream_ref stream, In&& in, Out&& out, Com
                [](auto&&... arguments) { return cub::DeviceScan::InclusiveScan(arguments...); });
 }
 
-/// Sets `out[i]` to the fold of `initial` and the elements before `in[i]`, in `out`'s type. `out`
-/// may be `in`.
+/// Computes an exclusive prefix scan: `out[i]` combines `initial` and the elements before `in[i]`.
+/// It has the same rules as `inclusive_scan`.
+///
+/// ```cpp
+/// cs::exclusive_scan(stream, out, out, 3);
+/// ```
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Combine = cuda::std::plus<>>
 CUDASAFE_PER_FILE void exclusive_scan(stream_ref stream, In&& in, Out&& out,
                                       const detail::value_of<Out>& initial = {},

@@ -1,4 +1,4 @@
-// Two calls with scratch memory between them, as CUB's algorithms take.
+// Runs any algorithm that follows CUB's two-call convention for temporary storage.
 #pragma once
 
 #include <cudasafe/launch/enqueue.hpp>
@@ -16,16 +16,30 @@ void query_size_and_run(type_list<Scratch, Bytes, Parameters...> /*types*/, cons
     return function(on, scratch, bytes, plain...);
   };
   enqueue(at, call, nullptr, arguments...);
-  // Null would ask for the size again.
+  // Allocate at least one byte, because CUB would treat a null pointer as another size query.
   device_buffer<std::byte> scratch(at.stream, max(bytes, 1), at.where);
   enqueue(at, call, scratch, arguments...);
 }
 
 }  // namespace detail
 
-/// `enqueue` for a function that needs scratch memory, as all of CUB's do. It calls
-/// `function(cudaStream_t, void* scratch, std::size_t& bytes, arguments...)` twice: with null, for
-/// the function to set `bytes`, and then with that much memory.
+/// Like `enqueue`, for a function that needs temporary storage, as CUB's algorithms do. It calls
+/// `function(cudaStream_t, void* scratch, std::size_t& bytes,
+/// arguments...)` twice. In the first call `scratch` is null, and the function sets `bytes`. In the
+/// second it points to that much device memory.
+///
+/// @throws cuda_error if the function returns a CUDA error.
+/// @throws out_of_memory if the temporary storage cannot be allocated.
+///
+/// ```cpp
+/// cs::enqueue_with_scratch(
+///     stream,
+///     [](cudaStream_t on, void* scratch, std::size_t& bytes, const int* in, int* out,
+///        std::int64_t count) {
+///       return cub::DeviceReduce::Max(scratch, bytes, in, out, count, on);
+///     },
+///     x, largest, x.size());
+/// ```
 template <std::move_constructible Function, class... Arguments>
 void enqueue_with_scratch(detail::stream_at stream, Function function, Arguments&&... arguments) {
   detail::query_size_and_run(

@@ -1,4 +1,4 @@
-// CUB's select.
+// Device-wide stream compaction, with `cub::DeviceSelect`.
 #pragma once
 
 #include <cub/device/device_select.cuh>
@@ -6,8 +6,17 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Copies the elements of `in` that `keep` accepts to the front of `out`, in order, and their
-/// number to `count`. `out` is as long as `in`.
+/// Copies the elements of `in` for which `keep` returns true to the front of `out`, in their
+/// original order. Writes the number of them to `count`.
+///
+/// @pre `out` is as long as `in`. `count` is not null. None of the three overlaps another.
+/// @throws usage_error if that does not hold.
+///
+/// ```cpp
+/// cs::device_buffer<int> chosen(stream, readings.size());
+/// cs::device_object<cs::index64> count(stream, 0);
+/// cs::select_if(stream, readings, chosen, count, above{500'000});
+/// ```
 template <detail::gpu_range In, detail::gpu_range Out, detail::functor Predicate>
 CUDASAFE_PER_FILE void select_if(stream_ref stream, In&& in, Out&& out, device_ptr<index64> count,
                                  Predicate keep, source_line where = {}) {

@@ -1,4 +1,4 @@
-// CUB's sorts, in place and stable.
+// Stable in-place sorts, with `cub::DeviceRadixSort` and `cub::DeviceMergeSort`.
 #pragma once
 
 #include <cub/device/device_merge_sort.cuh>
@@ -8,17 +8,17 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
-// The keys as a type that CUB knows.
+// Views the keys as a built-in type that CUB's radix sort supports.
 template <gpu_range Keys>
 auto radix_keys(Keys& keys, source_line where) {
   using key = builtin_number<value_of<Keys>>;
   constexpr bool ordered = std::is_arithmetic_v<key> || one_of<key, __half, __nv_bfloat16>;
   static_assert(ordered, "cudasafe: only built-in numbers have a default order; pass a comparison");
-  // Bytes stand in for a refused type, so that CUB adds no errors of its own.
+  // For an unsupported type, use `char`, so that CUB adds no errors after the one above.
   return output_span(keys, where).template as<std::conditional_t<ordered, key, char>>(where);
 }
 
-// A radix sort goes back and forth between two buffers, and may end in the spare one.
+// A radix sort alternates between two buffers, so the result may be in the temporary one.
 template <element T>
 cudaError_t copy_back_if_swapped(cub::DoubleBuffer<T>& buffers, index64 count, cudaStream_t on) {
   if (buffers.selector == 0) return cudaSuccess;
@@ -37,7 +37,14 @@ concept comparison = functor<T> && !std::same_as<T, source_line>;
 
 }  // namespace detail
 
-/// Sorts numbers into rising order, with a radix sort.
+/// Sorts numbers in ascending order, in place, with a radix sort.
+///
+/// @throws out_of_memory if the temporary storage, which includes a second copy of the keys, cannot
+///   be allocated.
+///
+/// ```cpp
+/// cs::sort(stream, warm);
+/// ```
 template <detail::gpu_range Keys>
 CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, source_line where = {}) {
   const auto all = detail::radix_keys(keys, where);
@@ -55,7 +62,9 @@ CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, source_line where = 
       all, alternate);
 }
 
-/// Sorts any elements by `before`, with a stable merge sort.
+/// Sorts elements of any type in place, with a stable merge sort.
+///
+/// @pre `before` is a strict weak ordering, like the comparison of `std::sort`.
 template <detail::gpu_range Keys, detail::comparison Before>
 CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, Before before, source_line where = {}) {
   using key = detail::value_of<Keys>;
@@ -71,7 +80,13 @@ CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, Before before, sourc
       all, detail::functor_argument(before));
 }
 
-/// Sorts numbers into rising order, and moves `values` with them. Equal keys keep their order.
+/// Sorts numeric keys in ascending order, and reorders `values` to match. The sort is stable.
+///
+/// @throws usage_error if `keys` and `values` differ in length, or overlap.
+///
+/// ```cpp
+/// cs::sort_by_key(stream, device_keys, moved);
+/// ```
 template <detail::gpu_range Keys, detail::gpu_range Values>
 CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& values,
                                    source_line where = {}) {
@@ -98,7 +113,7 @@ CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& valu
       all_keys, alternate_keys, all_values, alternate_values);
 }
 
-/// Sorts any keys by `before`, and moves `values` with them. Equal keys keep their order.
+/// The same for keys of any type, which are compared with `before`.
 template <detail::gpu_range Keys, detail::gpu_range Values, detail::comparison Before>
 CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& values, Before before,
                                    source_line where = {}) {

@@ -1,4 +1,4 @@
-// Checks the ranges and functors that an algorithm is given.
+// Checks and adapts the ranges and functors that are passed to the CUB algorithms.
 #pragma once
 
 #include <cuda/std/concepts>
@@ -19,16 +19,17 @@ concept extended_lambda =
 template <class Function>
 concept functor = std::copy_constructible<Function> || trusted_value<Function>;
 
-// What `enqueue` hands on.
+// The functor's type after `enqueue` has removed any `unsafe::trust` wrapper.
 template <functor Function>
 using plain_functor = decltype(plain_form<Function>())::type;
 
-// A functor as an argument of `enqueue`, which checks it and keeps its views.
+// Prepares a functor as an argument of `enqueue`, which checks its members and keeps their owners
+// alive.
 template <functor Function>
 decltype(auto) functor_argument(const Function& function) {
   if constexpr (extended_lambda<Function>) {
 #ifdef __CUDA_ARCH__
-    // Only here is a lambda its real type: the host sees nvcc's stand-in for it.
+    // Only the device pass sees a lambda's real type. The host pass sees nvcc's placeholder type.
     static_assert(std::is_empty_v<Function>,
                   "cudasafe: captures cannot be checked or kept alive; use a struct with members");
 #endif
@@ -38,10 +39,13 @@ decltype(auto) functor_argument(const Function& function) {
   }
 }
 
-// States the types, since the host cannot see what a device lambda returns, and CUB would otherwise
-// accumulate in the input's type. Not `__host__` too: nvcc would then only warn of a host functor,
-// and leave its call out of the kernel.
-// `Checked` keeps the linker from merging CUB's kernels of checked and unchecked files.
+// Wraps a functor to give it explicit operand and result types. The host cannot see a device
+// lambda's return type, and CUB would otherwise accumulate in the input's type.
+//
+// The call operator is not `__host__ __device__`. If it were, nvcc would only warn about a
+// host-only functor, and would leave its call out of the kernel.
+//
+// `Checked` stops the linker from merging CUB's kernels from checked and unchecked files.
 template <element Result, element Operand, std::copy_constructible Function,
           bool Checked = CUDASAFE_CHECKED>
 struct typed_functor {
@@ -51,7 +55,7 @@ struct typed_functor {
   template <cuda::std::convertible_to<Operand>... Values>
   __device__ Result operator()([[maybe_unused]] const Values&... values) const {
 #ifdef __CUDA_ARCH__
-    Function copy = function;  // its call operator may not be const
+    Function copy = function;  // Its call operator might not be const.
     return static_cast<Result>(copy(static_cast<Operand>(values)...));
 #else
     __builtin_unreachable();
@@ -59,6 +63,8 @@ struct typed_functor {
   }
 };
 
+// Rejects a result type that is smaller than the input's, or that is an integer for floating-point
+// input. It checks only built-in arithmetic types, so not `__half`.
 template <element In, element Out>
 consteval bool require_wide_result() {
   using from = builtin_number<In>;
@@ -73,7 +79,7 @@ consteval bool require_wide_result() {
   return true;
 }
 
-// CUB has faster code for a plain sum, if it can see one.
+// Passes a plain sum unwrapped, because CUB has faster code for it.
 template <element In, element Out, std::copy_constructible Function>
 CUDASAFE_PER_FILE auto combiner(const Function& function) {
   if constexpr (std::is_same_v<Function, cuda::std::plus<>> && std::is_same_v<In, Out> &&

@@ -1,4 +1,4 @@
-// Makes a managed tensor that refers to our memory as a graph does.
+// Builds a DLPack managed tensor that keeps cudasafe's memory alive until its deleter is called.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ struct exported_tensor {
   owner<> keep_alive = owner<>::make();
 };
 
-// An empty tensor has no memory to ask about.
+// The DLPack device of `address`. An empty tensor has no memory to query, so it gets `fallback`.
 inline DLDevice dlpack_device(const void* address, device fallback, source_line where) {
   if (address == nullptr) return {kDLCUDA, fallback.id()};
   cudaPointerAttributes found{};
@@ -39,7 +39,7 @@ Managed* export_tensor(stream_ref stream, const View& view, source_line where) {
   resource_refs used;
   view_collector{used}(view);
   {
-    // Orders the stream after the memory's first contents.
+    // The submission makes the stream wait for the memory's initialization.
     const submission work(handle_of(stream), used, work_kind::other, where);
     work.refuse_capture("a tensor cannot be exported under capture; export it beforehand");
     used.give_to(*made->keep_alive, -1, where);

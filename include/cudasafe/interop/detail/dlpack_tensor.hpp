@@ -1,7 +1,7 @@
-// Reads and checks a DLTensor.
+// Reads a `DLTensor`, and checks it against a view type.
 #pragma once
 
-// PyTorch and others carry the same header under another path.
+// PyTorch and others ship the same header under another path, so it may already be included.
 #ifndef DLPACK_MAJOR_VERSION
 #include <dlpack/dlpack.h>
 #endif
@@ -14,7 +14,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Version 1.1 added these codes.
+// DLPack 1.1 added these type codes, so older headers lack them.
 inline constexpr std::uint8_t dlpack_float8_e4m3fn = 10;
 inline constexpr std::uint8_t dlpack_float8_e5m2 = 12;
 
@@ -47,7 +47,7 @@ consteval std::uint8_t dlpack_code() {
 template <element T>
 inline constexpr DLDataType dlpack_type{dlpack_code<std::remove_const_t<T>>(), 8 * sizeof(T), 1};
 
-// As NumPy and PyTorch spell it.
+// The dtype's name as NumPy and PyTorch spell it, for error messages.
 CUDASAFE_COLD inline std::string name_of(DLDataType type) {
   const std::string lanes = type.lanes == 1 ? "" : "x" + std::to_string(type.lanes);
   const std::string size = std::to_string(type.bits) + lanes;
@@ -110,7 +110,7 @@ foreign_array<View> read_tensor(const DLTensor& tensor, source_line where) {
   return {static_cast<item*>(first), shape, strides, where};
 }
 
-// After the memory has been found to be a GPU's.
+// Checks that the memory is on the device that the tensor names. `key` comes from borrowing it.
 inline void require_stated_device(const DLTensor& tensor, token key, source_line where) {
   if (!key || tensor.device.device_type != kDLCUDA) return;
   const int device = find_resource(key)->device;

@@ -1,4 +1,4 @@
-// The interface of the owners of multi-dimensional arrays.
+// The members that `device_mdarray` and `dlpack_array` share.
 #pragma once
 
 #include <cudasafe/layout/device_mdspan.hpp>
@@ -11,20 +11,20 @@ class array_base {
   static constexpr std::size_t axes = Extents::rank();
 
  public:
-  /// The elements' type.
+  /// The element type without const.
   using value_type = std::remove_const_t<T>;
-  /// What `view()` gives.
+  /// The type that `view()` returns.
   using view_type = device_mdspan<T, Extents, Layout>;
-  /// What `view()` gives for a const array.
+  /// The type that `view()` returns for a const array.
   using const_view_type = device_mdspan<const T, Extents, Layout>;
 
   /// The number of axes.
   [[nodiscard]] static constexpr std::size_t rank() noexcept { return axes; }
   /// The number of elements along `axis`.
   [[nodiscard]] index64 extent(std::size_t axis) const { return view_.extent(axis); }
-  /// The distance in elements between neighbours along `axis`.
+  /// The distance, in elements, between neighbors along `axis`.
   [[nodiscard]] index64 stride(std::size_t axis) const { return view_.stride(axis); }
-  /// All extents.
+  /// The extents of all axes.
   [[nodiscard]] coords<axes> shape() const noexcept { return view_.shape(); }
   /// The strides of all axes, in elements.
   [[nodiscard]] coords<axes> strides() const noexcept { return view_.strides(); }
@@ -39,13 +39,13 @@ class array_base {
   [[nodiscard]] const_view_type view(source_line where = {}) const& { return checked_view(where); }
   CUDASAFE_TEMPORARY_VIEW view_type view() const&&;
 
-  /// Converts to whatever its view converts to.
+  /// Converts to any view type that `view_type` converts to.
   template <mdspan_view View>
     requires std::convertible_to<view_type, View>
   operator View() & {
     return view(nowhere());
   }
-  /// Converts to whatever its read-only view converts to.
+  /// Converts to any view type that `const_view_type` converts to.
   template <mdspan_view View>
     requires std::convertible_to<const_view_type, View>
   operator View() const& {
@@ -60,7 +60,7 @@ class array_base {
   CUDASAFE_HOST_ACCESS T& operator[](index64) const;
 
  protected:
-  // An owner's constructor makes the two together.
+  // A derived class creates the storage and its view in one function, and passes both here.
   struct parts {
     storage elements;
     view_type view;

@@ -1,4 +1,4 @@
-// The kernels for copies that the copy engine cannot do.
+// The kernels for strided copies that `cudaMemcpy2DAsync` cannot do, or does slowly.
 #pragma once
 
 #include <cudasafe/core/check.hpp>
@@ -11,25 +11,26 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Offsets in words.
+// An offset into the source and one into the destination. They count words, which are the units
+// that the kernel loads and stores.
 struct offset_pair {
   std::int64_t from = 0;
   std::int64_t to = 0;
 };
 
-// Numbers the positions along up to `Rank` axes. The rank is a run-time value, so that one kernel
-// serves every plan.
+// Converts a linear index to source and destination offsets, over up to `Rank` axes. The actual
+// rank is a run-time value, so that one kernel serves every plan.
 template <std::size_t Rank>
 struct axis_walk {
   std::int64_t size = 1;
   int rank = 0;
   offset_pair max_offset;
-  bool small = true;  // whether 32 bits hold every number and offset
+  bool small = true;  // Whether every index and offset fits in 32 bits.
   divisor<std::uint32_t> narrow_extent[Rank];
   divisor<std::uint64_t> wide_extent[Rank];
   offset_pair stride[Rank];
 
-  // Call it for the fastest axis first.
+  // Adds an axis. Add the fastest-varying axis first.
   void add(std::int64_t extent, offset_pair step) {
     if (fits<std::int32_t>(extent))
       narrow_extent[rank] = divisor<std::uint32_t>(static_cast<std::uint32_t>(extent));
@@ -41,8 +42,9 @@ struct axis_walk {
     small = fits<std::int32_t>(max(size, max(max_offset.from, max_offset.to)));
   }
 
-  // Finds `Count` positions that lie `apart`, all in one pass over the axes, so that no branch
-  // comes between their loads. Those past the end repeat the last.
+  // Computes the offsets of `Count` indices that are `spacing` apart, and passes them to `use`. One
+  // pass over the axes handles all of them, so that no branch separates their loads. Indices past
+  // the end are clamped to the last one.
   template <int Count, class Use>
   __device__ __forceinline__ void locate(std::int64_t first, int spacing, Use use) const {
     if (small) {
@@ -78,6 +80,7 @@ struct axis_walk {
 
 inline constexpr int copy_threads = 256;
 
+// The number of loads that a thread issues before its first store.
 template <element Word>
 inline constexpr int words_in_flight = sizeof(Word) == 16 ? 4 : 8;
 
@@ -92,7 +95,7 @@ static __global__ void __launch_bounds__(copy_threads)
     walk.template locate<count>(first, copy_threads, [&](const auto& sources, const auto& targets) {
       Word words[count];
       for (int i = 0; i < count; ++i) words[i] = from[sources[i]];
-      // Past the end, threads write the last word again, which is cheaper than a test.
+      // Threads past the end write the last word again, which is cheaper than a bounds check.
       for (int i = 0; i < count; ++i) to[targets[i]] = words[i];
     });
   }
@@ -101,8 +104,9 @@ static __global__ void __launch_bounds__(copy_threads)
 template <element Word>
 inline constexpr int tile_side = sizeof(Word) <= 4 ? 64 : 32;
 
-// Each block takes tiles of a plane: it reads along `read`, the source's fastest axis, and writes
-// along `write`, the destination's. `planes` numbers the positions along all other axes.
+// Transposes tiles through shared memory, so that both loads and stores are coalesced. A block
+// loads along `read`, the source's fastest axis, and stores along `write`, the destination's.
+// `planes` covers all the other axes.
 template <element Word, std::size_t Rank>
 static __global__ void __launch_bounds__(copy_threads)
     transpose_kernel(const Word* __restrict__ from, Word* __restrict__ to, const copy_axis read,
@@ -146,7 +150,7 @@ static __global__ void __launch_bounds__(copy_threads)
   }
 }
 
-// The arguments must have the very types of the kernel's parameters.
+// The arguments are passed by address, so their types must match the kernel's parameters exactly.
 template <auto Kernel, class... Parameters>
   requires std::same_as<decltype(Kernel), void (*)(Parameters...)>
 cudaError_t launch_copy(cudaStream_t stream, source_line where, index64 blocks,
@@ -168,7 +172,8 @@ cudaError_t copy_words(cudaStream_t stream, const void* source, void* target, co
   for (auto axis = plan.axes.rbegin(); axis != plan.axes.rend(); ++axis)
     axes.push_back({axis->extent, axis->from / Bytes, axis->to / Bytes});
 
-  // Tiles pay when the two sides run along different axes, and both are long enough to fill them.
+  // Tiling helps when the source and destination have different fastest axes, and both axes are
+  // long enough to fill a good part of a tile.
   constexpr int side = tile_side<word>;
   const auto fastest = std::ranges::min_element(
       axes, {}, [](const copy_axis& axis) { return axis.from == 0 ? INT64_MAX : axis.from; });
@@ -191,12 +196,13 @@ cudaError_t copy_words(cudaStream_t stream, const void* source, void* target, co
       divisor<std::uint64_t>(write_tiles), tiles.value(), walk);
 }
 
-// Only the element's own alignment and 16 bytes are tried, to keep the number of kernels down.
+// The word size is either 16 bytes or the element's alignment, which limits the number of kernels.
 template <element T, std::size_t Rank>
 cudaError_t copy_by_kernel(cudaStream_t stream, const void* from, void* to, const copy_plan& plan,
                            source_line where) {
   constexpr std::int64_t natural = alignof(T) < 16 ? alignof(T) : 16;
-  // A view's axes, and one for the words of an element, rounded up so that ranks share kernels.
+  // The view's axes, plus one for the words within an element. It is at least 6, so that views of
+  // low rank share the same kernels.
   constexpr std::size_t axes = Rank < 6 ? 6 : Rank + 1;
   return plan.word_bytes(from, to) == 16 ? copy_words<16, axes>(stream, from, to, plan, where)
                                          : copy_words<natural, axes>(stream, from, to, plan, where);

@@ -1,4 +1,4 @@
-// Reduces a copy between two layouts to as few axes as possible.
+// Simplifies a copy between two layouts, by merging its axes into as few as possible.
 #pragma once
 
 #include <algorithm>
@@ -8,15 +8,15 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Strides are in bytes.
+// One axis of a copy. `from` and `to` are the source's and the destination's strides, in bytes.
 struct copy_axis {
   std::int64_t extent;
   std::int64_t from;
   std::int64_t to;
 };
 
-// Copy `run` consecutive bytes at each position along `axes`, which go from the destination's
-// largest stride to its smallest.
+// The plan is to copy `run` contiguous bytes at each position along `axes`. The axes are sorted by
+// the destination's stride, largest first.
 struct copy_plan {
   std::vector<copy_axis> axes;
   std::int64_t run;
@@ -32,14 +32,14 @@ struct copy_plan {
     simplify();
   }
 
-  // Whether a two-dimensional memcpy can express it.
+  // Whether `cudaMemcpy2DAsync` can do this copy.
   [[nodiscard]] bool is_pitched() const noexcept {
     constexpr std::int64_t max_pitch = INT32_MAX;
     return axes.size() == 1 && std::min(axes[0].from, axes[0].to) >= run &&
            std::max(axes[0].from, axes[0].to) <= max_pitch;
   }
 
-  // The widest word, up to 16 bytes, that all addresses are aligned for.
+  // The widest load, up to 16 bytes, for which every address of the copy is aligned.
   [[nodiscard]] std::int64_t word_bytes(const void* from, const void* to) const noexcept {
     std::int64_t bits =
         16 | run | reinterpret_cast<std::intptr_t>(from) | reinterpret_cast<std::intptr_t>(to);

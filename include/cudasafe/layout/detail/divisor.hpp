@@ -1,4 +1,4 @@
-// Exact division by a number known in advance, as a multiplication and a shift.
+// Exact division by a divisor that is known in advance, using a multiply and a shift.
 #pragma once
 
 #include <concepts>
@@ -23,9 +23,11 @@ CUDASAFE_HOST_DEVICE inline std::uint64_t high_product(std::uint64_t a, std::uin
 #endif
 }
 
-// For words of W bits, dividends below 2^(W-1), and divisors from 1 to 2^(W-1). With s = ceil(log2
-// d) and m = floor(2^(W-1+s) / d) + 1, the product n * m / 2^(W-1+s) exceeds n / d by less than
-// 1 / d, too little to reach the next integer. The spare top bit is what lets m fit a word.
+// For words of W bits, this is exact for dividends n below 2^(W-1) and divisors d from 1 to
+// 2^(W-1).
+// Let s = ceil(log2 d) and m = floor(2^(W-1+s) / d) + 1. Then n * m / 2^(W-1+s) exceeds n / d by
+// less than 1 / d, which is too little to reach the next integer. Leaving the top bit of n unused
+// is what lets m fit in one word.
 template <std::unsigned_integral Word>
 class divisor {
  public:

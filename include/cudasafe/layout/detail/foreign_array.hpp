@@ -1,4 +1,4 @@
-// Checks another library's shape and strides against one of our view types.
+// Checks that another library's shape and strides can be represented by a `device_mdspan` type.
 #pragma once
 
 #include <cudasafe/layout/device_mdspan.hpp>
@@ -23,7 +23,7 @@ class foreign_array {
     const coords<rank> dense =
         dense_strides<std::conditional_t<dense_layout<layout>, layout, row_major>>(shape);
     for (std::size_t axis = 0; axis != rank; ++axis) {
-      // Libraries put anything in a stride that is never taken.
+      // Other libraries put arbitrary values in strides that are never used, so replace those.
       if (span_size_ == 0 || shape[axis] == 1) strides_[axis] = dense[axis];
       const bool fixed =
           dense_layout<layout> || (std::is_same_v<layout, pitched> && axis + 1 == rank);
@@ -37,7 +37,7 @@ class foreign_array {
   }
 
   [[nodiscard]] item* data() const noexcept { return data_; }
-  // The elements from the first to the last, gaps included.
+  // The number of elements from the first to the last, including any gaps.
   [[nodiscard]] index64 span_size() const noexcept { return span_size_; }
 
   [[nodiscard]] View view(token key) const noexcept {

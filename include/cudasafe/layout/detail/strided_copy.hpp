@@ -1,4 +1,5 @@
-// Copies between two arrays with any strides, on the device or the host.
+// Chooses how to copy between two strided arrays: by memcpy, by a kernel, or through a staging
+// buffer.
 #pragma once
 
 #include <cstring>
@@ -8,7 +9,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Strides are in elements.
+// The source or destination of a copy. The strides count elements. `foreign_host` means host memory
+// that cudasafe does not own.
 template <std::size_t Rank>
 struct strided_end {
   void* address;
@@ -47,7 +49,7 @@ class strided_copy {
            where_);
     if (from.address == to.address)
       fail("the ends of a copy must not overlap", {{"elements", volume(shape_)}}, where_);
-    // The copy engine pays a fixed cost for each row.
+    // The copy engine has a fixed cost for each row, so a kernel is faster for short rows.
     constexpr std::int64_t min_memcpy_row_bytes = 512;
     const bool use_memcpy_2d = plan.is_pitched() && plan.run >= min_memcpy_row_bytes;
     if (with_host && !use_memcpy_2d) {
@@ -84,7 +86,8 @@ class strided_copy {
     if (with_host) stream_.synchronize(where_);
   }
 
-  // The GPU rearranges, since it is faster at it. The host only closes the gaps in its own array.
+  // Copies to or from the host through a dense device buffer. The GPU reorders the axes, because it
+  // is faster at that. The host only packs or unpacks its own array, if that has gaps.
   void through_staging(const strided_end<Rank>& from, const strided_end<Rank>& to) const {
     if (stream_.capturing(where_)) fail(CUDASAFE_PAGEABLE_RULE, {}, where_);
     const strided_end<Rank>& on_host = from.foreign_host ? from : to;
@@ -114,7 +117,7 @@ class strided_copy {
     }
   }
 
-  // Dense strides that order the axes as `strides` does.
+  // The strides of a dense array whose axes are in the same memory order as those of `strides`.
   [[nodiscard]] coords<Rank> dense_like(const coords<Rank>& strides) const {
     coords<Rank> dense;
     for (std::size_t axis = 0; axis != Rank; ++axis) {
