@@ -1,4 +1,5 @@
-// Hopper's Tensor Memory Accelerator. Maps can be built anywhere; kernels need sm_90 or later.
+// Asynchronous tile copies with Hopper's Tensor Memory Accelerator (TMA). A plain C++ file can
+// build tensor maps. Kernels that use them must be compiled for sm_90 or later.
 #pragma once
 
 #include <cudasafe/launch.hpp>

@@ -1,4 +1,5 @@
-// Hopper's tensor cores, fed straight from TMA tiles. Kernels that multiply need sm_90a.
+// Matrix multiplication on Hopper's tensor cores (wgmma), with TMA tiles as operands. Kernels that
+// use it must be compiled for sm_90a.
 #pragma once
 
 #include <cudasafe/tma.hpp>

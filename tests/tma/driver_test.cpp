@@ -1,4 +1,4 @@
-// Compares our rules with the driver's, on random descriptions.
+// Compares the library's tensor map rules with the driver's, on random descriptions.
 #include <cuda.h>
 #include <cuda_bf16.h>
 
@@ -18,7 +18,8 @@ static_assert(detail::map_data_type<float> == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 &&
               detail::map_data_type<long> == CU_TENSOR_MAP_DATA_TYPE_INT64);
 static_assert(detail::map_swizzle(cs::tma::swizzle::bytes64) == CU_TENSOR_MAP_SWIZZLE_64B);
 
-// What we refuse although the driver may encode it, because the GPU faults or corrupts memory.
+// The library refuses these although the driver may encode them, because the GPU would fault or
+// corrupt memory.
 constexpr const char* hardware_rules[] = {
     "at most 2^31 elements",       // illegal instruction
     "2^31 pixels or more",         // a start coordinate would overflow
@@ -28,7 +29,7 @@ constexpr const char* hardware_rules[] = {
 };
 
 struct random_case {
-  random_case(std::mt19937_64& source, const char* base) : random(source), stand_in(base) {
+  random_case(std::mt19937_64& source, const char* base) : random(source), placeholder(base) {
     im2col = below(2) == 0;
     writable = !im2col && below(3) == 0;
     tensor.rank = im2col ? 3 + below(3) : 1 + below(5);
@@ -63,12 +64,12 @@ struct random_case {
     detail::map_description map = detail::describe_tensor(tensor, writable, {});
     for (std::size_t axis = 1; im2col && axis + 1 < tensor.rank; ++axis)
       detail::describe_window(map, tensor, axis, windows[axis], {});
-    if (tensor.empty()) map.address = stand_in;
+    if (tensor.empty()) map.address = placeholder;
     add_tile(map);
     return map;
   }
 
-  // The same description, with no check.
+  // Returns the same description without the library's checks.
   [[nodiscard]] detail::map_description unchecked() const {
     detail::map_description map{.rank = static_cast<unsigned>(tensor.rank),
                                 .address = tensor.address};
@@ -88,10 +89,10 @@ struct random_case {
   }
 
   std::mt19937_64& random;
-  const char* stand_in;
+  const char* placeholder;
   bool im2col;
   bool writable;
-  detail::tensor_facts tensor;
+  detail::tensor_info tensor;
   detail::window_axis windows[5] = {};
 };
 

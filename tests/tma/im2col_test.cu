@@ -1,3 +1,4 @@
+// Tests im2col loads against a host reference, on random convolutions.
 #include "reference.hpp"
 
 namespace {

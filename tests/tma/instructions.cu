@@ -1,4 +1,5 @@
-// Every kind of plain load, through a barrier and a pipeline. check_instructions.sh reads the code.
+// Issues every kind of load except multicast, through a barrier and through a pipeline.
+// check_instructions.sh inspects the generated code.
 #include <cudasafe/tma.hpp>
 
 namespace cs = cudasafe;

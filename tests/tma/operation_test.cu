@@ -1,4 +1,4 @@
-// Reductions, bulk copies, arrays of maps, sub-tiles and store pipelines.
+// Tests reductions, bulk copies, arrays of maps, sub-tiles and store pipelines.
 #include <optional>
 
 #include "reference.hpp"
@@ -33,8 +33,7 @@ void check_reduction(Combine combine) {
   CHECK(cs::to_host(stream, all.subspan(0, 256)) == expected);
 }
 
-// Two loads on one wait, a barrier that is used again, and a load of what the block has just
-// stored.
+// Waits once for two loads, and then reuses the barrier to load what the block has just stored.
 __global__ void bulk_twice(cs::device_span<const int> in, cs::device_span<int> middle,
                            cs::device_span<int> out) {
   __shared__ tma::tile<int, cs::extents<512>> tiles[2];
@@ -70,7 +69,8 @@ __global__ void last_tiles(const __grid_constant__ group given, cs::device_span<
   dump_through(map, out.subspan(cs::block_index() * 256, 256));
 }
 
-// Bitwise reductions on a signed 64-bit map in global memory, beside a min that needs the sign.
+// Uses signed 64-bit maps in global memory for a bitwise reduction, which needs the unsigned
+// encoding, and for a min, which needs the signed one.
 __global__ void flip_then_cap(tma::map_span<tma::store_map<small_tile<long long>>> maps,
                               cs::device_span<const long long> in) {
   __shared__ tma::store_stages<1, small_tile<long long>> stages;
@@ -85,8 +85,8 @@ __global__ void flip_then_cap(tma::map_span<tma::store_map<small_tile<long long>
   }
 }
 
-// Three barriers a round on one state: one that loads nothing, and two whose lives overlap. Half of
-// the threads leave the last wait to the destructor.
+// Each iteration constructs three barriers on one state: one that loads nothing, and two whose
+// lifetimes overlap. In half of the threads, only the destructor waits for the last load.
 __global__ void remake_barriers(const __grid_constant__ int_map map, cs::device_span<int> out) {
   __shared__ small_tile<int> tile;
   __shared__ tma::barrier_state state;

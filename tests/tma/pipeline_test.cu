@@ -1,4 +1,4 @@
-// Pipelines under random delays on both sides.
+// Tests pipelines, with random delays in both the producer and the consumers.
 #include "reference.hpp"
 
 namespace {
@@ -8,14 +8,15 @@ using second_tile = tma::tile<unsigned, cs::extents<32, 8>>;
 constexpr int consumer_warps = 3;
 constexpr int most_trips = 40;
 
-__device__ void dawdle(unsigned salt) {
+__device__ void random_delay(unsigned salt) {
   const unsigned hash =
       (salt + 977 * tma::warp_index() + 131 * (blockIdx.x + 7 * blockIdx.y)) * 2654435761U;
   if (hash >> 30 == 0) __nanosleep(hash >> 16 & 4095);
 }
 
-// Each warp's checksum depends on every element, its place and its trip. Block (x, y) reads column
-// y of the first tensor and column x of the second, so that a cluster can share both.
+// Each warp's checksum depends on the value, position and iteration of every element. Block (x, y)
+// reads tile column y of the first tensor and tile column x of the second, so that a cluster can
+// multicast both.
 template <std::size_t Stages, class FirstMap, class SecondMap, bool Clustered>
 __global__ void checksum(const __grid_constant__ FirstMap first,
                          const __grid_constant__ SecondMap second, int trips,
@@ -31,7 +32,7 @@ __global__ void checksum(const __grid_constant__ FirstMap first,
   if (tma::warp_index() == consumer_warps) {
     pipeline.produce([&](auto& producer) {
       for (int trip = 0; trip < trips; ++trip) {
-        dawdle(trip);
+        random_delay(trip);
         producer.load(tma::tile_at(first, {trip, blockIdx.y}),
                       tma::tile_at(second, {trip, blockIdx.x}));
       }
@@ -42,7 +43,7 @@ __global__ void checksum(const __grid_constant__ FirstMap first,
   unsigned sum = 0;
   for (int trip = 0; trip < trips; ++trip) {
     const auto stage = consumer.wait();
-    dawdle(trip);
+    random_delay(trip);
     for (unsigned i = threadIdx.x % 32; i < 512; i += 32) {
       sum += (element_of(stage.template tile<0>(), i) +
               3 * element_of(stage.template tile<1>(), i % 256)) *
@@ -89,7 +90,7 @@ void check_pipeline() {
 
 using window_map = tma::tensor_map<tma::im2col, second_tile, 3, tma::multicast<2>>;
 
-// One warp plays both roles.
+// One warp is both the producer and the consumer.
 __global__ void share_pixels(const __grid_constant__ window_map map,
                              cs::device_span<unsigned> out) {
   __shared__ tma::stages<1, second_tile> stages;
@@ -104,7 +105,8 @@ __global__ void share_pixels(const __grid_constant__ window_map map,
 
 using shared_map = tma::tensor_map<tma::tiled, second_tile, 2, tma::multicast<2>>;
 
-// Round `trips` loads that many tiles, so each pipeline leaves its barriers in other phases.
+// Each round loads one more tile than the last, so successive pipelines leave their mbarriers in
+// different phases.
 __global__ void remake_pipelines(const __grid_constant__ shared_map map, int rounds,
                                  cs::device_span<unsigned> out) {
   __shared__ tma::stages<2, second_tile> stages;
@@ -119,7 +121,7 @@ __global__ void remake_pipelines(const __grid_constant__ shared_map map, int rou
     auto consumer = pipeline.make_consumer();
     for (int i = first; i < first + trips; ++i) {
       const auto stage = consumer.wait();
-      dawdle(i);
+      random_delay(i);
       out[(index64{i} * 2 + blockIdx.x) * 32 + threadIdx.x] = stage.tile()(threadIdx.x, i % 8);
     }
   }

@@ -1,4 +1,5 @@
-// A host tensor with padded rows and guard elements, and what a tiled transfer does to it.
+// The host reference for TMA transfers: a tensor with padded rows and guard elements, and helpers
+// that address a tile by a flat index.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -31,7 +32,7 @@ struct padded_tensor {
     return cs::as_mdspan(buffer.subspan(guard, buffer.size() - 2 * guard), shape, strides);
   }
 
-  // Null outside the tensor.
+  // Returns null for a position outside the tensor.
   T* at(const cs::coords<Rank>& position) {
     index64 offset = guard;
     for (std::size_t axis = 0; axis < Rank; ++axis) {
@@ -58,7 +59,7 @@ CUDASAFE_HOST_DEVICE constexpr int size_of() {
   return size;
 }
 
-// The tile's `number`th position in row-major order.
+// Returns the coordinates of the tile's `number`th element in row-major order.
 template <class Tile>
 CUDASAFE_HOST_DEVICE auto position_in(int number) {
   cs::coords<Tile::extents_type::rank()> position;
@@ -79,7 +80,8 @@ __device__ auto& element_of(const View& view, index64 number) {
                     std::make_index_sequence<View::extents_type::rank()>{});
 }
 
-// Poisons a tile, loads `source` into it, and copies it out in row-major order.
+// Fills a tile with the old contents of `out`, so that a missing load shows. Then loads `source`
+// into it, and copies it to `out` in row-major order.
 template <class Tile, class Region>
 __device__ void load_and_dump(Tile& tile, const Region& source,
                               cs::device_span<typename Tile::value_type> out) {

@@ -76,12 +76,12 @@ TEST_CASE("a convolution's geometry is checked") {
                 window_map(tensor({1, 2, 2, 8}, {32, 16, 8, 1}), {.filter = {3, 3}}));
 }
 
-TEST_CASE("the Blackwell remedy touches only small sparse tensors, and only there") {
+TEST_CASE("the Blackwell workaround touches only small sparse tensors, and only there") {
   const auto cleared = [](index64 rows, index64 pitch, int capability) {
-    const cs::detail::tensor_facts facts{origin, 2, 4, {rows, 8}, {pitch, 1}};
+    const cs::detail::tensor_info info{origin, 2, 4, {rows, 8}, {pitch, 1}};
     cs::detail::encoded_map map{{~0UL, ~0UL}};
-    cs::detail::apply_blackwell_remedy(map, cs::detail::describe_tensor(facts, false, {}),
-                                       capability);
+    cs::detail::apply_blackwell_workaround(map, cs::detail::describe_tensor(info, false, {}),
+                                           capability);
     return ~map.words[1];
   };
   CHECK(cleared(8, 16, 100) == 1UL << 21);

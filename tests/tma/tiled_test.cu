@@ -1,4 +1,5 @@
-// Tiled loads and stores over ranks, types, swizzles and edges.
+// Tests tiled loads and stores for each rank, element type and swizzle, and at the edges of
+// tensors.
 #include <array>
 
 #include "reference.hpp"
@@ -82,7 +83,7 @@ __global__ void double_last(const __grid_constant__ Map map, cs::device_span<uns
   load_and_dump(tile, tma::tile_at(map, last), values);
 }
 
-// The tile is two boxes along its first axis, and the second would start beyond 2^31.
+// The tile is split into two boxes along its first axis, and the second would start beyond 2^31.
 template <class Tile>
 void check_last_tile(const cs::coords<Tile::rank()>& shape) {
   constexpr int row = size_of<Tile>() / Tile::extent(0);

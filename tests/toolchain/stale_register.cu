@@ -8,7 +8,7 @@
 //
 //   LEA.HI.X R13, R0, R11.reuse, ...  // R11 is the high word, and goes to the operand reuse cache
 //   MOV R11, R10                      // now R11 is the low word
-//   LEA R11, R0, R11, 0xa             // sometimes gets the high word all the same
+//   LEA R11, R0, R11, 0xa             // sometimes still reads the high word
 //
 // The high word changes from run to run, and so does the misalignment that is reported. The kernel
 // fails sooner under compute-sanitizer. Small edits change the schedule, and hide the fault.
@@ -21,7 +21,7 @@
 namespace ptx = cuda::ptx;
 
 constexpr int stage_count = 2;
-constexpr bool verify = false;  // Even this dead code shapes the schedule.
+constexpr bool verify = false;  // Even this dead code affects instruction scheduling.
 
 template <int Bytes, int Alignment>
 struct alignas(Alignment) tile {
@@ -100,7 +100,7 @@ __device__ __forceinline__ void load(unsigned target, const CUtensorMap* map, un
       : "memory");
 }
 
-__device__ void dawdle(unsigned salt) {
+__device__ void random_delay(unsigned salt) {
   const unsigned hash = (salt + 977 * (threadIdx.x / 32) + 131 * blockIdx.x) * 2654435761U;
   if (hash >> 30 == 0) __nanosleep(hash >> 16 & 4095);
 }
@@ -119,13 +119,13 @@ __global__ void stream_tiles(const __grid_constant__ CUtensorMap first,
   __syncthreads();
   unsigned stage = 0;
   unsigned phase = 0;
-  stages& shared = storage;  // Through a reference, the test for null stays.
+  stages& shared = storage;  // The reference keeps the null test from being optimized out.
   if (threadIdx.x / 32 == 3) {
     if (!elect()) return;
     if (const unsigned found = atomicAdd(zero, 0U))
       report("not zero", "next", found + 1, "warp", 3);
     for (int trip = 0; trip < trips; ++trip) {
-      dawdle(trip);
+      random_delay(trip);
       const auto first_y = static_cast<int>(trip * 16LL);
       const auto first_x = static_cast<int>(blockIdx.y * 32LL);
       const auto second_y = static_cast<int>(trip * 32LL);
@@ -153,7 +153,7 @@ __global__ void stream_tiles(const __grid_constant__ CUtensorMap first,
   }
   for (int trip = 0; trip < trips; ++trip) {
     wait(storage.full[stage], phase, stage);
-    dawdle(trip);
+    random_delay(trip);
     if (verify) {
       unsigned sum = 0;
       for (unsigned i = threadIdx.x % 32; i < 512; i += 32)

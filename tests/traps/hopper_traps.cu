@@ -1,3 +1,5 @@
+// Tests the device checks of the TMA and wgmma modules. Each case must trap with the report that
+// its name matches.
 #define CUDASAFE_WAIT_SECONDS 1
 #include <cudasafe/wgmma.hpp>
 

@@ -1,4 +1,5 @@
-// Every form of the instruction. Inputs are small integers, so results are exact.
+// Tests every form of the wgmma instruction. The inputs are small integers, so the results are
+// exact.
 #include <cudasafe/wgmma.hpp>
 
 #include "tma/reference.hpp"
@@ -33,7 +34,7 @@ std::vector<float> product_of(const matrix& a, const matrix& b, float times) {
   return c;
 }
 
-// Launches `kernel(a, b, c)`, which should give the top left (m, n) of `times` a * b.
+// Launches `kernel(a, b, c, extra...)`, and checks that the (m, n) matrix `c` is `times` * a * b.
 template <class Kernel, class... Extra>
 void check_product(Kernel kernel, int m, int n, int k, float times, Extra... extra) {
   const cs::stream stream;
@@ -105,7 +106,8 @@ void check_form() {
                 cs::shared<operands<A, B, M, N, K, AForm, BForm>>());
 }
 
-// Quarters of A by rows and along K, and of B along K and by half-panels, with two in flight.
+// Multiplies sub-tiles: A is split by rows and along K, and B along K and into half-panels. Two
+// accumulators have multiplies in flight at once.
 __global__ void by_slices(numbers a, numbers b, results c) {
   __shared__ tma::swizzled_tile<bf16, 128, 128> a_tile;
   __shared__ tma::swizzled_tile<bf16, 128, 64> b_tile;
@@ -125,8 +127,8 @@ __global__ void by_slices(numbers a, numbers b, results c) {
   }
 }
 
-// A goes through an accumulator, then a register operand. Then it goes through a tile, in two
-// parts.
+// Puts A in an accumulator, and multiplies it twice: first as a register operand, and then from a
+// tile that it is stored to in two parts.
 template <class T>
 __global__ void through_conversions(numbers a, numbers b, results c) {
   __shared__ tma::swizzled_tile<T, 64, 64> a_tile;
@@ -144,7 +146,8 @@ __global__ void through_conversions(numbers a, numbers b, results c) {
   get(sum, c);
 }
 
-// The same expression of the elements after each of three multiplies: 1 + 2 + 3 products in all.
+// Evaluates the same expression of the elements after each of three multiplies, which ptxas must
+// not merge. The result is 1 + 2 + 3 times the product.
 __global__ void running_sums(numbers a, numbers b, results c, float zero) {
   __shared__ tma::swizzled_tile<bf16, 64, 16> a_tile;
   __shared__ tma::swizzled_tile<bf16, 8, 16> b_tile;
@@ -166,8 +169,9 @@ __global__ void running_sums(numbers a, numbers b, results c, float zero) {
   });
 }
 
-// Each row, less its own sum, through a store whose width is an odd number of octets.
-__global__ void centre_rows(numbers in, results out) {
+// Subtracts from each element its row's sum and row number. The store's width is an odd multiple of
+// 8 columns, so it needs both forms of stmatrix.
+__global__ void center_rows(numbers in, results out) {
   __shared__ tma::swizzled_tile<__half, 128, 24> tile;
   wgmma::warpgroup group;
   wgmma::accumulator<128, 24> values(group);
@@ -223,7 +227,7 @@ TEST_CASE("rows reduce, and their values come back to their elements") {
   const cs::stream stream;
   const matrix in(stream, 128, 24, 3);
   cs::device_mdarray<float, cs::dims<2>> out(stream, {128, 24}, NAN);
-  cs::launch(stream, one_block, centre_rows, in.device, out);
+  cs::launch(stream, one_block, center_rows, in.device, out);
   std::vector<float> expected = in.host;
   for (int row = 0; row < 128; ++row) {
     const auto first = in.host.begin() + index64{row} * 24;
@@ -238,7 +242,8 @@ namespace {
 using square = tma::swizzled_tile<bf16, 64, 64>;
 using square_map = tma::tensor_map<tma::tiled, square>;
 
-// When ordinary stores write A: before each main loop, or in its `pick`, to a tile or to the stage.
+// Says when threads write A: before each main loop, or inside its `pick`, either to a separate tile
+// or to the stage.
 enum class written : std::uint8_t { before, by_other_warpgroup, in_pick, in_stage };
 
 __host__ __device__ constexpr float factor_in(int step) { return static_cast<float>(step % 7); }
@@ -260,7 +265,7 @@ __global__ void __launch_bounds__(288)
   constexpr bool helped = When == written::by_other_warpgroup;
   if (!helped && tma::warp_index() >= 4) return;
   const tma::team team = tma::team::warps(0, helped ? 8 : 4);
-  // Down the columns, so that bank conflicts keep the stores in flight for longer.
+  // Threads write down the columns, so that bank conflicts keep the stores in flight for longer.
   const unsigned row = 63 - threadIdx.x % 64;
   const unsigned first = threadIdx.x / 64 % 2 * 32;
   float values[32];
@@ -342,7 +347,7 @@ __global__ void long_sum(numbers a, numbers b, results c, int times) {
 
 }  // namespace
 
-// Only an unchecked build is fast enough to lose these races.
+// A missing fence shows only in an unchecked build, because device checks slow the kernel too much.
 TEST_CASE("the main loop sees operands that threads wrote") {
   using enum written;
   check_rewritten(before, rewrite_operand<before>);
@@ -366,22 +371,43 @@ TEST_CASE("multiply adds fp8 products in float, and start to 14 bits" * UNSANITI
 
 namespace {
 
-__global__ void count_tiles(const __grid_constant__ wgmma::tile_order order,
+__global__ void count_tiles(const __grid_constant__ wgmma::tile_scheduler scheduler,
                             cs::device_mdspan<int, cs::dims<2>> visits) {
-  for (const auto [i, j] : order) {
+  for (const auto [i, j] : scheduler) {
     if (i < visits.extent(0) && j < visits.extent(1)) atomicAdd(&visits(i, j), 1);
   }
 }
 
+// Counts the threads that run each role. It uses the British spellings, which must keep working.
+__global__ void __launch_bounds__(wgmma::specialised_threads<1>, 1)
+    count_roles(cs::device_span<int> threads) {
+  wgmma::specialise<1>([&] { atomicAdd(&threads[0], 1); },
+                       [&](wgmma::warpgroup& /*group*/) { atomicAdd(&threads[1], 1); });
+}
+
+struct derived_order : wgmma::tile_order {
+  using tile_order::tile_order;
+};
+static_assert(std::is_same_v<wgmma::tile_order, wgmma::tile_scheduler> &&
+              std::is_constructible_v<derived_order, cs::coords<2>>);
+
 }  // namespace
 
-TEST_CASE("a tile order deals each tile once") {
+TEST_CASE("specialise runs one producer warp and whole consumer warpgroups") {
+  const cs::stream stream;
+  cs::device_buffer<int> threads(stream, 2, 0);
+  cs::launch(stream, {cs::blocks{1}, cs::threads{wgmma::specialized_threads<1>}}, count_roles,
+             threads);
+  CHECK(cs::to_host(stream, threads) == std::vector{32, 128});
+}
+
+TEST_CASE("a tile scheduler assigns each tile once") {
   const cs::stream stream;
   for (const cs::coords<2> tiles : {cs::coords{1, 1}, cs::coords{37, 5}, cs::coords{301, 77}}) {
     for (const cs::coords<2> cluster : {cs::coords{1, 1}, cs::coords{2, 1}, cs::coords{2, 4}}) {
       cs::device_mdarray<int, cs::dims<2>> visits(stream, tiles, 0);
-      const wgmma::tile_order order(tiles, cluster);
-      cs::launch(stream, order.grid(cs::threads{1}), count_tiles, order, visits);
+      const wgmma::tile_scheduler scheduler(tiles, cluster);
+      cs::launch(stream, scheduler.grid(cs::threads{1}), count_tiles, scheduler, visits);
       CHECK(all_equal(cs::to_host(stream, visits), 1));
     }
   }

@@ -1,4 +1,4 @@
-// Tensor maps in global memory, for kernels that pick among many tensors.
+// Arrays of tensor maps in global memory, for kernels that choose among many tensors.
 #pragma once
 
 #include <cuda/ptx>
@@ -12,16 +12,17 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 template <map_type Map>
 class map_span {
  public:
-  /// No maps.
+  /// Creates an empty span.
   map_span() = default;
 
   /// The number of maps.
   [[nodiscard]] CUDASAFE_HOST_DEVICE index64 size() const noexcept { return inside_.size(); }
 
-  /// The map numbered `index`, for the calling thread to use.
+  /// Returns the map at `index`, after the tensormap proxy fence that TMA needs. The fence covers
+  /// only the calling thread, so do not pass the result to another thread.
   __device__ map_ref<Map> operator[](index64 index) const {
     const Map* map = &inside_[index];
-    // TMA caches maps by address, and this address may have held another.
+    // TMA caches tensor maps by address, and this address may have held a different map before.
     for (const detail::encoded_map& encoded : detail::access::inside(*map).encoded) {
       cuda::ptx::fence_proxy_tensormap_generic(cuda::ptx::sem_acquire, cuda::ptx::scope_sys,
                                                &encoded, cuda::ptx::n32_t<128>{});
@@ -40,7 +41,14 @@ class map_span {
 template <map_type Map>
 class map_array {
  public:
-  /// Uploads `maps`.
+  /// Copies `maps` to device memory on `stream`.
+  ///
+  /// @throws usage_error if the tensor of one of the maps has been destroyed.
+  /// @throws cuda_error if the allocation or the copy fails.
+  ///
+  /// ```cpp
+  /// const tma::map_array<map> array(stream, maps);
+  /// ```
   map_array(stream_ref stream, std::span<const Map> maps, source_line where = {})
       : maps_(to_device(stream, maps, where)) {}
   CUDASAFE_PAGEABLE_CAPTURE map_array(const recorder&, std::span<const Map>);
@@ -49,7 +57,7 @@ class map_array {
   /// The number of maps.
   [[nodiscard]] index64 size() const noexcept { return maps_.size(); }
 
-  /// The view for kernels.
+  /// Returns the view that a kernel takes. A launch also converts the array to it implicitly.
   [[nodiscard]] map_span<Map> view(source_line where = {}) const& {
     return detail::access::make<map_span<Map>>(maps_.view(where));
   }

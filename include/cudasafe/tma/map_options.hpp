@@ -6,38 +6,42 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Load mode: a box of the tensor.
+/// The tiled load mode, which copies a rectangular box of the tensor.
 struct tiled {};
 
-/// Load mode: for one filter tap, the input pixel under each of a run of output pixels. The tensor
-/// is (N, spatial axes..., C), and the tile is (pixels, channels).
+/// The im2col load mode, for convolutions. For a range of output pixels, it gathers the input
+/// pixels that one filter tap reads. The tensor is (N, spatial axes..., C), and the tile is
+/// (pixels, channels).
 struct im2col {};
 
-/// `tiled` or `im2col`.
+/// Satisfied by `tiled` and `im2col`.
 template <class T>
 concept load_mode = detail::one_of<T, tiled, im2col>;
 
-/// Tiled option: which of the tensor's axes the tile's axes lie along. By default, the last ones.
+/// An option of tiled maps that names the tensor axis for each tile axis. The axes must be in
+/// increasing order, and end with the tensor's last. By default, they are the tensor's last axes.
 template <std::size_t... Axis>
 struct axes {};
 
-/// Tiled option: along each tile axis, takes every `Step`th element. From 1 to 8, and the last
-/// is 1.
+/// An option of tiled maps that copies only every `Step`th element along each tile axis. The driver
+/// calls these `elementStrides`. Each is from 1 to 8, and the last must be 1.
 template <std::size_t... Step>
 struct steps {};
 
-/// Tiled option: the map can be stored through.
+/// An option of tiled maps that allows stores and reductions. `store_map` adds it.
 struct writable {};
 
-/// Option: elements outside the tensor load as NaN, not zero.
+/// An option that fills out-of-bounds elements with NaN instead of zero. It needs floating-point
+/// elements of 16 bits or more.
 struct nan_fill {};
 
-/// Option: the `Blocks` blocks along one axis of the cluster (0 for x) load the same tile. Each
-/// fetches a slice, and all receive the whole.
+/// An option for loads in which the `Blocks` blocks along one cluster axis (0 for x) need the same
+/// tile. Each block loads one slice of the tile, and multicasts it to all of them. It needs a
+/// pipeline that was constructed with `whole_cluster`.
 template <std::size_t Blocks, std::size_t ClusterAxis = 0>
 struct multicast {};
 
-/// How much L2 fetches from DRAM around each request.
+/// The granularity at which L2 fetches from DRAM for a TMA request.
 enum class l2_promotion : std::uint8_t { none, bytes64, bytes128, bytes256 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma
@@ -53,7 +57,7 @@ constexpr coords<Rank> all_ones() noexcept {
 
 inline constexpr std::size_t max_map_rank = 5;
 
-// A map's options as one value.
+// A map's option types, collected into one value.
 struct map_options {
   std::size_t axis[max_map_rank] = {};
   std::size_t axis_count = 0;
@@ -85,18 +89,23 @@ struct map_options {
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// One of the options above.
+/// Satisfied by `axes`, `steps`, `writable`, `nan_fill` and `multicast`.
 template <class T>
 concept map_option = requires(detail::map_options options) { options.set(T{}); };
 
-/// A convolution's geometry along `Spatial` axes, in the tensor's order.
+/// The geometry of a convolution with `Spatial` spatial axes, listed in the tensor's order.
 template <std::size_t Spatial>
 struct window {
-  coords<Spatial> filter = detail::all_ones<Spatial>();    ///< The number of taps.
-  coords<Spatial> padding = {};                            ///< Zeros on both sides.
-  coords<Spatial> stride = detail::all_ones<Spatial>();    ///< Between output pixels, 1 to 8.
-  coords<Spatial> dilation = detail::all_ones<Spatial>();  ///< Between taps.
-  coords<Spatial> extra_padding = {};                      ///< More zeros, on the far side only.
+  /// The number of filter taps along each axis.
+  coords<Spatial> filter = detail::all_ones<Spatial>();
+  /// The padding before and after the input.
+  coords<Spatial> padding = {};
+  /// The distance in the input between adjacent output pixels, from 1 to 8.
+  coords<Spatial> stride = detail::all_ones<Spatial>();
+  /// The distance in the input between adjacent taps.
+  coords<Spatial> dilation = detail::all_ones<Spatial>();
+  /// Additional padding after the input only.
+  coords<Spatial> extra_padding = {};
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

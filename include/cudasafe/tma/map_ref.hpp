@@ -1,3 +1,4 @@
+// References to tensor maps, and the check that a map is in memory that TMA can read.
 #pragma once
 
 #include <cudasafe/detail/ptx/bulk_copy.hpp>
@@ -5,11 +6,12 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Never defined. If a call to it survives optimisation, the build fails with its name.
+// This function is never defined. If a call to it survives optimization, ptxas fails and prints the
+// name, which serves as the error message.
 extern "C" __device__ void
 cudasafe_a_tensor_map_must_be_a_const_grid_constant_parameter_and_not_be_copied();
 
-// Dependent, so that only code that uses TMA is refused.
+// This is a template so that the assertion fails only in code that uses TMA.
 template <class User>
 __host__ __device__ consteval bool require_hopper() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
@@ -26,13 +28,17 @@ struct in_global_memory {};
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// A tensor map at an address that TMA can read. Pass this, not the map, to a device function that
-/// is not inlined, since the compiler cannot see from there where the map lies.
+/// A reference to a tensor map at an address that TMA can read. A device function that is not
+/// inlined must take this instead of the map, because the compiler cannot tell there which memory
+/// space the map is in.
 template <map_type Map>
 class map_ref {
  public:
-  /// Refers to a `const __grid_constant__` parameter. Any other map is on the stack, out of TMA's
-  /// reach: that fails the build, or with `-G`, `-rdc` or clang, traps in checked builds.
+  /// Refers to `map`.
+  ///
+  /// @pre `map` is a `const __grid_constant__` kernel parameter, or a member of one. A copy is in
+  ///   local memory, which TMA cannot read, and fails the build. With `-G`, `-rdc` or clang, the
+  ///   build succeeds, and checked builds trap instead.
   __device__ __forceinline__ map_ref(const Map& map) : map_(&map) {
     static_assert(detail::require_hopper<Map>());
 #ifdef __CUDA_ARCH__
@@ -47,7 +53,7 @@ class map_ref {
 #endif
   }
 
-  /// The map, for its shape.
+  /// Gives access to the map's members, such as `shape()`.
   __device__ const Map* operator->() const { return map_; }
 
  private:
@@ -63,27 +69,27 @@ class map_ref {
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
-struct map_behind {};
+struct underlying_map {};
 template <tma::map_type Map>
-struct map_behind<Map> {
+struct underlying_map<Map> {
   using type = Map;
 };
 template <tma::map_type Map>
-struct map_behind<tma::map_ref<Map>> {
+struct underlying_map<tma::map_ref<Map>> {
   using type = Map;
 };
 
 template <class T>
-concept map_or_ref = requires { typename map_behind<T>::type; };
+concept map_or_ref = requires { typename underlying_map<T>::type; };
 
 template <map_or_ref T>
-using map_of = map_behind<T>::type;
+using map_of = underlying_map<T>::type;
 
 template <map_or_ref T>
 using plan_of = plan_for<map_of<T>>::type;
 
 template <map_or_ref T>
-__device__ __forceinline__ const map_of<T>& reachable(const T& map) {
+__device__ __forceinline__ const map_of<T>& addressable_map(const T& map) {
   return *tma::map_ref<map_of<T>>(map).operator->();
 }
 
@@ -91,10 +97,11 @@ __device__ __forceinline__ const map_of<T>& reachable(const T& map) {
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Starts fetching the map itself, so that its first use does not wait. One thread should call it.
+/// Prefetches the tensor map itself (`prefetch.tensormap`), to hide the latency of its first use.
+/// Call it from one thread.
 template <detail::map_or_ref Map>
 __device__ __forceinline__ void prefetch(const Map& map) {
-  detail::ptx::prefetch_map(&detail::reachable(map));
+  detail::ptx::prefetch_map(&detail::addressable_map(map));
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -1,3 +1,4 @@
+// A multi-stage producer-consumer pipeline of TMA loads.
 #pragma once
 
 #include <cudasafe/tma/consumer.hpp>
@@ -7,18 +8,38 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The type of `whole_cluster`.
 struct whole_cluster_t {};
-/// Makes a pipeline advance in step across the cluster, as multicast needs.
+/// Makes a pipeline span the cluster, as multicast requires: a stage is refilled only after the
+/// consumers in every block have released it.
 [[maybe_unused]] __device__ constexpr whole_cluster_t whole_cluster;
 
-/// A ring of stages between one producer and some consumer warps. Byte counts, phases and fences
-/// are its own business. Each consumer warp must take every stage that the producer loads. The
-/// loads may not see what this same kernel wrote to global memory; a `barrier`'s do. Before
-/// the stages serve another pipeline, a producer must have been made and have ended, even if it had
-/// nothing to load.
+/// A ring buffer of stages that one producer loads and several consumer warps read. Each stage has
+/// a full and an empty mbarrier, and the pipeline handles their expect-tx byte counts and phases,
+/// and the proxy fences. Each consumer warp must wait for every stage that the producer loads.
+///
+/// Unlike a `barrier`'s loads, a pipeline's loads are not ordered after the same kernel's writes to
+/// global memory. Before the stages are reused for another pipeline, a producer must have been
+/// created and destroyed, even if it had nothing to load, because that invalidates the mbarriers.
+///
+/// ```cpp
+/// __shared__ tma::stages<3, tile> stages;
+/// const tma::pipeline pipeline(stages, /*consumer_warps=*/1);
+/// if (tma::warp_index() == 0) {
+///   pipeline.produce([&](auto& producer) {
+///     // ... call producer.load for each stage
+///   });
+/// } else {
+///   auto consumer = pipeline.make_consumer();
+///   // ... call consumer.wait for each stage
+/// }
+/// ```
 template <stages_type Stages, bool Clustered>
 class pipeline {
  public:
-  /// Sets up `storage`. Every thread of the block makes the pipeline.
+  /// Initializes the mbarriers in `storage`, and synchronizes the block.
+  ///
+  /// @pre Every thread of the block constructs the pipeline, and `storage` is in shared memory.
+  /// @pre `consumer_warps` is from 1 to the number of whole warps in the block. Checked builds trap
+  ///   otherwise.
   __device__ pipeline(Stages& storage, int consumer_warps)
     requires(!Clustered)
       : storage_(storage) {
@@ -26,34 +47,43 @@ class pipeline {
     __syncthreads();
   }
 
-  /// Sets up `storage`. Every thread of the cluster makes the pipeline.
+  /// Initializes the mbarriers in `storage`, and synchronizes the cluster. `consumer_warps` counts
+  /// the consumers of one block.
+  ///
+  /// @pre Every thread of the cluster constructs the pipeline, and `storage` is in shared memory.
   __device__ pipeline(Stages& storage, int consumer_warps, whole_cluster_t /*scope*/)
     requires Clustered
       : storage_(storage), cluster_blocks_(cuda::ptx::get_sreg_cluster_nctarank()) {
     set_up(consumer_warps);
-    // No block may signal another's barriers before they exist.
+    // No block may arrive on another block's mbarriers before they are initialized.
     cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
     __syncthreads();
     cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
     cuda::ptx::barrier_cluster_wait();
   }
 
-  /// Makes the calling warp the producer: one of its threads runs `body(producer&)`. The whole warp
-  /// calls it, once.
+  /// Makes the calling warp the producer. One elected thread of it runs `body(producer&)`, and then
+  /// waits until every stage has been released.
+  ///
+  /// @pre The whole warp calls it, and the pipeline has no other producer in this block.
   template <class Body>
   __device__ __forceinline__ void produce(Body&& body) const {
     if (!detail::ptx::elect()) return;
-    producer<Stages, Clustered> loader(storage_, true);
+    auto loader = detail::access::make_from<producer<Stages, Clustered>>(storage_, true);
     body(loader);
   }
 
-  /// The producer's end, for a warp that also consumes. Its first thread does the loading, more
-  /// slowly than in `produce`. Take it once.
+  /// Returns the producer, for a warp that also consumes. Lane 0 issues the loads, more slowly than
+  /// in `produce`.
+  ///
+  /// @pre The pipeline has no other producer in this block. Checked builds trap otherwise.
   [[nodiscard]] __device__ producer<Stages, Clustered> make_producer() const {
-    return {storage_, detail::lane() == 0};
+    return detail::access::make_from<producer<Stages, Clustered>>(storage_, detail::lane() == 0);
   }
 
-  /// A consumer warp's end. Take it once in each.
+  /// Returns the calling warp's consumer.
+  ///
+  /// @pre Exactly `consumer_warps` warps call it, once each. Checked builds trap on an extra call.
   [[nodiscard]] __device__ consumer<Stages, Clustered> make_consumer() const {
 #if CUDASAFE_CHECKED
     if (detail::lane() == 0) {
@@ -64,7 +94,7 @@ class pipeline {
                      {"warp", warp_index()}, {"consumer warps", consumer_warps_});
     }
 #endif
-    return {storage_, cluster_blocks_};
+    return detail::access::make_from<consumer<Stages, Clustered>>(storage_, cluster_blocks_);
   }
 
  private:
@@ -76,7 +106,7 @@ class pipeline {
                    "a pipeline's consumers are whole warps of the block",
                    {"consumer warps", consumer_warps}, {"threads", detail::threads_in_block()});
     auto& shared = detail::access::inside(storage_);
-    __syncthreads();  // an earlier pipeline may have used the same stages
+    __syncthreads();  // An earlier pipeline may still be using these stages.
     if (detail::thread_in_block() == 0) {
       for (std::size_t i = 0; i < Stages::count; ++i) {
         cuda::ptx::mbarrier_init(&shared.full[i], 1);
@@ -85,7 +115,7 @@ class pipeline {
       }
       shared.producers = shared.consumer_bits = 0;
     }
-    detail::fence_shared_for_async();
+    detail::fence_async_proxy();
   }
 
   Stages& storage_;

@@ -1,3 +1,4 @@
+// The producer side of a load pipeline.
 #pragma once
 
 #include <cudasafe/tma/detail/transfer.hpp>
@@ -5,20 +6,22 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Fills a pipeline's stages in turn. It cannot read them.
+/// Loads a pipeline's stages in order. It comes from `pipeline::produce` or
+/// `pipeline::make_producer`, and gives no access to the tiles.
 template <stages_type Stages, bool Clustered>
 class producer {
  public:
   producer(const producer&) = delete;
   producer& operator=(const producer&) = delete;
 
-  /// Waits until every stage has been released, so that the block cannot end while a load, or
-  /// another block of the cluster, still touches its memory. Then invalidates the barriers, so
-  /// that the stages can serve another pipeline. Finish consuming first.
+  /// Waits until every stage has been released, so that the block cannot exit while a load, or
+  /// another block of the cluster, still accesses its shared memory. Then it invalidates the
+  /// mbarriers, so that the stages can be reused. A warp that also consumes must release its stages
+  /// first, or it deadlocks.
   __device__ ~producer() {
-    if (!leads_) return;
+    if (!issues_loads_) return;
     for (std::size_t i = 0; i < Stages::count; ++i, next_.advance()) wait_until_empty();
-    // Every load has landed and every consumer has arrived, so nothing else touches the barriers.
+    // Every load has completed and every consumer has arrived, so nothing uses the mbarriers now.
     auto& shared = detail::access::inside(storage_);
     for (std::size_t i = 0; i < Stages::count; ++i) {
       detail::ptx::invalidate_barrier(detail::shared_address(&shared.full[i]));
@@ -26,7 +29,12 @@ class producer {
     }
   }
 
-  /// Waits for a free stage, and starts loading one region into each of its tiles.
+  /// Waits until the next stage is empty, and starts loading one region into each of its tiles. The
+  /// regions must match the stage's tiles in number, order and type, or the call does not compile.
+  ///
+  /// ```cpp
+  /// producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
+  /// ```
   template <region... Regions>
   __device__ __forceinline__ void load(const Regions&... sources) {
     constexpr bool complete = sizeof...(Regions) == Stages::tiles;
@@ -35,25 +43,26 @@ class producer {
                   "cudasafe: a multicast needs the whole cluster's consent to overwrite a tile; "
                   "make the pipeline with whole_cluster");
     if constexpr (complete) {
-      if (leads_) issue(std::index_sequence_for<Regions...>{}, sources...);
+      if (issues_loads_) issue(std::index_sequence_for<Regions...>{}, sources...);
     }
     next_.advance();
   }
 
  private:
-  template <stages_type, bool>
-  friend class pipeline;
+  friend struct detail::access;
 
-  __device__ producer(Stages& storage, bool leads) : storage_(storage), leads_(leads) {
+  __device__ producer(Stages& storage, bool issues_loads)
+      : storage_(storage), issues_loads_(issues_loads) {
 #if CUDASAFE_CHECKED
     const std::uint32_t others =
-        leads_ ? atomicAdd(&detail::access::inside(storage).producers, 1U) : 0;
+        issues_loads_ ? atomicAdd(&detail::access::inside(storage).producers, 1U) : 0;
     detail::expect(others == 0, "a pipeline has one producer", {"producers", others + 1},
                    {"warp", warp_index()});
 #endif
   }
 
-  // A new barrier counts as having finished the phase before its first, so the first trip is free.
+  // A new mbarrier reports the phase before its first one as complete, so the first pass over the
+  // stages does not wait.
   __device__ __forceinline__ void wait_until_empty() const {
     detail::wait_for_phase(detail::access::inside(storage_).empty[next_.stage], next_.phase ^ 1,
                            "the producer waits for a stage that its consumers never release",
@@ -78,7 +87,7 @@ class producer {
 
   Stages& storage_;
   detail::ring_position<Stages::count> next_;
-  bool leads_;
+  bool issues_loads_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -1,71 +1,23 @@
-// Stores from tiles. Other code sees their results once the kernel has ended.
+// TMA stores and reductions, from tiles to global memory. Ordinary loads are guaranteed to see the
+// results only after the kernel has ended.
 #pragma once
 
-#include <cudasafe/tma/detail/transfer.hpp>
-
-namespace cudasafe::inline CUDASAFE_ABI::detail {
-
-template <tma::reduction Reduction, tma::tile_element T>
-__device__ auto reduction_tag() {
-  using enum tma::reduction;
-  constexpr bool word = std::is_integral_v<T> && sizeof(T) >= 4;
-  constexpr bool half = one_of<T, __half, __nv_bfloat16>;
-  static_assert(
-      Reduction == add
-          ? half || std::is_same_v<T, float> || (word && (sizeof(T) == 4 || std::is_unsigned_v<T>))
-      : Reduction == min || Reduction == max ? half || word
-                                             : word,
-      "cudasafe: TMA adds float, 16-bit floats, 32-bit integers and uint64; takes the min or max "
-      "of 16-bit floats and of 32- and 64-bit integers; and combines the bits of those integers");
-  if constexpr (Reduction == add)
-    return cuda::ptx::op_add;
-  else if constexpr (Reduction == min)
-    return cuda::ptx::op_min;
-  else if constexpr (Reduction == max)
-    return cuda::ptx::op_max;
-  else if constexpr (Reduction == bit_and)
-    return cuda::ptx::op_and_op;
-  else if constexpr (Reduction == bit_or)
-    return cuda::ptx::op_or_op;
-  else
-    return cuda::ptx::op_xor_op;
-}
-
-// Has one of the team's threads call `issue`, once all that the team wrote is visible to TMA.
-template <class Issue>
-__device__ __forceinline__ void start_store(const tma::team& members, Issue issue) {
-  fence_shared_for_async();
-  members.sync();
-  members.in_one_thread([&] {
-    issue();
-    cuda::ptx::cp_async_bulk_commit_group();
-  });
-}
-
-// Returns once all but the team's newest `Pending` stores have finished reading their tiles.
-template <int Pending>
-__device__ __forceinline__ void finish_reads(const tma::team& members) {
-  members.in_one_thread(
-      [] { cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{}); });
-  members.sync();
-}
-
-// Comes after all that the team has written, by any means, and frees the tile before it returns.
-template <class Issue>
-__device__ __forceinline__ void store_in_order(const tma::team& members, Issue issue) {
-  start_store(members, [&] {
-    follow_global_writes();
-    issue();
-  });
-  finish_reads<0>(members);
-}
-
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+#include <cudasafe/tma/detail/store_steps.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Stores `source` to `target`, after the team's earlier writes. The whole team calls it, and may
-/// reuse the tile when it returns.
+/// Synchronizes the team, and stores the tile `source` to the region `target`. The store is ordered
+/// after the team's earlier writes to shared and global memory. It returns once TMA has read the
+/// tile, so the tile can be reused at once.
+///
+/// @pre Every thread of `members` calls it. The default team is the whole block.
+/// @pre The region has no negative coordinate. Checked builds trap otherwise.
+/// @pre `target` comes from a `store_map` of this tile type, or from `bulk`. Otherwise the call
+///   does not compile.
+///
+/// ```cpp
+/// tma::store(result, tma::tile_at(out, {i, j}));
+/// ```
 template <detail::whole_tile Tile, region Region>
 __device__ __forceinline__ void store(Tile&& source, const Region& target,
                                       const team& members = {}) {
@@ -73,7 +25,12 @@ __device__ __forceinline__ void store(Tile&& source, const Region& target,
   detail::store_in_order(members, [&] { detail::transfers::store(target, address); });
 }
 
-/// Like `store`, but combines each element with the tensor's, atomically. It takes no cache hint.
+/// Like `store`, but atomically combines each element with the one in the tensor. The region must
+/// come from a `store_map`, and its cache hint is ignored.
+///
+/// ```cpp
+/// tma::reduce<tma::reduction::add>(tile, tma::tile_at(map, last));
+/// ```
 template <reduction Reduction, detail::whole_tile Tile, region Region>
 __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
                                        const team& members = {}) {
@@ -84,7 +41,7 @@ __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
   });
 }
 
-/// The shared memory behind a `store_pipeline`: `Stages` tiles.
+/// The shared memory of a `store_pipeline`, which holds `Stages` tiles.
 template <std::size_t Stages, tile_type Tile>
 class store_stages {
   static_assert(Stages >= 1, "cudasafe: a pipeline needs at least one stage");
@@ -92,28 +49,40 @@ class store_stages {
   Tile inside_[Stages];
 };
 
-/// Fills one tile while earlier ones are being stored, in no particular order. Every thread of the
-/// team makes every call.
+/// Lets a team fill one tile while TMA is still storing earlier ones, as in a GEMM's epilogue. The
+/// stores are not ordered with each other, or after the kernel's other writes to global memory.
+/// Every thread of the team must construct it and make every call.
+///
+/// ```cpp
+/// tma::store_pipeline results(shared->results[group.index()], group.team());
+/// // ...
+/// results.store(tma::tile_at(c, {tile_row, j * strips + strip}),
+///               [&](auto tile) { sum.store(tile, strip); });
+/// ```
 template <std::size_t Stages, tile_type Tile>
 class store_pipeline {
  public:
-  /// Uses `stages`, which no other team may.
+  /// Creates a pipeline over `stages`.
+  ///
+  /// @pre `stages` is in shared memory, and no other team uses it.
   __device__ explicit store_pipeline(store_stages<Stages, Tile>& stages, team members = {})
       : stages_(stages), team_(members) {}
   store_pipeline(const store_pipeline&) = delete;
   store_pipeline& operator=(const store_pipeline&) = delete;
 
-  /// Waits until the tiles have been read, so that the block cannot end under them.
-  __device__ ~store_pipeline() { detail::finish_reads<0>(team_); }
+  /// Waits until TMA has read every tile, so that the block cannot exit while a store still reads
+  /// its shared memory.
+  __device__ ~store_pipeline() { detail::wait_for_store_reads<0>(team_); }
 
-  /// Waits for a free tile, calls `write(tile_view)`, and starts storing that tile to `target`.
+  /// Waits for a free tile, calls `write(tile_view)` to fill it, and starts storing it to `target`.
+  /// The view must not be used after `write` returns, which is not checked.
   template <region Region, class Write>
   __device__ __forceinline__ void store(const Region& target, Write&& write) {
     const std::uint32_t address = fill(target, write);
     detail::start_store(team_, [&] { detail::transfers::store(target, address); });
   }
 
-  /// Like `store`, but combines each element with the tensor's.
+  /// Like `store`, but atomically combines each element with the one in the tensor.
   template <reduction Reduction, region Region, class Write>
   __device__ __forceinline__ void reduce(const Region& target, Write&& write) {
     const std::uint32_t address = fill(target, write);
@@ -128,7 +97,7 @@ class store_pipeline {
   __device__ __forceinline__ std::uint32_t fill(const Region& target, Write& write) {
     Tile& next = detail::access::inside(stages_)[next_];
     next_ = next_ + 1 == Stages ? 0 : next_ + 1;
-    detail::finish_reads<Stages - 1>(team_);
+    detail::wait_for_store_reads<Stages - 1>(team_);
     write(next.view());
     return detail::matching_address(next, target);
   }

@@ -1,37 +1,31 @@
+// Groups of threads that load, use and store a tile together.
 #pragma once
 
 #include <cstdint>
 #include <cudasafe/core/narrow.hpp>
 #include <cudasafe/detail/ptx/sync.hpp>
-
-namespace cudasafe::inline CUDASAFE_ABI::detail {
-
-inline constexpr std::uint32_t warp_threads = 32;
-inline constexpr std::uint32_t all_lanes = ~0U;
-
-__device__ inline std::uint32_t thread_in_block() {
-  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-}
-__device__ inline std::uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
-__device__ inline std::uint32_t lane() { return thread_in_block() % warp_threads; }
-
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+#include <cudasafe/tma/detail/thread_index.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// The calling thread's warp in its block.
+/// Returns the index of the calling thread's warp within its block.
 [[nodiscard]] __device__ inline int warp_index() {
   return static_cast<int>(detail::thread_in_block() / detail::warp_threads);
 }
 
-/// Threads of one block that work on a tile together, with a named barrier of their own. Teams that
-/// are in use at the same time must be the same, share no warp, or be given different barriers.
+/// A group of threads in one block that work on a tile together, and synchronize on a named
+/// barrier. Two different teams that are in use at the same time must either have no warp in
+/// common, or be given different named barriers. That is not checked.
 class team {
  public:
-  /// The whole block.
+  /// Creates the team of all threads in the block.
   __device__ team() : first_(0), size_(detail::threads_in_block()), barrier_(0) {}
 
-  /// `count` whole warps, from warp `first`.
+  /// Returns the team of `count` consecutive warps that starts at warp `first`. It uses named
+  /// barrier `1 + first / 2`, or `__syncwarp` if it is a single warp.
+  ///
+  /// @pre The warps are whole warps of the block, and `first` is below 30 unless `count` is 1.
+  ///   Checked builds trap otherwise.
   [[nodiscard]] __device__ static team warps(int first, int count) {
     const auto start = static_cast<std::uint32_t>(first);
     const auto size = static_cast<std::uint32_t>(count) * detail::warp_threads;
@@ -39,12 +33,12 @@ class team {
                        start * detail::warp_threads + size <= detail::threads_in_block(),
                    "a team's warps must lie in the block, and several must start below warp 30",
                    {"first", first}, {"count", count});
-    // Barrier 0 is the block's. Disjoint teams of two or more warps differ in start / 2.
+    // __syncthreads uses barrier 0. Disjoint teams of two or more warps differ in start / 2.
     return {start * detail::warp_threads, size, 1 + start / 2};
   }
 
-  /// The same with named barrier `barrier`, from 1 to 15, for a team that overlaps another. The
-  /// form above takes number `1 + first / 2`.
+  /// Returns a team of warps that uses the named barrier `barrier`, from 1 to 15. Use it for a team
+  /// that overlaps another.
   [[nodiscard]] __device__ static team warps(int first, int count, int barrier) {
     detail::expect(barrier >= 1 && barrier <= 15, "a named barrier's number is from 1 to 15",
                    {"barrier", barrier}, {"first", first});
@@ -53,26 +47,29 @@ class team {
     return numbered;
   }
 
-  /// The number of threads.
+  /// Returns the number of threads in the team.
   [[nodiscard]] __device__ int size() const { return static_cast<int>(size_); }
-  /// The calling thread's number in the team.
+  /// Returns the calling thread's index within the team.
   [[nodiscard]] __device__ int thread_rank() const {
     return static_cast<int>(detail::thread_in_block() - first_);
   }
 
-  /// Runs `action` in one of the team's threads, always the same. The whole team calls it.
+  /// Runs `action` in one elected thread of the team, which is the same thread on every call. The
+  /// whole team must call it.
   template <class Action>
   __device__ __forceinline__ void in_one_thread(Action&& action) const {
     if (detail::thread_in_block() - first_ >= detail::warp_threads) return;
     if (detail::ptx::elect()) action();
   }
 
-  /// Waits for all of the team's threads.
+  /// Synchronizes the team's threads. Checked builds trap if the caller is not in the team, or if
+  /// the team is the whole block and some of its threads have exited.
   __device__ void sync() const {
     detail::expect(0 <= thread_rank() && thread_rank() < size(), "the thread is not in the team",
                    {"rank", thread_rank()}, {"size", size()});
     if (barrier_ == 0) {
-      // Warps that have exited count as arrived, and one of them may be the one that should act.
+      // A warp that has exited counts as arrived, but it may hold the thread that should issue the
+      // transfer. Checked builds therefore count the threads.
       const int present = CUDASAFE_CHECKED ? __syncthreads_count(1) : (__syncthreads(), size());
       detail::expect(present == size(), "part of the block has left; name the team that remains",
                      {"threads", present}, {"block", size()});

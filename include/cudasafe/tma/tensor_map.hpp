@@ -1,46 +1,25 @@
+// Typed tensor maps, which wrap CUtensorMap.
 #pragma once
 
 #include <cudasafe/layout/as_mdspan.hpp>
-#include <cudasafe/layout/detail/divisor.hpp>
 #include <cudasafe/layout/device_mdarray.hpp>
 #include <cudasafe/tma/detail/box_plan.hpp>
 #include <cudasafe/tma/detail/encode.hpp>
-
-namespace cudasafe::inline CUDASAFE_ABI::detail {
-
-template <class T>
-inline constexpr bool is_pitched_array = false;
-template <element T, extents_type Extents>
-inline constexpr bool is_pitched_array<device_mdarray<T, Extents, pitched>> = Extents::rank() > 1;
-
-// What a kernel needs to turn an output pixel and a tap into input coordinates.
-template <std::size_t Spatial>
-struct im2col_geometry {
-  struct axis {
-    divisor<std::uint64_t> output;
-    std::int32_t stride = 0;
-    std::int32_t padding = 0;
-    std::int32_t dilation = 0;
-    std::int32_t filter = 0;
-  };
-  axis along[Spatial];
-  coords<Spatial + 1> output_shape;
-};
-
-struct no_geometry {};
-
-// TMA's min and max take their signedness from the map, but its bitwise reductions are illegal
-// instructions on a signed 64-bit map. Such a map carries a second, unsigned encoding for them.
-template <tma::tile_element T, bool Writable>
-inline constexpr std::size_t map_encodings =
-    Writable && std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) == 8 ? 2 : 1;
-
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+#include <cudasafe/tma/detail/map_contents.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Describes a tensor of `Rank` axes to TMA, for moving `Tile`s in one load mode. It is a view: a
-/// launch keeps the tensor alive. A kernel takes it as a `const __grid_constant__` parameter.
+/// A typed `CUtensorMap`, which describes a tensor of `Rank` axes to TMA for copying tiles of type
+/// `Tile`. Like a view, it does not own the tensor, but a launch keeps the tensor alive until the
+/// kernel ends. A kernel must take it as a `const __grid_constant__` parameter.
+///
+/// ```cpp
+/// using box = tma::tile<word, cs::extents<2, 4, 4>>;
+/// using tiled_map = tma::tensor_map<tma::tiled, box>;
+/// // ...
+/// cs::launch(stream, {cs::blocks{4, 4, 4}, cs::threads{4, 4, 2}}, load_boxes,
+///            tiled_map(tensor), boxes);
+/// ```
 template <load_mode Mode, tile_type Tile, std::size_t Rank = Tile::rank(), map_option... Options>
 class tensor_map {
   using plan = detail::box_plan<Mode, Tile, Rank, Options...>;
@@ -50,8 +29,11 @@ class tensor_map {
       detail::map_encodings<typename Tile::value_type, plan::writable>;
 
  public:
+  /// The load mode, `tiled` or `im2col`.
   using mode = Mode;
+  /// The type of the tiles that the map copies.
   using tile_type = Tile;
+  /// The element type.
   using value_type = Tile::value_type;
 
   template <bool HasTensor = false>
@@ -60,25 +42,43 @@ class tensor_map {
                   "cudasafe: a tensor map needs a tensor; build it from an array or a view");
   }
 
-  /// A tiled map of an array or view. Throws `usage_error` if TMA cannot address it.
+  /// Encodes a tiled map of an array or view.
+  ///
+  /// @pre The tensor has the tile's element type and the map's rank, or the call does not compile.
+  /// @throws usage_error if TMA cannot address the tensor: its address and outer strides must be
+  ///   multiples of 16 bytes, its last axis contiguous, its extents at most 2^31, and its strides
+  ///   below 2^40 bytes.
+  /// @throws usage_error if the map is writable and its rows overlap, or are not a multiple of 16
+  ///   bytes. A `pitched` array may have any row size, if it is passed itself and not as a view.
+  /// @throws usage_error if the tensor has been destroyed, or the GPU is older than sm_90.
+  /// @throws cuda_error if the driver fails to encode the map.
   template <class Tensor>
     requires(!is_im2col && mdspan_view<detail::view_type<Tensor>>)
   explicit tensor_map(Tensor&& tensor, l2_promotion promotion = l2_promotion::bytes128,
                       source_line where = {}) {
-    const detail::tensor_facts facts = examine<Tensor>(tensor, where);
-    detail::map_description map = detail::describe_tensor(facts, plan::writable, where);
+    const detail::tensor_info info = inspect_tensor<Tensor>(tensor, where);
+    detail::map_description map = detail::describe_tensor(info, plan::writable, where);
     add_boxes(map, std::make_index_sequence<Rank>{});
     finish(map, promotion, where);
   }
 
-  /// An im2col map of an (N, spatial axes..., C) array or view, for a convolution of that geometry.
+  /// Encodes an im2col map of an (N, spatial axes..., C) array or view, for the convolution that
+  /// `geometry` describes.
+  ///
+  /// @throws usage_error in the same cases as a tiled map, or if the filter, padding, stride or
+  ///   dilation is out of the hardware's range.
+  /// @throws cuda_error if the driver fails to encode the map.
+  ///
+  /// ```cpp
+  /// const im2col_map windows(tensor, {.filter = {3}, .padding = {1}});
+  /// ```
   template <class Tensor>
     requires(is_im2col && mdspan_view<detail::view_type<Tensor>>)
   tensor_map(Tensor&& tensor, const window<spatial>& geometry,
              l2_promotion promotion = l2_promotion::bytes128, source_line where = {}) {
-    const detail::tensor_facts facts = examine<Tensor>(tensor, where);
-    detail::map_description map = detail::describe_tensor(facts, false, where);
-    add_window(map, facts, geometry, where);
+    const detail::tensor_info info = inspect_tensor<Tensor>(tensor, where);
+    detail::map_description map = detail::describe_tensor(info, false, where);
+    add_window(map, info, geometry, where);
     finish(map, promotion, where);
   }
 
@@ -92,27 +92,28 @@ class tensor_map {
   CUDASAFE_REFUSE("an im2col map needs a window: the filter, padding, stride and dilation")
   explicit tensor_map(Tensor&&, l2_promotion = {});
 
-  /// The number of the tensor's axes.
+  /// Returns the number of axes of the tensor.
   [[nodiscard]] CUDASAFE_HOST_DEVICE static constexpr std::size_t rank() noexcept { return Rank; }
 
-  /// The tensor's extents.
+  /// Returns the tensor's extents.
   [[nodiscard]] CUDASAFE_HOST_DEVICE coords<Rank> shape() const noexcept { return inside_.shape; }
 
-  /// How many tiles cover each axis. Along an axis that is not tiled, that is its extent.
+  /// Returns the number of tiles that cover each axis. For an axis that the tile does not span,
+  /// that is the axis's extent.
   [[nodiscard]] CUDASAFE_HOST_DEVICE coords<Rank> tile_counts() const noexcept
     requires(!is_im2col)
   {
     return count_tiles(std::make_index_sequence<Rank>{});
   }
 
-  /// The convolution's output pixels, as (N, spatial axes...).
+  /// Returns the shape of the convolution's output pixels, as (N, spatial axes...).
   [[nodiscard]] CUDASAFE_HOST_DEVICE coords<spatial + 1> output_shape() const noexcept
     requires is_im2col
   {
     return inside_.geometry.output_shape;
   }
 
-  /// The number of output pixels in all images.
+  /// Returns the total number of output pixels in all images.
   [[nodiscard]] CUDASAFE_HOST_DEVICE index64 output_pixels() const noexcept
     requires is_im2col
   {
@@ -123,7 +124,7 @@ class tensor_map {
   friend struct detail::access;
 
   template <class Tensor>
-  detail::tensor_facts examine(Tensor& tensor, source_line where) {
+  detail::tensor_info inspect_tensor(Tensor& tensor, source_line where) {
     using view = detail::view_type<Tensor>;
     static_assert(detail::require_not_temporary_owner<Tensor>());
     static_assert(std::is_same_v<typename view::value_type, value_type>,
@@ -134,18 +135,18 @@ class tensor_map {
     static_assert(!plan::writable || !std::is_const_v<typename view::element_type>,
                   "cudasafe: a writable map needs a tensor that is not const");
     const view elements = detail::view_of(tensor, where);
-    detail::tensor_facts facts{
+    detail::tensor_info info{
         .address = detail::access::inside(elements).data,
         .rank = Rank,
         .element_bytes = sizeof(value_type),
         .owns_row_padding = detail::is_pitched_array<std::remove_cvref_t<Tensor>>};
     for (std::size_t axis = 0; axis < Rank; ++axis) {
-      facts.extent[axis] = inside_.shape[axis] = elements.extent(axis);
-      facts.stride[axis] = elements.stride(axis);
+      info.extent[axis] = inside_.shape[axis] = elements.extent(axis);
+      info.stride[axis] = elements.stride(axis);
     }
     inside_.key = detail::access::inside(elements).key;
-    inside_.outside = facts.empty() ? 1 << 30 : 0;
-    return facts;
+    inside_.outside = info.empty() ? 1 << 30 : 0;
+    return info;
   }
 
   template <std::size_t... Axis>
@@ -156,21 +157,21 @@ class tensor_map {
      ...);
   }
 
-  void add_window(detail::map_description& map, const detail::tensor_facts& facts,
+  void add_window(detail::map_description& map, const detail::tensor_info& info,
                   const window<spatial>& geometry, source_line where) {
     map.im2col = true;
     map.channels = plan::layout::panel_columns;
     map.pixels = plan::slice_height;
-    inside_.geometry.output_shape[0] = facts.extent[0];
+    inside_.geometry.output_shape[0] = info.extent[0];
     for (std::size_t i = 0; i < spatial; ++i) {
       const detail::window_axis along{geometry.filter[i], geometry.padding[i],
                                       geometry.extra_padding[i], geometry.stride[i],
                                       geometry.dilation[i]};
-      const std::int64_t output = detail::describe_window(map, facts, i + 1, along, where);
+      const std::int64_t output = detail::describe_window(map, info, i + 1, along, where);
       inside_.geometry.output_shape[i + 1] = output;
       auto& stored = inside_.geometry.along[i];
       stored.filter = narrow<std::int32_t>(along.filter);
-      if (facts.empty()) continue;
+      if (info.empty()) continue;
       stored = {detail::divisor<std::uint64_t>(static_cast<std::uint64_t>(output)),
                 narrow<std::int32_t>(along.stride), narrow<std::int32_t>(along.before),
                 along.filter > 1 ? narrow<std::int32_t>(along.dilation) : 0, stored.filter};
@@ -200,12 +201,13 @@ class tensor_map {
     detail::encoded_map encoded[encodings];
     detail::token key;
     coords<Rank> shape;
-    std::int32_t outside;  // for an empty tensor, a bit that moves every coordinate out of it
+    // For an empty tensor, a bit that is ORed into a coordinate to put every box out of bounds.
+    std::int32_t outside;
     std::conditional_t<is_im2col, detail::im2col_geometry<spatial>, detail::no_geometry> geometry;
   } inside_;
 };
 
-/// A tiled map that can be stored through, as well as loaded from.
+/// A tiled map that allows stores and reductions as well as loads.
 template <tile_type Tile, std::size_t Rank = Tile::rank(), map_option... Options>
 using store_map = tensor_map<tiled, Tile, Rank, writable, Options...>;
 
@@ -224,7 +226,7 @@ struct plan_for<tma::tensor_map<Mode, Tile, Rank, Options...>> {
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Any `tensor_map`.
+/// Satisfied by any `tensor_map` type.
 template <class T>
 concept map_type = requires { typename detail::plan_for<T>::type; };
 

@@ -3,6 +3,7 @@
 
 #include <cudasafe/launch/shared_span.hpp>
 #include <cudasafe/memory/device_span.hpp>
+#include <cudasafe/tma/detail/tile_offsets.hpp>
 #include <cudasafe/tma/tile_layout.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
@@ -23,7 +24,7 @@ inline constexpr bool is_tile<tma::tile<T, Extents, Swizzle>> = true;
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// A `tile`, const or not.
+/// Satisfied by any `tile` type, const or not.
 template <class T>
 concept tile_type = detail::is_tile<std::remove_const_t<T>>;
 
@@ -35,18 +36,18 @@ template <tma::tile_type Tile>
 using layout_of =
     tile_layout<typename Tile::value_type, typename Tile::extents_type, Tile::swizzle_mode>;
 
-// Lets a multiply tell the pipeline stage that it reads from, in checked builds. Each stage has
-// four bits of `counts`.
-struct stage_pin {
+// Lets a multiply count itself as a reader of a pipeline stage, in checked builds. Each stage has
+// four bits of `counts`, and `unit` is the lowest of them. Outside a pipeline, `counts` is null.
+struct reader_count {
   std::uint64_t* counts = nullptr;
   std::uint64_t unit = 0;
 };
 
-struct tile_place {
-  std::uint32_t address = 0;  // of the whole tile
+struct tile_position {
+  std::uint32_t address = 0;  // The shared-memory address of the whole tile.
   std::uint32_t row = 0;
   std::uint32_t column = 0;
-  stage_pin pin;
+  reader_count readers;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
@@ -54,16 +55,21 @@ struct tile_place {
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 #ifdef __CUDACC__
-/// A tile, or a part of a two-dimensional one. It addresses elements through the tile's swizzle.
+/// A view of a whole tile, or of a sub-tile of a two-dimensional one. Indexing applies the tile's
+/// swizzle, but pointer arithmetic from an element's address does not.
 template <tile_type Tile, static_extents Extents = typename Tile::extents_type>
 class tile_view {
   using layout = detail::layout_of<Tile>;
   static constexpr std::size_t axes = Extents::rank();
 
  public:
+  /// The type of the whole tile, which is const for a read-only view.
   using tile_type = Tile;
+  /// The element type, without const.
   using value_type = Tile::value_type;
+  /// The element type, which is const for a read-only view.
   using element_type = detail::with_const_of<Tile, value_type>;
+  /// The shape of the view.
   using extents_type = Extents;
 
   /// The number of elements along `axis`.
@@ -71,13 +77,15 @@ class tile_view {
     return static_cast<int>(Extents::static_extent(axis));
   }
 
-  /// The element at these coordinates, of any integer types.
+  /// Returns the element at these coordinates, which may have any integer types. Checked builds
+  /// trap if one is out of range.
   template <integer... Coordinates>
   __device__ element_type& operator()(Coordinates... position) const {
     return as<value_type>(position...);
   }
 
-  /// A vector of up to 16 bytes, such as `float4`. The last coordinate counts vectors.
+  /// Returns adjacent elements as one vector of up to 16 bytes, such as a `float4`. The last
+  /// coordinate counts vectors, not elements.
   template <element Vector, integer... Coordinates>
   [[nodiscard]] __device__ detail::with_const_of<Tile, Vector>& as(Coordinates... position) const {
     static_assert(
@@ -95,7 +103,8 @@ class tile_view {
     return *static_cast<Vector*>(__cvta_shared_to_generic(address));
   }
 
-  /// The `Rows` by `Columns` part numbered (`i`, `j`).
+  /// Divides the view into sub-tiles of `Rows` by `Columns`, and returns the one at index (`i`,
+  /// `j`). Checked builds trap if the index is out of range.
   template <std::size_t Rows, std::size_t Columns>
   [[nodiscard]] __device__ tile_view<Tile, extents<Rows, Columns>> sub(index64 i,
                                                                        index64 j = 0) const {
@@ -104,19 +113,19 @@ class tile_view {
                   "cudasafe: sub-tiles must divide a two-dimensional tile evenly");
     detail::expect_subscript(i, extent(0) / Rows);
     detail::expect_subscript(j, extent(axes - 1) / Columns);
-    detail::tile_place part = inside_;
+    detail::tile_position part = inside_;
     part.row += static_cast<std::uint32_t>(i.value()) * std::uint32_t{Rows};
     part.column += static_cast<std::uint32_t>(j.value()) * std::uint32_t{Columns};
     return detail::access::make<tile_view<Tile, extents<Rows, Columns>>>(part);
   }
 
-  /// Itself, so that generic code can take a tile or a view.
+  /// Returns this view, so that generic code can take either a tile or a view.
   [[nodiscard]] __device__ tile_view view() const { return *this; }
 
  private:
   friend struct detail::access;
 
-  CUDASAFE_HOST_DEVICE constexpr explicit tile_view(const detail::tile_place& place) noexcept
+  CUDASAFE_HOST_DEVICE constexpr explicit tile_view(const detail::tile_position& place) noexcept
       : inside_(place) {}
 
   template <std::size_t... Axis, std::same_as<index64>... Position>
@@ -143,23 +152,35 @@ class tile_view {
     return inside_.address + layout::offset(inside_.row + row, inside_.column + column);
   }
 
-  detail::tile_place inside_;
+  detail::tile_position inside_;
 };
 #endif
 
-/// A block of elements in shared memory. Its type fixes a tensor map's box, its own size and
-/// alignment, its addressing and the bytes that a barrier waits for. Declare it `__shared__`, or
-/// put it in a struct that a `shared_ref` names.
+/// An array in shared memory that TMA can load and store. Its type determines its size, alignment
+/// and swizzled addressing, the box of a tensor map, and the byte count that an mbarrier expects.
+/// Declare it `__shared__`, or pass it to the kernel through a `shared_ref`, alone or in a struct.
+///
+/// A tile has 1 to 5 axes. Its rows must be a multiple of 16 bytes and of the swizzle span, and it
+/// must fit in 227 KiB. Otherwise it does not compile.
+///
+/// ```cpp
+/// using box = tma::tile<word, cs::extents<2, 4, 4>>;
+/// // ...
+/// __shared__ box tile;
+/// ```
 template <tile_element T, static_extents Extents, swizzle Swizzle>
 class tile {
   using layout = detail::tile_layout<T, Extents, Swizzle>;
 
  public:
+  /// The element type.
   using value_type = T;
+  /// The shape of the tile.
   using extents_type = Extents;
-  /// The swizzle.
+  /// The swizzle mode.
   static constexpr swizzle swizzle_mode = Swizzle;
 
+  /// Leaves the elements uninitialized.
   tile() = default;
   tile(const tile&) = delete;
   tile& operator=(const tile&) = delete;
@@ -197,7 +218,7 @@ class tile {
 
  private:
 #ifdef __CUDACC__
-  [[nodiscard]] __device__ detail::tile_place place() const {
+  [[nodiscard]] __device__ detail::tile_position place() const {
     const std::uint32_t address = detail::shared_address(this);
     detail::expect(detail::ptx::is_shared(this) && address % layout::alignment == 0,
                    "a tile must lie in shared memory, aligned",
@@ -210,7 +231,8 @@ class tile {
   alignas(layout::alignment) unsigned char bytes_[layout::footprint];
 };
 
-/// A two-dimensional tile with the widest swizzle that suits its rows.
+/// A two-dimensional tile with the widest swizzle whose span divides its rows. If the rows are not
+/// a multiple of 32 bytes, it has no swizzle.
 template <tile_element T, std::size_t Rows, std::size_t Columns>
 using swizzled_tile = tile<T, extents<Rows, Columns>, widest_swizzle<T>(Columns)>;
 

@@ -1,4 +1,4 @@
-// Where a tile's elements lie in shared memory.
+// The swizzle modes, element types and shapes that a tile can have.
 #pragma once
 
 #include <cstdint>
@@ -7,21 +7,23 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// How a tile's 16-byte chunks are shuffled across rows, so that a column spreads over all banks.
-/// The value is the span: the bytes of a row that are shuffled together.
+/// The swizzle mode of a tile. A swizzle permutes the 16-byte chunks within each row, so that
+/// accesses down a column avoid bank conflicts. The value is the swizzle span: the number of bytes
+/// of a row within which chunks are permuted.
 enum class swizzle : std::uint8_t { none = 0, bytes32 = 32, bytes64 = 64, bytes128 = 128 };
 
-/// An element type that TMA can move.
+/// Satisfied by the element types that TMA can copy: integers of up to 64 bits, `float`, `double`,
+/// `__half`, `__nv_bfloat16`, `__nv_fp8_e4m3` and `__nv_fp8_e5m2`.
 template <class T>
 concept tile_element =
     (std::is_integral_v<T> && sizeof(T) <= 8 && !std::is_const_v<T>) ||
     detail::one_of<T, float, double, __half, __nv_bfloat16, __nv_fp8_e4m3, __nv_fp8_e5m2>;
 
-/// Extents that are all known at compile time.
+/// Satisfied by an `extents` type whose extents are all known at compile time.
 template <class T>
 concept static_extents = extents_type<T> && T::rank_dynamic() == 0;
 
-/// The widest swizzle whose span divides a row of `columns` elements.
+/// Returns the widest swizzle whose span divides a row of `columns` elements, or `none`.
 template <tile_element T>
 CUDASAFE_HOST_DEVICE consteval swizzle widest_swizzle(std::size_t columns) {
   const std::size_t bytes = columns * sizeof(T);
@@ -32,92 +34,3 @@ CUDASAFE_HOST_DEVICE consteval swizzle widest_swizzle(std::size_t columns) {
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma
-
-namespace cudasafe::inline CUDASAFE_ABI::detail {
-
-inline constexpr std::uint32_t max_box_extent = 256;
-inline constexpr std::uint32_t box_alignment = 128;  // of a box's address in shared memory
-inline constexpr std::uint32_t chunk_bytes = 16;
-inline constexpr std::size_t max_shared_bytes = std::size_t{227} * 1024;
-
-// The largest divisor of `size`, up to `limit`, whose units make a multiple of `alignment` bytes.
-// 0 if there is none.
-consteval std::uint32_t largest_part(std::size_t size, std::uint32_t limit, std::size_t unit_bytes,
-                                     std::size_t alignment) {
-  for (std::uint32_t part = limit; part > 0; --part) {
-    if (size % part == 0 && part * unit_bytes % alignment == 0) return part;
-  }
-  return 0;
-}
-
-template <tma::static_extents Extents>
-consteval std::size_t rows_of() {
-  std::size_t rows = 1;
-  for (std::size_t axis = 0; axis + 1 < Extents::rank(); ++axis)
-    rows *= Extents::static_extent(axis);
-  return rows;
-}
-
-consteval std::uint32_t panel_width(std::size_t columns, std::size_t element_bytes,
-                                    std::uint32_t span) {
-  if (span != 0) return static_cast<std::uint32_t>(span / element_bytes);
-  if (columns <= max_box_extent) return static_cast<std::uint32_t>(columns);
-  // Panels of whole 128-byte lines need no padding between them.
-  const std::uint32_t aligned = largest_part(columns, max_box_extent, element_bytes, box_alignment);
-  return aligned != 0 ? aligned : largest_part(columns, max_box_extent, element_bytes, chunk_bytes);
-}
-
-// All axes but the last count as rows. A box cannot be wider than the swizzle span or 256 elements,
-// so the columns are cut into panels, which lie one after another.
-template <tma::tile_element T, tma::static_extents Extents, tma::swizzle Swizzle>
-struct tile_layout {
-  static_assert(Extents::rank() >= 1 && Extents::rank() <= 5, "cudasafe: a tile has 1 to 5 axes");
-  static constexpr std::uint32_t span = static_cast<std::uint32_t>(Swizzle);
-  static constexpr std::uint32_t rows = rows_of<Extents>();
-  static constexpr std::uint32_t columns = Extents::static_extent(Extents::rank() - 1);
-  static constexpr std::uint32_t row_bytes = columns * sizeof(T);
-  static_assert(rows > 0 && columns > 0, "cudasafe: a tile cannot be empty");
-  static_assert(row_bytes % chunk_bytes == 0,
-                "cudasafe: a tile's rows must be a multiple of 16 bytes; round the last extent up");
-  static_assert(span == 0 || row_bytes % chunk_bytes != 0 || row_bytes % (span + (span == 0)) == 0,
-                "cudasafe: a tile's rows must be a multiple of the swizzle span, or TMA spreads "
-                "them out; use widest_swizzle or swizzled_tile");
-
-  static constexpr std::uint32_t panel_columns = row_bytes % chunk_bytes == 0 && columns > 0
-                                                     ? panel_width(columns, sizeof(T), span)
-                                                     : 1;
-  static constexpr std::uint32_t panel_row_bytes = panel_columns * sizeof(T);
-  static constexpr std::uint32_t panels = (columns + panel_columns - 1) / panel_columns;
-
-  // The swizzle follows the absolute address, and repeats every 8 spans.
-  static constexpr std::uint32_t alignment = span == 0 ? box_alignment : 8 * span;
-  static constexpr std::uint32_t panel_bytes =
-      (rows * panel_row_bytes + alignment - 1) / alignment * alignment;
-  static constexpr std::uint32_t footprint = panels * panel_bytes;
-  static constexpr std::uint32_t payload_bytes = rows * row_bytes;
-  static_assert(rows_of<Extents>() * row_bytes <= max_shared_bytes && footprint <= max_shared_bytes,
-                "cudasafe: the tile is larger than a block's 227 KiB of shared memory");
-
-  CUDASAFE_HOST_DEVICE static constexpr std::uint32_t unswizzled_offset(
-      std::uint32_t row, std::uint32_t column) noexcept {
-    if constexpr (panels == 1)
-      return row * panel_row_bytes + column * std::uint32_t{sizeof(T)};
-    else
-      return column / panel_columns * panel_bytes + row * panel_row_bytes +
-             column % panel_columns * std::uint32_t{sizeof(T)};
-  }
-
-  // The number of the 128-byte line flips the low bits of the number of the chunk.
-  CUDASAFE_HOST_DEVICE static constexpr std::uint32_t offset(std::uint32_t row,
-                                                             std::uint32_t column) noexcept {
-    if constexpr (span == 0) {
-      return unswizzled_offset(row, column);
-    } else {
-      const std::uint32_t flips = row * span / 128 % (span / chunk_bytes) * chunk_bytes;
-      return column / panel_columns * panel_bytes + row * span +
-             (column % panel_columns * std::uint32_t{sizeof(T)} ^ flips);
-    }
-  }
-};
-
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail

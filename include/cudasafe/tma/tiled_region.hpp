@@ -1,6 +1,7 @@
 // The regions of a tiled map.
 #pragma once
 
+#include <cudasafe/tma/detail/tiled_origin.hpp>
 #include <cudasafe/tma/region.hpp>
 
 #define CUDASAFE_NOT_TILED                                                        \
@@ -8,52 +9,37 @@
       "an im2col map was given to a tiled transfer; use pixels_from, or build a " \
       "tensor_map<tma::tiled, ...>")
 
-namespace cudasafe::inline CUDASAFE_ABI::detail {
-
-template <class T>
-concept tiled_map = map_or_ref<T> && std::is_same_v<typename map_of<T>::mode, tma::tiled>;
-
-template <tma::map_type Map>
-struct tiled_origin {
-  using plan = plan_of<Map>;
-  static constexpr std::size_t rank = Map::rank();
-
-  std::int32_t first[rank];  // slowest axis first
-
-  template <bool ByTile, std::size_t... Axis>
-  __device__ static tiled_origin at(const coords<rank>& position,
-                                    std::index_sequence<Axis...> /*axes*/) {
-    return {{narrow<std::int32_t>(position[Axis] * (ByTile ? plan::template tile_span<Axis> : 1),
-                                  nowhere())...}};
-  }
-
-  __device__ void aim(ptx::box_operands& box, std::uint32_t slice) const {
-    for (std::size_t axis = 0; axis < rank; ++axis) box.at[rank - 1 - axis] = first[axis];
-    box.at[rank - 1 - plan::sliced_axis] =
-        advance_coordinate(first[plan::sliced_axis], slice * plan::slice_span);
-  }
-};
-
-template <map_or_ref Map>
-using tiled_region = map_region<map_of<Map>, tiled_origin<map_of<Map>>>;
-
-}  // namespace cudasafe::inline CUDASAFE_ABI::detail
-
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// The tile numbered `position`, in the tensor's order of axes. Along an axis that is not tiled,
-/// the number is a coordinate. What lies outside the tensor loads as fill, and is not stored.
+/// Returns the region of the tile with index `position`, listed in the tensor's order of axes.
+/// Along an axis that the tile does not span, the index is an element coordinate. Out-of-bounds
+/// elements load as zero, or as NaN with `nan_fill`, and are not stored.
+///
+/// @pre `map` is a `const __grid_constant__` kernel parameter, or a `map_ref`.
+/// @pre The coordinates of the tile's first element fit in 32 signed bits. Checked builds trap
+///   otherwise.
+///
+/// ```cpp
+/// barrier.load(a_tile, tma::tile_at(a, {blockIdx.x, k}));
+/// ```
 template <detail::tiled_map Map>
 [[nodiscard]] __device__ __forceinline__ detail::tiled_region<Map> tile_at(
     const Map& map, const coords<detail::map_of<Map>::rank()>& position,
     cache hint = cache::normal) {
   using origin = detail::tiled_origin<detail::map_of<Map>>;
-  return {detail::reachable(map),
+  return {detail::addressable_map(map),
           origin::template at<true>(position, std::make_index_sequence<origin::rank>{}), hint};
 }
 
-/// The tile whose first element is at `position`, as for a halo. The last coordinate must be a
-/// multiple of 16 bytes, and only a load may start below zero.
+/// Like `tile_at`, but `position` gives the coordinates of the tile's first element. Use it for
+/// tiles that overlap, such as those with a halo.
+///
+/// @pre The last coordinate, in bytes, is a multiple of 16, and a store has no negative coordinate.
+///   Checked builds trap otherwise.
+///
+/// ```cpp
+/// barrier.load(halo, tma::tile_from(in, {i * height - 1, j * width - margin}));
+/// ```
 template <detail::tiled_map Map>
 [[nodiscard]] __device__ __forceinline__ detail::tiled_region<Map> tile_from(
     const Map& map, const coords<detail::map_of<Map>::rank()>& position,
@@ -64,7 +50,7 @@ template <detail::tiled_map Map>
   detail::expect(position[origin::rank - 1] % multiple == 0,
                  "a tile's last coordinate must be a multiple of 16 bytes",
                  {"coordinate", position[origin::rank - 1]}, {"multiple", multiple});
-  return {detail::reachable(map),
+  return {detail::addressable_map(map),
           origin::template at<false>(position, std::make_index_sequence<origin::rank>{}), hint};
 }
 

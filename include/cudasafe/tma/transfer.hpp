@@ -1,4 +1,4 @@
-// The build setting that applies to every TMA transfer.
+// The timeout for waits on TMA loads.
 #pragma once
 
 #include <cudasafe/tma/region.hpp>

@@ -1,3 +1,4 @@
+// The mainloop of a pipelined GEMM, which multiplies a pipeline's stages as they arrive.
 #pragma once
 
 #include <cudasafe/tma/consumer.hpp>
@@ -5,11 +6,11 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
-/// The two operands that one stage contributes. Both lie in shared memory.
+/// The two operands of one step of `main_loop`. Both must be in shared memory.
 template <detail::operand A, detail::operand B>
 struct product {
-  A a;
-  B b;
+  A a;  ///< The (M, K) operand.
+  B b;  ///< The (K, N) operand.
 };
 
 template <detail::operand A, detail::operand B>
@@ -29,16 +30,27 @@ __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage,
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
-/// Adds the products of the next `steps` stages to `sum`. `pick(views of a stage's tiles...)`
-/// returns the `product`. One multiply stays in flight while the next starts, each stage is
-/// released as soon as it has been read, and nothing is in flight on return.
+/// Adds the products of the pipeline's next `steps` stages to `sum`. For each stage, it calls
+/// `pick` with a view of each of the stage's tiles, and `pick` returns the `product` to multiply.
+/// One multiply stays in flight while the next starts, and each stage is released as soon as its
+/// multiply has completed. If `steps` is positive, no multiply is in flight on return.
 ///
-/// `pick` may read and write its stage, and tiles that threads wrote need only the usual `sync`.
-/// The previous multiply still runs during `pick`: before overwriting one of its operands, call the
-/// warpgroup's `wait`, then `sync`.
+/// `pick` may read and write its stage. After threads write an operand, they need only synchronize,
+/// because the loop issues the proxy fence. The previous step's multiply is still running during
+/// `pick`, so before overwriting one of its operands, call `warpgroup::wait` and then synchronize.
 ///
-/// Like `accumulator::start`, it keeps only 14 significant bits of an fp8 sum. For `float` sums,
-/// call `accumulator::multiply` on each stage instead.
+/// Like `accumulator::start`, it keeps only 14 significant bits of an fp8 sum. For more, call
+/// `accumulator::multiply` on each stage instead.
+///
+/// @pre All 128 threads of the warpgroup call it, and the producer loads `steps` more stages.
+/// @pre The pipeline has at least two stages, or the call does not compile.
+///
+/// ```cpp
+/// wgmma::main_loop(sum, consumer, source.steps(), [&](auto a, auto b) {
+///   return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()),
+///                         wgmma::transposed(b)};
+/// });
+/// ```
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>
 __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
                                           tma::consumer<Stages, Clustered>& consumer, int steps,
@@ -54,9 +66,9 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
     static_assert(!decltype(detail::as_operand<true>(a))::in_registers,
                   "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
                   "register operand");
-    // One proxy fence does two jobs. It orders ordinary writes to the operands before the multiply,
-    // and `pick`'s accesses to the stage before the load that follows its release.
-    detail::fence_shared_for_async();
+    // This proxy fence orders ordinary writes to the operands before the multiply. It also orders
+    // `pick`'s accesses to the stage before the TMA load that refills it.
+    detail::fence_async_proxy();
     __syncwarp();
     detail::start_product(target, detail::as_operand<true>(a), detail::as_operand<false>(b));
     return stage;
@@ -66,11 +78,11 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
 #pragma unroll 1
   for (int step = 1; step < steps; ++step) {
     const std::uint32_t next = start_next();
-    target.log->template wait<1>();
+    target.tracker->template wait<1>();
     source.release(reading);
     reading = next;
   }
-  target.log->template wait<0>();
+  target.tracker->template wait<0>();
   source.release(reading);
 }
 

@@ -1,3 +1,4 @@
+// The tile scheduler of a persistent kernel.
 #pragma once
 
 #include <cuda/ptx>
@@ -9,17 +10,33 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
-/// Deals a matrix's tiles to a persistent grid, so that blocks that run together share operands in
-/// L2, and a cluster gets neighbouring tiles. Make it on the host, launch with `grid`, and in the
-/// kernel write `for (auto [row, column] : order)`. Where the cluster does not divide the tiles,
-/// some lie past the edge; TMA loads zeros for those, and stores nothing.
+/// Schedules output tiles over a persistent grid. Blocks that run at the same time get tiles whose
+/// operands overlap in L2, and the blocks of a cluster get adjacent tiles. Construct it on the
+/// host, launch with its `grid`, and iterate over it in the kernel.
+///
+/// If the cluster's shape does not divide the tile counts, some blocks get tiles past the edge of
+/// the matrix. TMA loads those as out-of-bounds fill and does not store them, but other accesses
+/// need a bounds check.
+///
+/// ```cpp
+/// const wgmma::tile_scheduler scheduler(tiles, cluster);
+/// cs::launch(stream, scheduler.grid(cs::threads{1}), count_tiles, scheduler, visits);
+/// // ... and in the kernel:
+/// for (const auto [i, j] : scheduler) {
+///   if (i < visits.extent(0) && j < visits.extent(1)) atomicAdd(&visits(i, j), 1);
+/// }
+/// ```
 class tile_scheduler {
  public:
   /// Lets a derived class name its base by either name.
   using tile_order = tile_scheduler;
 
-  /// `tiles` and `cluster` are (rows, columns). The order sweeps across `band` rows of tiles at a
-  /// time.
+  /// Schedules `tiles` over clusters of shape `cluster`. Both are (rows, columns). The tiles are
+  /// visited in bands of `band` rows, rounded up to whole clusters, and column by column within
+  /// each band.
+  ///
+  /// @throws usage_error if a count is negative, the cluster does not have 1 to 16 blocks, `band`
+  ///   is below 1, or the tiles fill more than 2^31 - 1 clusters.
   explicit tile_scheduler(const coords<2>& tiles, const coords<2>& cluster = {1, 1},
                           index64 band = 16, source_line where = {}) {
     detail::checked_volume(tiles, where);
@@ -47,7 +64,8 @@ class tile_scheduler {
     last_height_ = divisor(word(max(rows % height, 1)));
   }
 
-  /// As many clusters as the device runs at once, or as there is work for.
+  /// Returns the launch configuration: as many clusters as the device can run at once, or fewer if
+  /// there is less work.
   [[nodiscard]] config grid(threads block) const {
     const index64 size = index64{cluster_shape_[0]} * cluster_shape_[1];
     const config shape =
@@ -55,26 +73,29 @@ class tile_scheduler {
     return size == 1 ? shape : shape.with(cudasafe::cluster{size});
   }
 
-  /// The tile that block `rank` of a cluster gets in the cluster-sized piece of work numbered
-  /// `number`.
+  /// Returns the (row, column) of the tile that the block with cluster rank `rank` gets in work
+  /// item `number`. A work item is one tile for each block of a cluster.
   [[nodiscard]] CUDASAFE_HOST_DEVICE coords<2> tile(std::uint32_t number,
                                                     std::uint32_t rank) const {
     std::uint32_t column = band_size_.divide(number);
     const std::uint32_t row = (number < full_bands_ ? full_height_ : last_height_).divide(column);
-    // Alternate bands run backwards, so each starts on columns that are still in L2.
+    // Odd bands run backward, so that each band starts on columns that are still in L2.
     if (number % 2 == 1) column = columns_ - 1 - column;
     const std::uint32_t row_in_cluster = cluster_rows_.divide(rank);
     return {index64{number * band_rows_ + row} * cluster_shape_[0] + row_in_cluster,
             index64{column} * cluster_shape_[1] + rank};
   }
 
-  /// Walks through the calling block's tiles.
+  /// Iterates over the calling block's tiles.
   class iterator {
    public:
+    /// Returns the current tile's (row, column).
     __device__ coords<2> operator*() const {
       return scheduler_->tile(number_, cuda::ptx::get_sreg_cluster_ctarank());
     }
+    /// Advances to the block's next tile.
     __device__ void operator++() { number_ += cuda::ptx::get_sreg_nclusterid_x(); }
+    /// Returns whether the block has a tile left.
     __device__ bool operator!=(detail::range_end /*end*/) const {
       return number_ < scheduler_->count_;
     }
@@ -88,7 +109,9 @@ class tile_scheduler {
     std::uint32_t number_;
   };
 
-  /// The calling block's first tile.
+  /// Returns an iterator to the calling block's first tile.
+  ///
+  /// @pre The kernel was launched with the cluster size of `grid`. Checked builds trap otherwise.
   [[nodiscard]] __device__ iterator begin() const {
     detail::expect(cuda::ptx::get_sreg_cluster_nctarank() == cluster_shape_[0] * cluster_shape_[1],
                    "the launch's cluster is not the tile order's; launch with its grid()",
@@ -96,13 +119,13 @@ class tile_scheduler {
                    {"expected", cluster_shape_[0] * cluster_shape_[1]});
     return detail::access::make<iterator>(*this);
   }
-  /// The end of its tiles.
+  /// Returns the sentinel that ends the calling block's tiles.
   [[nodiscard]] __device__ static detail::range_end end() { return {}; }
 
  private:
   using divisor = detail::divisor<std::uint32_t>;
 
-  // Sizes are in clusters.
+  // The cluster shape is in blocks. The counts of rows, columns and work items are in clusters.
   std::uint32_t cluster_shape_[2];
   std::uint32_t count_;
   std::uint32_t columns_ = 0;

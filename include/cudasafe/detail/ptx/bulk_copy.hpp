@@ -1,6 +1,7 @@
-// The bulk copies that cuda::ptx lacks: those with a cache hint, im2col, and prefetches.
-// Coordinates and offsets come fastest axis first. Shared memory is named by 32-bit addresses.
-// Only a multicast names .shared::cluster, which on sm_120 becomes a call into the driver.
+// The cp.async.bulk instructions that cuda::ptx lacks: those with a cache hint, im2col loads, and
+// prefetches. Coordinates and offsets are listed innermost axis first, and shared-memory addresses
+// have 32 bits. Only multicast loads use .shared::cluster, because on sm_120 that state space
+// compiles to a call into the driver.
 #pragma once
 
 #include <cstddef>
@@ -27,7 +28,8 @@ CUDASAFE_POLICY(evict_first)
 CUDASAFE_POLICY(evict_last)
 #undef CUDASAFE_POLICY
 
-// One instruction's operands. Those that it does not name are dropped by the compiler.
+// The operands of one cp.async.bulk.tensor. The compiler drops those that an instruction does not
+// use.
 struct box_operands {
   const void* map = nullptr;
   cache_hint hint;
@@ -35,7 +37,7 @@ struct box_operands {
   std::uint16_t offset[3] = {};
   std::uint32_t tile = 0;
   std::uint32_t barrier = 0;
-  std::uint16_t blocks = 0;  // the cluster's blocks that a multicast reaches
+  std::uint16_t blocks = 0;  // The CTA mask of the blocks that receive a multicast.
 };
 
 // clang-format off

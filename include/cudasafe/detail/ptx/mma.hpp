@@ -1,6 +1,6 @@
-// The tensor-core instructions. An asm statement must spell out its registers, so each N is a row
-// of a table. Group k is operands 4k to 4k + 3: a row's first N / 8 groups are its accumulators,
-// and the next three its inputs.
+// The wgmma.mma_async instructions. An asm statement must list its registers literally, so macros
+// generate one specialization for each N. CUDASAFE_Gk lists the asm operand numbers 4k to 4k + 3.
+// The first N / 8 of these groups are the accumulator registers, and the next three are the inputs.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +10,19 @@ namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
 enum class mma_kind : std::uint8_t { f16, bf16, tf32, fp8 };
 
-// One instruction's inputs. Those that it does not name are dropped by the compiler.
+// The inputs of one wgmma. The compiler drops those that an instruction does not use.
 struct mma_inputs {
   std::uint32_t a[4] = {};
   std::uint64_t a_descriptor = 0;
   std::uint64_t b_descriptor = 0;
 };
 
-// For 16-bit types, `AForm` and `BForm` are 1 for a transposed operand. For fp8, they are the bits
-// of its exponent.
+// `mma<N>::add` issues one m64nN wgmma. For 16-bit types, its `AForm` and `BForm` are 1 for an
+// MN-major (transposed) operand, and otherwise 0. For fp8, they are the number of exponent bits.
 template <int N>
 struct mma;
 
-// Only the sm_90a pass pays for parsing the table.
+// Only the sm_90a device pass needs these macros, so the other passes do not spend time on them.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 // clang-format off
 #define CUDASAFE_G0 0, 1, 2, 3

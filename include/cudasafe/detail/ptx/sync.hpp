@@ -1,4 +1,4 @@
-// The instructions on barriers, warps and address spaces that cuda::ptx lacks.
+// The mbarrier, named barrier, election and address-space instructions that cuda::ptx lacks.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
-// Arrives at the barrier with this address in another block of the cluster. cuda::ptx has only the
-// cluster-scope release, which waits for all of the thread's global stores.
+// Arrives on the mbarrier at this address in block `block` of the cluster. cuda::ptx offers this
+// only with a cluster-scope release, which waits for all of the thread's global stores.
 __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t block) {
   asm volatile(
       "{\n.reg .b32 remote;\n"
@@ -17,12 +17,13 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t bloc
       : "memory");
 }
 
-// PTX requires this before an mbarrier's memory is initialised again, or put to another use.
+// PTX requires this before an mbarrier's memory is initialized again, or used for anything else.
 __device__ inline void invalidate_barrier(std::uint32_t barrier) {
   asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
-// __isShared makes nvcc 13.0 crash on the address of a base class of a __shared__ object.
+// Replaces __isShared, which makes nvcc 13.0 crash when it is given the address of a base class of
+// a __shared__ object.
 __device__ inline bool is_shared(const void* pointer) {
   std::uint32_t shared = 0;
   asm("{\n.reg .pred p;\nisspacep.shared p, %1;\nselp.u32 %0, 1, 0, p;\n}"
@@ -31,8 +32,9 @@ __device__ inline bool is_shared(const void* pointer) {
   return shared != 0;
 }
 
-// True in one thread of the warp, always the same. All must call it. Unlike a test of the lane, it
-// tells ptxas that one thread runs what follows, which spares each TMA instruction a loop.
+// Returns true in one thread of the warp, which is the same on every call. The whole warp must call
+// it. Unlike a test of the lane index, elect.sync tells ptxas that a single thread runs what
+// follows, so ptxas does not wrap each TMA instruction in a loop over the active threads.
 __device__ inline bool elect() {
   std::uint32_t chosen = 0;
   asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.u32 %0, 1, 0, p;\n}"

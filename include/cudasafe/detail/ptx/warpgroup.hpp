@@ -1,5 +1,6 @@
-// The instructions around a tensor-core multiply. Those for sm_90a alone vanish on other targets,
-// where the layer above refuses to compile.
+// The instructions that accompany wgmma: fences, waits, setmaxnreg, stmatrix and conversions. Those
+// that exist only on sm_90a expand to nothing on other targets, where the wgmma module reports a
+// compile error.
 #pragma once
 
 #include <cstdint>
@@ -26,29 +27,33 @@ __device__ void mma_wait() {
 }
 
 template <int Count>
-__device__ void release_registers() {
+__device__ void decrease_max_registers() {
   CUDASAFE_SM90A_ASM("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
 template <int Count>
-__device__ void claim_registers() {
+__device__ void increase_max_registers() {
   CUDASAFE_SM90A_ASM("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
 #undef CUDASAFE_SM90A_ASM
 
-// Emits nothing, but keeps the compiler from moving uses of a register across the asm around it.
-__device__ __forceinline__ void pin(float& value) { asm volatile("" : "+f"(value)); }
-__device__ __forceinline__ void pin(std::uint32_t& value) { asm volatile("" : "+r"(value)); }
+// Emits no instruction, but keeps the compiler from moving accesses to the register across other
+// volatile asm statements.
+__device__ __forceinline__ void fence_register(float& value) { asm volatile("" : "+f"(value)); }
+__device__ __forceinline__ void fence_register(std::uint32_t& value) {
+  asm volatile("" : "+r"(value));
+}
 
-// Zero, though neither the compiler nor ptxas can tell.
+// Returns zero in a way that neither the compiler nor ptxas can constant-fold.
 __device__ inline std::uint32_t opaque_zero() {
   std::uint32_t shared_bytes = 0;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
   return shared_bytes >> 31;
 }
 
-// A branch that is never taken. Within one basic block, ptxas 12.9 to 13.2 misses that a multiply
-// changes its accumulators, and merges equal expressions of them from before and after it.
+// Ends the basic block with a branch that is never taken. Within one basic block, ptxas 12.9 to
+// 13.2 does not see that wgmma changes its accumulator registers, and merges equal expressions of
+// them from before and after it.
 __device__ inline void end_basic_block() {
   asm volatile("{\n.reg .pred p;\nsetp.ne.u32 p, %0, 0;\n@p trap;\n}" ::"r"(opaque_zero()));
 }
@@ -66,7 +71,8 @@ __device__ inline void store_matrices(std::uint32_t row, std::uint32_t a, std::u
                : "memory");
 }
 
-// Two floats rounded into one word, `low` in its low half. They need none of CUDA's type headers.
+// Each of these rounds two floats and packs them, with `low` in the lower half. Inline PTX avoids
+// including cuda_fp16.h, cuda_bf16.h and cuda_fp8.h.
 #define CUDASAFE_PACK(name, Word, constraint, instruction)                      \
   __device__ inline std::uint32_t name(float low, float high) {                 \
     Word packed = 0;                                                            \

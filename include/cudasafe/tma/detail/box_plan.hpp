@@ -1,4 +1,4 @@
-// How a map's tile is cut into the boxes that single instructions move.
+// Splits a map's tile into boxes, each of which one TMA instruction copies.
 #pragma once
 
 #include <cudasafe/tma/map_options.hpp>
@@ -39,7 +39,8 @@ consteval bool middle_axes_fit(const map_options& options) {
   return true;
 }
 
-// A box is one panel wide, and one slice of the tile's first axis high.
+// The tile's last axis is split into panels, and its first axis into slices. Each box is one panel
+// wide and one slice high.
 template <tma::load_mode Mode, tma::tile_type Tile, std::size_t Rank, tma::map_option... Options>
 struct box_plan {
   using layout = layout_of<Tile>;
@@ -92,9 +93,9 @@ struct box_plan {
   static constexpr std::uint32_t slices = height / slice_height;
   static constexpr std::uint32_t slice_bytes = slice_height * bytes_per_height;
 
-  // How one of the tensor's axes is covered.
+  // The tile's span, the box's extent and the element stride along one axis of the tensor.
   struct axis_cover {
-    std::uint32_t tile = 1;  // elements from one tile to the next
+    std::uint32_t tile = 1;  // The distance in elements from one tile to the next.
     std::uint32_t box = 1;
     std::uint32_t step = 1;
   };

@@ -1,4 +1,4 @@
-// Has the driver turn a description into the 128 bytes that the hardware reads.
+// Calls the driver to encode a map description as a 128-byte CUtensorMap.
 #pragma once
 
 #include <cudasafe/detail/lifetime/resource_refs.hpp>
@@ -12,7 +12,7 @@ struct alignas(64) encoded_map {
   std::uint64_t words[16];
 };
 
-// The numbers of CUtensorMapDataType. Only NaN fill and reductions look at more than the size.
+// The CUtensorMapDataType value for T. Only NaN fill and reductions depend on more than its size.
 template <tma::tile_element T>
 inline constexpr unsigned map_data_type =
     sizeof(T) == 1                     ? 0
@@ -23,12 +23,12 @@ inline constexpr unsigned map_data_type =
     : sizeof(T) == 2                   ? 1
                                        : (sizeof(T) == 4 ? 2 : 4) + (std::is_signed_v<T> ? 1 : 0);
 
-// The number in CUtensorMapSwizzle.
+// Returns the CUtensorMapSwizzle value for `mode`.
 constexpr unsigned map_swizzle(tma::swizzle mode) noexcept {
   return mode == tma::swizzle::bytes128 ? 3 : static_cast<unsigned>(mode) / 32;
 }
 
-// A context must be current.
+// The caller must have made a context current.
 inline cudaError_t try_encode(encoded_map& result, const map_description& map, source_line where) {
   using sizes = const std::uint64_t*;
   using counts = const std::uint32_t*;
@@ -48,19 +48,21 @@ inline cudaError_t try_encode(encoded_map& result, const map_description& map, s
                      map.step, not_interleaved, map.swizzle, map.promotion, map.nan_fill);
 }
 
-// NVIDIA's notes for driver 595.71.05 report faults on Blackwell for tensors that are not dense, in
-// allocations under 128 KB, and prescribe clearing bit 85. We have not run this on Blackwell.
-inline void apply_blackwell_remedy(encoded_map& result, const map_description& map,
-                                   int compute_capability) noexcept {
+// NVIDIA's release notes for driver 595.71.05 report faults on Blackwell for tensors that are not
+// dense, in allocations under 128 KB. Their workaround is to clear bit 85 of the map. This code has
+// not been run on Blackwell.
+inline void apply_blackwell_workaround(encoded_map& result, const map_description& map,
+                                       int compute_capability) noexcept {
   const bool blackwell = compute_capability >= 100 && compute_capability < 130;
   if (blackwell && map.small_and_sparse) result.words[1] &= ~(std::uint64_t{1} << (85 - 64));
 }
 
-// Even a transfer that lies wholly outside its tensor needs the tensor's address to be mapped.
-inline const void* stand_in_for_empty(int device, source_line where) {
+// Returns a valid device address for the map of an empty tensor. TMA needs the address to be mapped
+// even for a transfer that is entirely out of bounds.
+inline const void* empty_tensor_address(int device, source_line where) {
   atomic<void*>& shared = record_of(device).empty_tensor;
   if (shared.load() != nullptr) return shared.load();
-  // From the pool, which outlives any context.
+  // The memory comes from the pool, because the pool outlives any context.
   const stream_handle service = service_stream(context_on(device, where), where);
   const relaxed_capture_guard relaxed;
   void* address = nullptr;
@@ -84,10 +86,10 @@ inline encoded_map encode(map_description map, token owner, source_line where) {
     fail("TMA needs compute capability 9.0", {{"device", gpu.id()}, {"capability", capability}},
          where);
   const device_guard guard(gpu, where);
-  if (map.address == nullptr) map.address = stand_in_for_empty(gpu.id(), where);
+  if (map.address == nullptr) map.address = empty_tensor_address(gpu.id(), where);
   encoded_map result{};
   require(try_encode(result, map, where), "encoding a tensor map", where);
-  apply_blackwell_remedy(result, map, capability);
+  apply_blackwell_workaround(result, map, capability);
   return result;
 }
 

@@ -1,4 +1,5 @@
-// Checks a tensor against TMA's rules, and puts it in the driver's terms. Needs no GPU.
+// Checks a tensor against TMA's rules, and converts it to the arguments of cuTensorMapEncodeTiled
+// or cuTensorMapEncodeIm2col. This needs no GPU.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +8,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// A tensor as the user sees it: slowest axis first, and strides in elements.
-struct tensor_facts {
+// A tensor as the user sees it, with the outermost axis first and strides in elements.
+struct tensor_info {
   const void* address = nullptr;
   std::size_t rank = 0;
   std::int64_t element_bytes = 0;
@@ -24,14 +25,14 @@ struct tensor_facts {
   }
 };
 
-// The driver's arguments: fastest axis first, and strides in bytes.
+// The driver's arguments, with the innermost axis first and strides in bytes.
 struct map_description {
   bool im2col = false;
   unsigned data_type = 0;
   unsigned rank = 0;
-  const void* address = nullptr;  // null for an empty tensor
+  const void* address = nullptr;  // Null for an empty tensor.
   std::uint64_t extent[max_map_rank] = {};
-  std::uint64_t stride[max_map_rank] = {};  // of the axis after each
+  std::uint64_t stride[max_map_rank] = {};  // stride[i] belongs to axis i + 1.
   std::uint32_t box[max_map_rank] = {1, 1, 1, 1, 1};
   std::uint32_t step[max_map_rank] = {1, 1, 1, 1, 1};
   int lower[3] = {};
@@ -44,7 +45,7 @@ struct map_description {
   bool small_and_sparse = false;
 };
 
-inline void check_axis(const tensor_facts& tensor, std::size_t axis, source_line where) {
+inline void check_axis(const tensor_info& tensor, std::size_t axis, source_line where) {
   const std::int64_t extent = tensor.extent[axis];
   const std::int64_t stride = tensor.stride[axis];
   // The driver allows 2^32, but the instruction then faults.
@@ -66,8 +67,8 @@ inline void check_axis(const tensor_facts& tensor, std::size_t axis, source_line
   }
 }
 
-// A store is clipped at the row's end rounded up to 16 bytes, not at the row's end.
-inline void check_writable(const tensor_facts& tensor, source_line where) {
+// TMA clips a store at the end of the row rounded up to 16 bytes, so it can write past the row.
+inline void check_writable(const tensor_info& tensor, source_line where) {
   const std::size_t last = tensor.rank - 1;
   const std::int64_t row_bytes = tensor.extent[last] * tensor.element_bytes;
   if (row_bytes % 16 != 0 && !tensor.owns_row_padding) {
@@ -77,7 +78,8 @@ inline void check_writable(const tensor_facts& tensor, source_line where) {
         {{"axis", last}, {"extent", tensor.extent[last]}, {"bytes", row_bytes}}, where);
   }
   for (std::size_t axis = 0; axis < last; ++axis) {
-    // A step along this axis must clear everything that the finer axes span.
+    // Rows do not overlap if this axis's stride is at least the span of all axes with smaller
+    // strides.
     __int128_t span = tensor.extent[last];
     for (std::size_t other = 0; other < last; ++other) {
       const bool finer = tensor.stride[other] < tensor.stride[axis] ||
@@ -91,12 +93,13 @@ inline void check_writable(const tensor_facts& tensor, source_line where) {
   }
 }
 
-inline map_description describe_tensor(const tensor_facts& tensor, bool writable,
+inline map_description describe_tensor(const tensor_info& tensor, bool writable,
                                        source_line where) {
   map_description map;
   map.rank = static_cast<unsigned>(tensor.rank);
   for (std::uint64_t& extent : map.extent) extent = 1;
-  // The driver refuses an empty tensor, so it gets one element. Kernels aim outside that.
+  // The driver rejects an empty tensor, so describe one element. Kernels then use coordinates that
+  // are out of bounds.
   if (tensor.empty()) return map;
   if (const auto past = reinterpret_cast<std::uintptr_t>(tensor.address) % 16; past != 0) {
     fail("TMA needs a tensor that starts at a multiple of 16 bytes; move the slice's start",
@@ -131,10 +134,10 @@ struct window_axis {
 };
 
 // Adds one spatial axis of a convolution, and returns the output's extent along it.
-inline std::int64_t describe_window(map_description& map, const tensor_facts& tensor,
+inline std::int64_t describe_window(map_description& map, const tensor_info& tensor,
                                     std::size_t axis, const window_axis& window,
                                     source_line where) {
-  // The corners and taps of all spatial axes share 16 bits.
+  // The spatial axes share 16 bits for each bounding-box corner, and 16 for the im2col offsets.
   const std::int64_t values = std::int64_t{1} << 16 / (tensor.rank - 2);
   if (window.filter < 1 || window.dilation < 1 || window.before < 0 || window.extra < 0) {
     fail("a filter and a dilation are at least 1, and padding is not negative",
@@ -175,7 +178,7 @@ inline std::int64_t describe_window(map_description& map, const tensor_facts& te
   if (positions > INT32_MAX)
     fail("the padded input has 2^31 pixels or more along an axis; slice it",
          {{"axis", axis}, {"extent", tensor.extent[axis]}}, where);
-  // W comes first, whatever cuda.h says.
+  // The corners are listed innermost axis (W) first, although cuda.h documents the opposite order.
   const std::size_t fast = tensor.rank - 1 - axis;
   map.lower[fast - 1] = static_cast<int>(-window.before);
   map.upper[fast - 1] = static_cast<int>(upper);

@@ -1,4 +1,4 @@
-// The steps that barriers, pipelines and stores share.
+// The tile checks, proxy fences and mbarrier wait that barriers, pipelines and stores share.
 #pragma once
 
 #include <cuda/ptx>
@@ -25,11 +25,12 @@ struct view_of_tile<const tma::tile_view<Tile, Extents>>
 template <class T>
 using tile_view_of = view_of_tile<std::remove_reference_t<T>>::type;
 
-// A tile, or a view of all of one.
+// Satisfied by a tile, or by a view that covers a whole tile.
 template <class T>
 concept whole_tile = std::is_same_v<typename tile_view_of<T>::extents_type,
                                     typename tile_view_of<T>::tile_type::extents_type>;
 
+// Checks that the tile matches the region, and returns the tile's shared-memory address.
 template <whole_tile Tile, tma::region Region>
 __device__ __forceinline__ std::uint32_t matching_address(Tile& tile, const Region& region) {
   using type = tile_view_of<Tile>::tile_type;
@@ -41,28 +42,30 @@ __device__ __forceinline__ std::uint32_t matching_address(Tile& tile, const Regi
   return access::inside(view).address;
 }
 
-// Ordinary accesses to shared memory, and those of TMA and the tensor cores, are ordered only by
-// this.
-__device__ inline void fence_shared_for_async() {
+// TMA and wgmma access shared memory through the async proxy. This fence orders the thread's
+// ordinary (generic proxy) accesses with theirs.
+__device__ inline void fence_async_proxy() {
   cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
 }
 
-// In the issuing thread, after a sync: orders its next transfer after all that the team has written
-// to global memory, with ordinary stores or with TMA.
-__device__ inline void follow_global_writes() {
+// Orders the thread's next transfer after everything that its team has written to global memory,
+// with ordinary stores or with TMA. The issuing thread calls it after the team has synchronized.
+__device__ inline void order_after_global_writes() {
   cuda::ptx::fence_proxy_async(cuda::ptx::space_global);
   cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
 }
 
+// Waits for the mbarrier phase with this parity to complete. Checked builds trap after a timeout.
 __device__ __forceinline__ void wait_for_phase(std::uint64_t& barrier, std::uint32_t phase,
-                                               [[maybe_unused]] const char* complaint,
+                                               [[maybe_unused]] const char* timeout_message,
                                                [[maybe_unused]] std::uint32_t stage) {
 #if CUDASAFE_CHECKED
-  constexpr std::uint64_t patience = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
+  constexpr std::uint64_t timeout_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
   for (std::uint64_t start = 0; !cuda::ptx::mbarrier_try_wait_parity(&barrier, phase);) {
     const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
     if (start == 0) start = now;
-    expect(now - start < patience, complaint, {"stage", stage}, {"seconds", CUDASAFE_WAIT_SECONDS});
+    expect(now - start < timeout_ns, timeout_message, {"stage", stage},
+           {"seconds", CUDASAFE_WAIT_SECONDS});
   }
 #else
   while (!cuda::ptx::mbarrier_try_wait_parity(&barrier, phase)) {

@@ -1,7 +1,7 @@
-// Issues the instructions of one product.
+// Issues the wgmma instructions of one multiply.
 #pragma once
 
-#include <cudasafe/wgmma/fragments.hpp>
+#include <cudasafe/wgmma/detail/operands.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -18,15 +18,16 @@ concept operand = is_wrapped_operand<T> || tile_or_view<T>;
 template <int Rows, int Columns>
 struct accumulator_state {
   float sum[Rows / block_rows][Columns / 2];
-  flight_log* log;
+  multiply_tracker* tracker;
   std::uint32_t last_multiply;
 
-  // Must come before every ordinary use of the registers, and before every multiply.
-  __device__ __forceinline__ void pin_all() {
+  // Keeps the compiler from moving accesses to the registers across this point. It must precede
+  // every ordinary access to them, and every multiply.
+  __device__ __forceinline__ void fence_registers() {
 #pragma unroll
     for (auto& block : sum) {
 #pragma unroll
-      for (float& value : block) ptx::pin(value);
+      for (float& value : block) ptx::fence_register(value);
     }
   }
 };
@@ -49,6 +50,7 @@ __host__ __device__ consteval bool require_product() {
   return types && shapes && whole_steps;
 }
 
+// The AForm or BForm argument of ptx::mma for this operand.
 template <class Operand>
 inline constexpr int form_of =
     sizeof(typename Operand::value_type) == 1
@@ -61,13 +63,13 @@ inline constexpr ptx::mma_kind kind_of = sizeof(T) == 1              ? ptx::mma_
                                          : std::is_same_v<T, __half> ? ptx::mma_kind::f16
                                                                      : ptx::mma_kind::bf16;
 
-// Starts `sum += a * b` as one group.
+// Starts `sum += a * b`, and commits it as one wgmma-group.
 template <int Rows, int Columns, class A, class B>
 __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& target, const A& a,
                                               const B& b) {
   if constexpr (require_product<A, B, Rows, Columns>()) {
-    target.last_multiply = target.log->start(a.pin, b.pin);
-    target.pin_all();
+    target.last_multiply = target.tracker->start(a.readers, b.readers);
+    target.fence_registers();
     ptx::mma_fence();
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     constexpr int steps = A::depth * sizeof(typename A::value_type) / k_step_bytes;
@@ -86,8 +88,9 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
   }
 }
 
-// The tensor cores keep only 14 significant bits of an fp8 sum, so a long sum stops growing. The
-// cure is promotion: they sum this much of K from zero, and ordinary float additions do the rest.
+// The tensor cores keep only 14 significant bits of an fp8 sum, so a long sum stops growing.
+// Promotion avoids that: they sum this many elements of K starting from zero, and ordinary float
+// additions accumulate the partial sums.
 inline constexpr int promotion_depth = 128;
 
 // Adds the product's columns from `First` to `Last`, through partial sums of `Width` columns.
@@ -98,8 +101,8 @@ __device__ __forceinline__ void promote_columns(
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   constexpr int steps = A::depth / k_step_bytes;
   constexpr int run = promotion_depth / k_step_bytes;
-  // The next partial sum starts from the new total with no bits kept. That zero cannot exist before
-  // the addition, so ptxas reuses one set of registers; with a plain zero it spills.
+  // Each partial sum is reset by ANDing the new total with this zero. That makes the reset depend
+  // on the addition, so ptxas reuses one set of registers. With a literal zero, it spills.
   const std::uint32_t no_bits = ptx::opaque_zero();
   float partial[Width / 2] = {};
 #pragma unroll
@@ -109,7 +112,7 @@ __device__ __forceinline__ void promote_columns(
 #pragma unroll
       for (int block = 0; block < Rows / block_rows; ++block) {
 #pragma unroll
-        for (float& value : partial) ptx::pin(value);
+        for (float& value : partial) ptx::fence_register(value);
         ptx::mma_fence();
 #pragma unroll
         for (int step = first_step; step < first_step + run && step < steps; ++step) {
@@ -124,10 +127,10 @@ __device__ __forceinline__ void promote_columns(
 #pragma unroll
         for (int i = 0; i < Width / 2; ++i) {
           float& total = target.sum[block][column / 2 + i];
-          ptx::pin(partial[i]);
+          ptx::fence_register(partial[i]);
           total += partial[i];
           partial[i] = __uint_as_float(__float_as_uint(total) & no_bits);
-          ptx::pin(total);
+          ptx::fence_register(total);
         }
       }
     }
@@ -135,21 +138,21 @@ __device__ __forceinline__ void promote_columns(
 #endif
 }
 
-// Does `sum += a * b`, and waits for it and all earlier multiplies.
+// Computes `sum += a * b`, and waits for it and for all earlier multiplies.
 template <int Rows, int Columns, class A, class B>
 __device__ __forceinline__ void add_product(accumulator_state<Rows, Columns>& target, const A& a,
                                             const B& b) {
   if constexpr (require_product<A, B, Rows, Columns>() && sizeof(typename A::value_type) == 1) {
-    target.log->template wait<0>();
-    target.pin_all();
-    // A partial sum takes half its width in registers, of which a kernel may have few to spare.
+    target.tracker->template wait<0>();
+    target.fence_registers();
+    // A partial sum needs width / 2 registers in each thread, so it is kept narrow.
     constexpr int width = 32;
     constexpr int whole = Columns / width * width;
     if constexpr (whole > 0) promote_columns<width, 0, whole>(target, a, b);
     if constexpr (whole < Columns) promote_columns<Columns - whole, whole, Columns>(target, a, b);
   } else {
     start_product(target, a, b);
-    target.log->template wait<0>();
+    target.tracker->template wait<0>();
   }
 }
 
