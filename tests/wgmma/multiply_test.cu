@@ -386,7 +386,7 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<1>, 1)
 }
 
 struct derived_order : wgmma::tile_order {
-  using tile_order::tile_order;
+  explicit derived_order(const cs::coords<2>& tiles) : tile_order(tiles) {}
 };
 static_assert(std::is_same_v<wgmma::tile_order, wgmma::tile_scheduler> &&
               std::is_constructible_v<derived_order, cs::coords<2>>);

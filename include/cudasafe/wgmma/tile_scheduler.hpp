@@ -102,8 +102,8 @@ class tile_scheduler {
 
    private:
     friend struct detail::access;
-    __device__ explicit iterator(const tile_scheduler& scheduler)
-        : scheduler_(&scheduler), number_(cuda::ptx::get_sreg_clusterid_x()) {}
+    CUDASAFE_HOST_DEVICE iterator(const tile_scheduler& scheduler, std::uint32_t first)
+        : scheduler_(&scheduler), number_(first) {}
 
     const tile_scheduler* scheduler_;
     std::uint32_t number_;
@@ -117,7 +117,7 @@ class tile_scheduler {
                    "the launch's cluster is not the tile order's; launch with its grid()",
                    {"launched", cuda::ptx::get_sreg_cluster_nctarank()},
                    {"expected", cluster_shape_[0] * cluster_shape_[1]});
-    return detail::access::make<iterator>(*this);
+    return detail::access::make<iterator>(*this, cuda::ptx::get_sreg_clusterid_x());
   }
   /// Returns the sentinel that ends the calling block's tiles.
   [[nodiscard]] __device__ static detail::range_end end() { return {}; }
