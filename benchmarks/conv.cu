@@ -6,7 +6,7 @@
 #ifdef HAVE_CUDNN
 #include <cudnn.h>
 
-namespace bench {
+namespace bench::conv_cases {
 namespace {
 
 using matmul::bf16;
@@ -106,7 +106,7 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::conv_cases
 #else
 const bench::registered group([](cudasafe::stream_ref /*stream*/) {
   if (bench::wanted("conv/")) std::puts("conv: skipped, because cuDNN was not found");

@@ -4,7 +4,7 @@
 #include "data.hpp"
 #include "matmul/gemm.hpp"
 
-namespace bench {
+namespace bench::gemm_cases {
 namespace {
 
 using matmul::bf16;
@@ -56,4 +56,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::gemm_cases

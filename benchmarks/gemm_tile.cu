@@ -9,7 +9,7 @@
 #include "data.hpp"
 #include "raw_ptx.hpp"
 
-namespace bench {
+namespace bench::gemm_tile_cases {
 namespace {
 
 namespace tma = cs::tma;
@@ -160,4 +160,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::gemm_tile_cases

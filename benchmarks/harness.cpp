@@ -2,6 +2,7 @@
 #include "harness.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cudasafe/graph.hpp>
 #include <cudasafe/memory/pool.hpp>
 #include <cudasafe/runtime/timed_event.hpp>
@@ -20,6 +21,8 @@ std::vector<void (*)(cs::stream_ref)>& groups() {
   return all;
 }
 
+constexpr double control_tolerance = 0.01;
+
 std::vector<std::string> filters;
 std::vector<std::string> results;
 bool all_right = true;
@@ -28,7 +31,7 @@ bool all_right = true;
 double sample(cs::stream_ref stream, const comparison& subject, bool ours) {
   const std::function<void()>& side = ours ? subject.ours : subject.theirs;
   if (subject.prepare) subject.prepare(ours);
-  stream.sync();
+  stream.synchronize();
   cs::timed_event start;
   cs::timed_event stop;
   // An untimed call goes first, so that the GPU is busy while the timed ones are enqueued.
@@ -36,7 +39,7 @@ double sample(cs::stream_ref stream, const comparison& subject, bool ours) {
   stream.record(start);
   const auto began = std::chrono::steady_clock::now();
   for (int i = 0; i < subject.calls; ++i) side();
-  if (subject.timed_by == clock::wall) stream.sync();
+  if (subject.timed_by == clock::wall) stream.synchronize();
   std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
   stream.record(stop);
   cs::check(cudaDeviceSynchronize());
@@ -111,6 +114,11 @@ void compare(cs::stream_ref stream, const comparison& subject) {
   const double spread = (quantile(ratios, 0.75) - quantile(ratios, 0.25)) / ratio;
   std::printf("%-36s %10.3f %10.3f %-8s %8.3f %6.1f%%  %s\n", subject.name.c_str(), figure(ours),
               figure(theirs), subject.unit.c_str(), ratio, 100 * spread, subject.baseline.c_str());
+  // Both sides of a control do the same, so any other ratio is a bias in the method.
+  if (subject.name.starts_with("control/") && std::abs(ratio - 1) > control_tolerance) {
+    std::printf("%-36s BIASED: it must score 1.00\n", subject.name.c_str());
+    all_right = false;
+  }
   std::fflush(stdout);
   std::ostringstream json;
   json << R"({"name": ")" << subject.name << R"(", "baseline": ")" << subject.baseline

@@ -8,7 +8,7 @@
 
 #include "data.hpp"
 
-namespace bench {
+namespace bench::large_program_cases {
 namespace {
 
 constexpr cs::config one_thread{cs::blocks{1}, cs::threads{1}};
@@ -21,7 +21,7 @@ void threads(cs::stream_ref stream, int count) {
   std::vector<cs::device_buffer<int>> counters;
   counters.reserve(count);
   for (int i = 0; i < count; ++i) counters.emplace_back(stream, 1, 0);
-  stream.sync();
+  stream.synchronize();
   enum class task : std::uint8_t { ours, theirs, stop } next = task::stop;
   std::barrier gate(count + 1);
   std::vector<std::jthread> workers;
@@ -199,7 +199,7 @@ void host_updates(cs::stream_ref stream, int sources) {
   const auto check = [&] {
     ours();
     exec.launch(stream);
-    stream.sync();
+    stream.synchronize();
     return runs[sources - 1] == count;
   };
   compare(stream, {sources == 1 ? "graph_edit/10000_host_nodes" : "graph_edit/10000_new_host_nodes",
@@ -217,4 +217,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::large_program_cases

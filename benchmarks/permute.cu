@@ -3,7 +3,7 @@
 
 #include "data.hpp"
 
-namespace bench {
+namespace bench::permute_cases {
 namespace {
 
 using source_view = cs::device_mdspan<const float, cs::dims<5>, cs::strided>;
@@ -76,4 +76,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::permute_cases

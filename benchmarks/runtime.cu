@@ -3,7 +3,7 @@
 
 #include "data.hpp"
 
-namespace bench {
+namespace bench::runtime_cases {
 namespace {
 
 using buffer = cs::device_buffer<int>;
@@ -31,34 +31,53 @@ void launches(const std::string& name, cs::stream_ref stream) {
                    [&] { return ours(), cs::to_host(stream, sum)[0] == 5; }});
 }
 
-void replays(cs::stream_ref stream, int count) {
+// The exec of one kernel for each buffer.
+cs::graph_exec incrementing(cs::stream_ref stream, std::vector<buffer>& buffers) {
+  return cs::capture(stream,
+                     [&](cs::recorder& rec) {
+                       for (buffer& each : buffers)
+                         cs::launch(rec, {cs::blocks{1}, cs::threads{1}}, increment, each);
+                     })
+      .instantiate();
+}
+
+// Both sides launch one exec. Two execs of the same graph can differ by 4%, whoever made them.
+void replays(cs::stream_ref stream, int count, bool control) {
   std::vector<buffer> buffers;
   buffers.reserve(count);
   for (int i = 0; i < count; ++i) buffers.emplace_back(stream, 1, 0);
-  const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
-                                for (buffer& each : buffers)
-                                  cs::launch(rec, {cs::blocks{1}, cs::threads{1}}, increment, each);
-                              }).instantiate();
-  cudaStream_t on = stream.native();
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t raw = nullptr;
-  cs::check(cudaStreamBeginCapture(on, cudaStreamCaptureModeGlobal));
-  for (buffer& each : buffers) increment<<<1, 1, 0, on>>>(cs::unsafe::raw_pointer(each));
-  cs::check(cudaStreamEndCapture(on, &graph));
-  cs::check(cudaGraphInstantiate(&raw, graph));
-
-  const auto ours = [&] { exec.launch(stream); };
-  const auto theirs = [&] { cs::check(cudaGraphLaunch(raw, on)); };
+  const cs::graph_exec exec = incrementing(stream, buffers);
+  const std::function<void()> theirs = [raw = exec.native(), on = stream.native()] {
+    cs::check(cudaGraphLaunch(raw, on));
+  };
+  const std::function<void()> ours = control ? theirs : [&] { exec.launch(stream); };
   const auto check = [&] {
     cs::fill(stream, buffers.back(), 41);
     ours();
     return cs::to_host(stream, buffers.back())[0] == 42;
   };
-  const std::string name = "replay/" + std::to_string(count) + "_buffers";
+  const std::string name =
+      control ? "control/replay" : "replay/" + std::to_string(count) + "_buffers";
   compare(stream, {name, "cudaGraphLaunch", "us", 0, clock::wall, 2000 / count + 2, 51, ours,
                    theirs, check});
-  cs::check(cudaGraphExecDestroy(raw));
-  cs::check(cudaGraphDestroy(graph));
+}
+
+// The same raw call on both sides.
+void controls(cs::stream_ref stream) {
+  replays(stream, 10, true);
+
+  buffer counter(stream, 1, 0);
+  const auto launch = [on = stream.native(), address = cs::unsafe::raw_pointer(counter)] {
+    increment<<<1, 1, 0, on>>>(address);
+  };
+  compare(stream, {"control/launch", "<<<>>>", "us", 0, clock::host, 200, 401, launch, launch,
+                   [&] { return launch(), cs::to_host(stream, counter)[0] == 1; }});
+
+  const auto from = random_buffer<float>(stream, 1 << 26);
+  cs::device_buffer<float> to(stream, from.size());
+  const auto copy = raw_memcpy(stream, from, to);
+  compare(stream, {"control/copy", "cudaMemcpy", "GB/s", traffic(from), clock::gpu, 4, 31, copy,
+                   copy, produces(stream, copy, to, from)});
 }
 
 void allocations(const std::string& name, cs::stream_ref stream) {
@@ -111,12 +130,13 @@ void scaling(cs::stream_ref stream, std::size_t count) {
 const registered group([](cs::stream_ref shared) {
   const cs::stream owned;
   const raw_stream foreign;
+  if (wanted("control/")) controls(shared);
   if (wanted("launch/")) launches("launch/three_buffers", owned);
   if (wanted("foreign_stream/")) launches("foreign_stream/launch", foreign.handle);
   if (wanted("alloc/")) allocations("alloc/4_MiB", owned);
   if (wanted("foreign_stream/")) allocations("foreign_stream/alloc", foreign.handle);
   for (const int count : {10, 1000}) {
-    if (wanted("replay/")) replays(shared, count);
+    if (wanted("replay/")) replays(shared, count, false);
   }
   for (const std::size_t count : {1000, 100'000}) {
     if (wanted("scaling/")) scaling(owned, count);
@@ -124,4 +144,4 @@ const registered group([](cs::stream_ref shared) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::runtime_cases

@@ -4,7 +4,7 @@
 
 #include "data.hpp"
 
-namespace bench {
+namespace bench::structures_cases {
 namespace {
 
 void jagged_upload(cs::stream_ref stream) {
@@ -86,4 +86,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::structures_cases

@@ -4,7 +4,7 @@
 #include "data.hpp"
 #include "transpose.hpp"
 
-namespace bench {
+namespace bench::tma_copy_cases {
 namespace {
 
 namespace tma = cs::tma;
@@ -69,4 +69,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::tma_copy_cases

@@ -8,7 +8,7 @@
 #include "data.hpp"
 #include "raw_ptx.hpp"
 
-namespace bench {
+namespace bench::tma_overhead_cases {
 namespace {
 
 namespace tma = cs::tma;
@@ -152,4 +152,4 @@ const registered group([](cs::stream_ref stream) {
 });
 
 }  // namespace
-}  // namespace bench
+}  // namespace bench::tma_overhead_cases
