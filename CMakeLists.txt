@@ -9,6 +9,7 @@ option(CUDASAFE_BUILD_EXAMPLES "Build the examples" OFF)
 option(CUDASAFE_BUILD_TESTS "Build the tests, which include the examples" OFF)
 option(CUDASAFE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(CUDASAFE_BUILD_REFERENCE "Build the API reference, with Doxygen" OFF)
+option(CUDASAFE_JOIN_SOURCES "Compile cudasafe's own programs as a few large files: faster on few cores" OFF)
 option(CUDASAFE_WERROR "Treat warnings in cudasafe's own programs as errors" OFF)
 option(CUDASAFE_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 

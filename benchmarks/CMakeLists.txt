@@ -1,5 +1,11 @@
-cudasafe_add_program(bench HOPPER harness.cpp runtime.cu large_program.cu span.cu permute.cu structures.cu
-  tma_copy.cu tma_overhead.cu gemm_tile.cu gemm.cu conv.cu)
+cudasafe_add_program(bench HOPPER harness.cpp)
+set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
+  gemm_tile.cu gemm.cu conv.cu)
+if(CUDASAFE_JOIN_SOURCES)
+  cudasafe_join(bench ${groups})
+else()
+  target_sources(bench PRIVATE ${groups})
+endif()
 target_include_directories(bench PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(bench PRIVATE CUDASAFE_CHECKED=0)
 

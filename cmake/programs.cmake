@@ -31,6 +31,25 @@ function(cudasafe_add_program target)
   endif()
 endfunction()
 
+# cudasafe_join(<target> [DISPATCH] <source>...)
+# Adds sources to the one file that cmake/join.cmake writes for the target. The first call must come
+# from the folder that made the target.
+function(cudasafe_join target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "DISPATCH" "" "")
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+  set_property(TARGET ${target} APPEND PROPERTY JOINED_SOURCES ${arg_UNPARSED_ARGUMENTS})
+  get_target_property(started ${target} IS_JOINED)
+  if(started)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES IS_JOINED ON)
+  set(script "${PROJECT_SOURCE_DIR}/cmake/join.cmake")
+  set(sources "$<TARGET_PROPERTY:${target},JOINED_SOURCES>")
+  add_custom_command(OUTPUT ${target}.cu DEPENDS "${script}" "${sources}" VERBATIM
+    COMMAND "${CMAKE_COMMAND}" -DOUTPUT=${target}.cu "-DSOURCES=${sources}" -DDISPATCH=${arg_DISPATCH} -P "${script}")
+  target_sources(${target} PRIVATE ${target}.cu)
+endfunction()
+
 # The start of a command that runs cmake/refusal.cmake.
 set(CUDASAFE_REFUSAL_COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CUDA_COMPILER}"
   "-DHOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}" "-DROOT=${PROJECT_SOURCE_DIR}"

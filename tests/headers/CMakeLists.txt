@@ -1,32 +1,34 @@
-# Each public header compiles alone: with nvcc, and unless it is all device code, with g++.
-file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/cudasafe/*.hpp")
+file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
 # .ci/run compiles interop/torch.hpp, since it needs PyTorch.
-list(APPEND headers cudasafe/interop/cccl.hpp cudasafe/interop/cub.hpp cudasafe/interop/thrust.hpp)
-if(TARGET dlpack::dlpack)
-  list(APPEND headers cudasafe/interop/dlpack.hpp)
+list(FILTER headers EXCLUDE REGEX "/detail/|/torch\\.hpp$")
+if(NOT TARGET dlpack::dlpack)
+  list(FILTER headers EXCLUDE REGEX "/dlpack\\.hpp$")
 endif()
-set(cu_sources "")
-set(cpp_sources "")
-foreach(header IN LISTS headers)
-  get_filename_component(name "${header}" NAME_WE)
-  set(extensions cu cpp)
-  if(name MATCHES "^(heap|wgmma|cub|thrust)$")
-    set(extensions cu)
-  endif()
-  foreach(extension IN LISTS extensions)
-    file(CONFIGURE OUTPUT ${name}.${extension} CONTENT "#include <${header}>\n")
-    list(APPEND ${extension}_sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension}")
-  endforeach()
-endforeach()
-add_library(headers_alone_cu OBJECT ${cu_sources})
-add_library(headers_alone_cpp OBJECT ${cpp_sources})
-add_library(headers_together OBJECT together.cu)
-foreach(target headers_alone_cu headers_alone_cpp headers_together)
+
+# add_headers_alone(<target> <cu or cpp> <header>...)
+function(add_headers_alone target extension)
+  add_library(${target} OBJECT)
   target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
-  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES 75-real)
-endforeach()
-# nvcc's device pass reads host code too, so it finds a missing include without the other passes.
-set_target_properties(headers_alone_cu PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 75-virtual)
+  foreach(header IN LISTS ARGN)
+    file(CONFIGURE OUTPUT ${header}.${extension} CONTENT "#include <${header}>\n")
+    target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.${extension}")
+  endforeach()
+endfunction()
+
+# Every public header compiles alone with nvcc. That is slow, so only .ci/release builds it. The
+# device pass reads host code too, so it finds a missing include without the other passes.
+add_headers_alone(headers_alone cu ${headers})
+set_target_properties(headers_alone PROPERTIES EXCLUDE_FROM_ALL ON CUDA_PTX_COMPILATION ON
+  CUDA_ARCHITECTURES 75-virtual)
+
+# A module's header also compiles alone as plain C++, unless it is all device code.
+list(FILTER headers INCLUDE REGEX "^cudasafe/([a-z_]+|interop/cccl|interop/dlpack)\\.hpp$")
+list(FILTER headers EXCLUDE REGEX "/(heap|wgmma)\\.hpp$")
+add_headers_alone(modules_in_plain_cpp cpp ${headers})
+
+add_library(headers_together OBJECT together.cu)
+target_link_libraries(headers_together PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
+set_target_properties(headers_together PROPERTIES CUDA_ARCHITECTURES 75-real)
 
 add_test(NAME host.layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/cudasafe"
   -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")

@@ -1,8 +1,7 @@
-add_gpu_suite(cccl JOINED cub_test.cu thrust_test.cu cccl_test.cu)
+add_gpu_suite(cccl cub_test.cu thrust_test.cu cccl_test.cu)
 
 if(TARGET dlpack::dlpack)
-  add_gpu_suite(dlpack dlpack_test.cu)
-  target_link_libraries(dlpack_test PRIVATE dlpack::dlpack)
+  add_gpu_suite(dlpack dlpack_test.cu LINK dlpack::dlpack)
 else()
   cudasafe_skip_test(gpu.dlpack gpu "DLPack 1.x")
 endif()

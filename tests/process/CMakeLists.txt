@@ -33,8 +33,6 @@ set_target_properties(older_ptx PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 add_library(sharing_cases STATIC sharing_test.cu)
 target_link_libraries(sharing_cases PRIVATE cudasafe::cudasafe cudasafe_warnings test_support with_plugins)
 set_target_properties(sharing_cases PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
-add_gpu_suite(sharing HOPPER $<TARGET_OBJECTS:other_gpu> $<TARGET_OBJECTS:older_ptx>)
-target_link_libraries(sharing_test PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,sharing_cases>")
+add_gpu_suite(sharing HOPPER ALONE $<TARGET_OBJECTS:other_gpu> $<TARGET_OBJECTS:older_ptx>
+  LINK "$<LINK_LIBRARY:WHOLE_ARCHIVE,sharing_cases>")
 set_target_properties(sharing_test PROPERTIES ENABLE_EXPORTS ON LINKER_LANGUAGE CXX)
-
-target_link_libraries(lifetime_test PRIVATE with_plugins)

@@ -1,0 +1,93 @@
+# Compiles the mistakes of many files at once, since parsing the headers is most of the cost of each.
+# A mistake is judged by the errors that name its lines. Those that get no good error here are left
+# for refusal.cmake to compile alone.
+#
+# Inputs: those of refusal.cmake, with a list SOURCES for SOURCE, and TWINS to compile the corrected
+# twins instead.
+cmake_minimum_required(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/refusal_common.cmake")
+
+# Sets `own` to the diagnostics in `output` that name the case's lines. nvcc ends each with a blank line.
+function(pick_diagnostics)
+  set(rest "${output}\n\n")
+  set(own "")
+  while(rest MATCHES "\n\n")
+    string(FIND "${rest}" "\n\n" end)
+    string(SUBSTRING "${rest}" 0 ${end} diagnostic)
+    math(EXPR end "${end} + 2")
+    string(SUBSTRING "${rest}" ${end} -1 rest)
+    names_the_mistake(named "${diagnostic}")
+    if(named)
+      string(APPEND own "${diagnostic}\n\n")
+    endif()
+  endwhile()
+  return(PROPAGATE own)
+endfunction()
+
+function(compile_joined sources)
+  execute_process(COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${SCRATCH}/${object}.cu" "-DSOURCES=${sources}"
+    -P "${CMAKE_CURRENT_LIST_DIR}/join.cmake" WORKING_DIRECTORY "${ROOT}" COMMAND_ERROR_IS_FATAL ANY)
+  compile("${SCRATCH}/${object}.cu" -Xcudafe=--error_limit=10000 ${ARGN})
+  return(PROPAGATE status output)
+endfunction()
+
+if(TWINS)
+  set(object twins)
+  compile_joined("${SOURCES}")
+  if(NOT status EQUAL 0 OR output MATCHES "warning")
+    reject("the corrected twins must compile without warnings")
+  endif()
+  return()
+endif()
+
+# Sets SOURCE, `text` and what read_case sets, for an entry "<source>:<case>".
+macro(read_entry entry)
+  string(REGEX MATCH "(.+):(.+)" parts "${entry}")
+  set(SOURCE "${CMAKE_MATCH_1}")
+  set(case "${CMAKE_MATCH_2}")
+  file(READ "${ROOT}/${SOURCE}" text)
+  read_case(${case})
+endmacro()
+
+set(open "")
+foreach(source IN LISTS SOURCES)
+  file(STRINGS "${ROOT}/${source}" lines REGEX "^#ifdef MISTAKE_")
+  string(REGEX MATCHALL "MISTAKE_[a-z0-9_]+" entries "${lines}")
+  list(TRANSFORM entries REPLACE "^MISTAKE_" "${source}:")
+  foreach(entry IN LISTS entries)
+    read_entry(${entry})
+    if(NOT mistake MATCHES "// (flags|no line): ")
+      list(APPEND open ${entry})
+    endif()
+  endforeach()
+endforeach()
+
+# One stage of the compiler hides a later stage's errors, and a template's static_assert fires only
+# once. So this repeats with the remaining mistakes for as long as it finds any.
+file(REMOVE_RECURSE "${found_together}")
+set(object together)
+set(progress TRUE)
+while(progress AND open)
+  set(progress FALSE)
+  list(LENGTH open count)
+  message(STATUS "compiling ${count} mistakes")
+  list(TRANSFORM open REPLACE ":.+" "" OUTPUT_VARIABLE sources)
+  list(REMOVE_DUPLICATES sources)
+  list(TRANSFORM open REPLACE ".+:" "-DMISTAKE_" OUTPUT_VARIABLE flags)
+  compile_joined("${sources}" ${flags})
+  if(status EQUAL 0)
+    reject("these mistakes compiled: ${open}")
+  endif()
+  foreach(entry IN LISTS open)
+    read_entry(${entry})
+    pick_diagnostics()
+    judge("${own}")
+    if(NOT flaw)
+      string(MAKE_C_IDENTIFIER "${SOURCE}.${case}" name)
+      file(WRITE "${found_together}/${name}.txt" "${own}")
+      list(REMOVE_ITEM open ${entry})
+      set(progress TRUE)
+    endif()
+  endforeach()
+endwhile()
+message(STATUS "left to compile alone: ${open}")
