@@ -12,9 +12,11 @@ from xml.sax.saxutils import escape
 ROOT = Path(__file__).resolve().parents[1]
 
 HEADLINES = {
-    "launch": "Host time of a launch",
     "span": "Kernels on views",
-    "permute": "5-D permute with 64-bit offsets",
+    "launch": "Host time of a launch",
+    "alloc": "Host time to allocate and free",
+    "foreign_stream": "Those two on a stream that cudasafe does not own",
+    "permute_share": "5-D permute with 64-bit offsets",
     "tma_copy": "1 GiB copy through typed TMA",
     "gemm_large": "Large bf16 GEMM",
     "gemm_other": "Small and ragged bf16 GEMM",
@@ -72,12 +74,15 @@ def all_cases(groups: Groups) -> str:
     return table(["Case", "Baseline", "Ours", "Theirs", "Unit", "Ratio", "Spread"], rows, groups)
 
 
+def summary(title: str, results: list[Result]) -> list[str]:
+    baselines = ", ".join(dict.fromkeys(f"`{result.baseline}`" for result in results))
+    worst = min(result.ratio for result in results)
+    return [title, baselines, f"{mean_ratio(results):.2f}", f"{worst:.2f}"]
+
+
 def headlines(groups: Groups) -> str:
-    rows = [
-        [title, f"`{groups[name][0].baseline}`", f"{mean_ratio(groups[name]):.2f}"]
-        for name, title in HEADLINES.items()
-    ]
-    return table(["Work", "Baseline", "Speed, as a ratio"], rows, groups)
+    rows = [summary(title, groups[name]) for name, title in HEADLINES.items()]
+    return table(["Work", "Baseline", "Mean ratio", "Worst case"], rows, groups)
 
 
 def chart(groups: Groups) -> str:
@@ -96,7 +101,7 @@ def chart(groups: Groups) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 28}"'
         ' font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
-        text(width // 2, 22, "middle", "Speed as a ratio to the baseline: group means, and cases"),
+        text(width // 2, 22, "middle", "Speed as a ratio to the baseline: each case, and mean / worst"),
     ]
     for tick in (0.25, 0.5, 1, 2, 4):
         colour = "black" if tick == 1 else "#ddd"
@@ -108,7 +113,8 @@ def chart(groups: Groups) -> str:
         parts.append(f'<path d="M{x(1)} {y}H{x(mean)}" stroke="{colour}" stroke-width="14"/>')
         parts += [f'<circle cx="{x(result.ratio)}" cy="{y}" r="2.5"/>' for result in results]
         parts.append(text(12, y + 4, "start", name))
-        parts.append(text(width - 12, y + 4, "end", f"{mean:.3f}"))
+        worst = min(result.ratio for result in results)
+        parts.append(text(width - 12, y + 4, "end", f"{mean:.2f} / {worst:.2f}"))
     return "\n".join([*parts, "</svg>", ""])
 
 

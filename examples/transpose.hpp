@@ -62,5 +62,3 @@ void transpose(cs::stream_ref stream, cs::device_mdspan<const T, cs::dims<2>, cs
 }
 
 }  // namespace tiled_transpose
-
-namespace transposing = tiled_transpose;

@@ -40,7 +40,7 @@ TEST_CASE("every kind of node runs in the order of its edges") {
   const auto child = graph.add_child({kernel}, adding(values, 10));
   const auto nothing = graph.add_kernel({child}, cs::cover(0), add<>, values, 1000);
   const auto copy = graph.add_copy({}, values, pinned);
-  graph.add_edge(nothing, copy);
+  graph.add_dependency(nothing, copy);
   const auto host = graph.add_host({copy}, [](std::span<int> result) { result[0] *= 2; }, pinned);
   graph.add_record({graph.add_empty({host, wide_fill})}, finished);
   child.child().add_fill({}, wide.subspan(0, 0), 0);

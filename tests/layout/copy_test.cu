@@ -88,8 +88,8 @@ TEST_CASE("arrays of each layout give their elements in row-major order") {
   const cs::stream stream;
   const std::vector<float> values = {1, 2, 3, 4, 5, 6};
   cs::device_mdarray<float, cs::extents<2, 3>> rows(stream);
-  cs::device_mdarray<float, cs::extents<2, cs::dynamic>, cs::column_major> columns(stream, {2, 3},
-                                                                                   -1);
+  cs::device_mdarray<float, cs::extents<2, cs::dynamic_extent>, cs::layout_left> columns(
+      stream, {2, 3}, -1);
   cs::device_mdarray<float, cs::dims<2>, cs::pitched> padded(stream, {2, 3}, -1);
   cs::copy(stream, values, rows);
   cs::copy(stream, rows, columns);
@@ -97,6 +97,8 @@ TEST_CASE("arrays of each layout give their elements in row-major order") {
   CHECK(cs::to_host(stream, padded) == values);
   CHECK(cs::to_host(stream, columns.view().flat()) == std::vector<float>{1, 4, 2, 5, 3, 6});
   CHECK(padded.stride(0) == 32);
+  CHECK(padded.strides() == cs::coords{32, 1});
+  CHECK(!padded.empty());
 
   cs::copy(stream, cs::broadcast(cs::slice(rows.view(), 1, cs::full_extent), {2, 3}), padded);
   CHECK(cs::to_host(stream, padded) == std::vector<float>{4, 5, 6, 4, 5, 6});

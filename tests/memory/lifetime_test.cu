@@ -30,9 +30,9 @@ struct race {
   }
 
   void finish(stall& held) {
-    CHECK(held.holds());
+    CHECK(held.is_blocking());
     victim.reset();
-    CHECK(held.holds());
+    CHECK(held.is_blocking());
     const buffer intruder(home, count, -1);
     home.synchronize();
     held.release();

@@ -57,12 +57,12 @@ class stall {
   ~stall() { flags_[0] = 1; }
 
   // Returns false once the blocking kernel has timed out.
-  [[nodiscard]] bool holds() const { return flags_[1] == 0; }
+  [[nodiscard]] bool is_blocking() const { return flags_[1] == 0; }
 
   // Unblocks the stream. Fails the test if the kernel has timed out: something then waited for the
   // stream, so the race was not exercised.
   void release() {
-    CHECK(holds());
+    CHECK(is_blocking());
     flags_[0] = 1;
   }
 

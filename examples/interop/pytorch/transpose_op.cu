@@ -14,7 +14,7 @@ template <cs::tma::tile_element T>
 at::Tensor transpose_as(const at::Tensor& matrix) {
   const auto in = cs::borrow<const T, cs::dims<2>, cs::pitched>(matrix);
   at::Tensor result = at::empty({in.extent(1), in.extent(0)}, matrix.options());
-  transposing::transpose<T>(cs::torch_stream(matrix), in, cs::borrow<T, cs::dims<2>>(result));
+  tiled_transpose::transpose<T>(cs::torch_stream(matrix), in, cs::borrow<T, cs::dims<2>>(result));
   return result;
 }
 

@@ -50,7 +50,7 @@ CUDASAFE_COLD inline void report_callback_exception(const std::exception_ptr& th
 
 // Passes a failure to the error handler, for code that cannot throw. A sticky error is not reported
 // here, or every destructor would repeat it; the next call that can throw reports it.
-inline void swallow(cudaError_t status, const char* operation) noexcept {
+inline void report_if_failed(cudaError_t status, const char* operation) noexcept {
   if (clear_last_error(status) != cudaSuccess && !loses_context(status)) report(status, operation);
 }
 

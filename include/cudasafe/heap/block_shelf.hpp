@@ -141,8 +141,8 @@ class block_shelf {
     detail::view_collector{used}(heap);
     used.give_to(*block, stream.device(where).id(), where);
     detail::allocate_into(detail::handle_of(stream), *block, nullptr, bytes, where);
-    detail::fill_fresh(detail::handle_of(stream), *block, {block->address, bytes, 1, block.key()},
-                       std::byte{}, where);
+    detail::fill_new_storage(detail::handle_of(stream), *block,
+                             {block->address, bytes, 1, block.key()}, std::byte{}, where);
     block->shelf = detail::access::make<view_type>(detail::access::inside(heap).allocator,
                                                    static_cast<detail::shelf_slot*>(block->address),
                                                    count, block.key());

@@ -111,7 +111,7 @@ class heap_base {
         capacity_(capacity) {
     const device_span<std::byte> start =
         memory_.span<std::byte>(where).subspan(index64{0}, sizeof(heap_counters) + zeroed);
-    fill_fresh(handle_of(stream), *memory_.block(), endpoint_of(start), std::byte{}, where);
+    fill_new_storage(handle_of(stream), *memory_.block(), endpoint_of(start), std::byte{}, where);
     allocator_.counters = static_cast<heap_counters*>(memory_.block()->address);
   }
 

@@ -29,7 +29,7 @@ struct parameters_after_stream<Function>
 // The type that a generic lambda receives for an argument: a raw pointer for a view that has one,
 // and a built-in integer for an index64.
 template <class View>
-auto plain_form() {
+auto generic_parameter() {
   if constexpr (trusted_value<View>) {
     return std::type_identity<decltype(View::value)>{};
   } else if constexpr (has_pointer<View>) {
@@ -44,7 +44,7 @@ auto parameters_of() {
   if constexpr (requires { typename parameters_after_stream<Function>::type; }) {
     return typename parameters_after_stream<Function>::type{};
   } else {
-    return type_list<typename decltype(plain_form<Views>())::type...>{};
+    return type_list<typename decltype(generic_parameter<Views>())::type...>{};
   }
 }
 

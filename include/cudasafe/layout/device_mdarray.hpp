@@ -37,7 +37,8 @@ class device_mdarray : public detail::array_base<T, Extents, Layout> {
   device_mdarray(stream_ref stream, const coords<axes>& shape, const T& value,
                  source_line where = {})
       : device_mdarray(stream, shape, where) {
-    detail::fill_fresh(detail::handle_of(stream), detail::access::inside(*this), value, where);
+    detail::fill_new_storage(detail::handle_of(stream), detail::access::inside(*this), value,
+                             where);
   }
 
   /// Allocates an uninitialized array whose extents are all static.

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cudasafe/memory/detail/foreign_memory.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
-#include <cudasafe/runtime/detail/users_object.hpp>
+#include <cudasafe/runtime/detail/user_object.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
@@ -27,7 +27,7 @@ class borrowed_memory final : public foreign_memory {
   }
 
  private:
-  users_object<KeepAlive> keep_alive_;
+  user_object<KeepAlive> keep_alive_;
 };
 
 }  // namespace detail

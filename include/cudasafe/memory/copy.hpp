@@ -52,7 +52,7 @@ CUDASAFE_OUTLINED inline bool upload_is_staged(const void* source, int device, s
   cudaPointerAttributes attributes{};
   require(cudaPointerGetAttributes(&attributes, source), "examining a pointer", where);
   return attributes.type == cudaMemoryTypeUnregistered &&
-         device_numbered(device).attribute(cudaDevAttrPageableMemoryAccess, where) == 0;
+         device_from_id(device).attribute(cudaDevAttrPageableMemoryAccess, where) == 0;
 }
 
 // A graph's memcpy node can use another device's memory only if it is mapped on the graph's device.
@@ -64,7 +64,7 @@ CUDASAFE_COLD inline void open_for_graph_copy(resource_refs& ends, int device, s
     require(cudaDeviceCanAccessPeer(&possible, device, memory.device), "asking about peer access",
             where);
     if (possible == 0) continue;
-    open_pool_to(memory.device, device, where);
+    grant_pool_access(memory.device, device, where);
     memory.reachable_from(device, where);
   }
 }

@@ -37,7 +37,7 @@ class device_buffer : public detail::buffer_base<T> {
   /// @throws out_of_memory if the device has too little memory, even after pending frees.
   device_buffer(stream_ref stream, index64 count, const T& value, source_line where = {})
       : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where)) {
-    detail::fill_fresh(detail::handle_of(stream), this->inside_, value, where);
+    detail::fill_new_storage(detail::handle_of(stream), this->inside_, value, where);
   }
 
   CUDASAFE_MOVE_ONLY(device_buffer);

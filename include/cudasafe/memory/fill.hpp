@@ -124,19 +124,19 @@ consteval bool require_fill_target() {
 // Initializes new storage. Under capture, the value is written now, outside the graph, and again at
 // each launch of the graph, just as each run of the same code would write it without a graph.
 template <element T>
-void fill_fresh(const stream_handle& stream, resource& fresh, const endpoint& to, const T& value,
-                source_line where) {
+void fill_new_storage(const stream_handle& stream, resource& fresh, const endpoint& to,
+                      const T& value, source_line where) {
   if (stream_access(stream, where).capture().active)
     fill_elements(service_stream(*stream.context, where), to, value, where, &fresh);
   fill_elements(stream, to, value, where, &fresh);
 }
 
 template <element T>
-void fill_fresh(const stream_handle& stream, const storage& fresh, const T& value,
-                source_line where) {
+void fill_new_storage(const stream_handle& stream, const storage& fresh, const T& value,
+                      source_line where) {
   if (!fresh.block()) return;
   fresh.keep_views_of(&value, 1, where);
-  fill_fresh(stream, *fresh.block(), endpoint_of(fresh.span<T>(where)), value, where);
+  fill_new_storage(stream, *fresh.block(), endpoint_of(fresh.span<T>(where)), value, where);
 }
 
 }  // namespace detail

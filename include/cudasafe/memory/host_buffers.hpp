@@ -65,14 +65,20 @@ class host_buffer : public buffer_base<T> {
 };
 
 // Converts a buffer to the std::span that a host callback receives.
-struct host_buffer_argument {
-  template <class Buffer>
-  static auto span(Buffer& buffer, resource_refs& refs, source_line where) {
-    const auto elements = buffer.view(where);
-    view_collector{refs}(elements);
-    return host_span(elements);
-  }
-};
+template <element T, host_kind Kind>
+std::span<const T> callback_span(const host_buffer<T, Kind>& buffer, resource_refs& refs,
+                                 source_line where) {
+  const device_span<const T> elements = buffer.view(where);
+  view_collector{refs}(elements);
+  return host_span(elements);
+}
+
+template <element T, host_kind Kind>
+std::span<T> callback_span(host_buffer<T, Kind>& buffer, resource_refs& refs, source_line where) {
+  const device_span<T> elements = buffer.view(where);
+  view_collector{refs}(elements);
+  return host_span(elements);
+}
 
 }  // namespace detail
 
@@ -107,10 +113,5 @@ template <element T>
 struct argument_traits<pinned_buffer<T>> : detail::owner_of_view {};
 template <element T>
 struct argument_traits<managed_buffer<T>> : detail::owner_of_view {};
-
-template <element T>
-struct detail::host_argument<pinned_buffer<T>> : detail::host_buffer_argument {};
-template <element T>
-struct detail::host_argument<managed_buffer<T>> : detail::host_buffer_argument {};
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <cudasafe/detail/lifetime/callback_errors.hpp>
-#include <cudasafe/runtime/detail/users_object.hpp>
+#include <cudasafe/runtime/detail/user_object.hpp>
 #include <cudasafe/runtime/stream.hpp>
 #include <type_traits>
 #include <utility>
@@ -23,18 +23,14 @@ class closure_callback final : public callback {
  private:
   void run() override { closure_.value(); }
 
-  users_object<Closure> closure_;
+  user_object<Closure> closure_;
 };
 
-// Pinned and managed buffers specialize this. `span(buffer, held, where)` adds the buffer to
-// `held`, and returns its elements.
+// Pinned and managed buffers overload `callback_span`, which adds the buffer to `held` and returns
+// its elements.
 template <class Buffer>
-struct host_argument;
-
-template <class Buffer>
-concept host_reachable = requires(Buffer& buffer, resource_refs& held) {
-  host_argument<std::remove_cvref_t<Buffer>>::span(buffer, held, source_line{});
-};
+concept host_reachable =
+    requires(Buffer& buffer, resource_refs& held) { callback_span(buffer, held, source_line{}); };
 
 template <class... Buffers>
 consteval bool require_host_arguments() {
@@ -51,8 +47,9 @@ owner<callback> make_callback([[maybe_unused]] resource_refs& held,
                               [[maybe_unused]] source_line where, Function function,
                               Buffers&... buffers) {
   auto closure = [function = std::move(function),
-                  ... spans = host_argument<std::remove_cv_t<Buffers>>::span(
-                      buffers, held, where)]() mutable { function(spans...); };
+                  ... spans = callback_span(buffers, held, where)]() mutable {
+    function(spans...);
+  };
   return owner<closure_callback<decltype(closure)>>::make(std::move(closure));
 }
 

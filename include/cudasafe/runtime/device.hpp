@@ -145,7 +145,7 @@ class device_guard {
 
 namespace detail {
 
-inline device device_numbered(int id) noexcept {
+inline device device_from_id(int id) noexcept {
   return access::make_on_host<device>(known_device{id});
 }
 

@@ -38,7 +38,7 @@ inline void enable_peer_access(device from, device to, source_line where = {}) {
   if (status != cudaErrorPeerAccessAlreadyEnabled) {
     detail::require(status, "enabling peer access", where, pair);
   }
-  detail::open_pool_to(to.id(), from.id(), where);
+  detail::grant_pool_access(to.id(), from.id(), where);
   detail::record_of(from.id()).peer_bits.fetch_or(detail::device_bit(to.id()));
 }
 

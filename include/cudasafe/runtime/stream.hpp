@@ -125,7 +125,7 @@ class stream_ref {
 
   /// The device that the stream's work runs on.
   [[nodiscard]] cudasafe::device device(source_line where = {}) const {
-    return detail::device_numbered(detail::context_of(inside_, where).device);
+    return detail::device_from_id(detail::context_of(inside_, where).device);
   }
 
   /// Whether the stream is being captured, so that its work is recorded into a graph and not run.

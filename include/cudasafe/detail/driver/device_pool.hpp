@@ -75,7 +75,7 @@ CUDASAFE_COLD inline void trim_pool(int device, std::size_t keep_bytes, source_l
 }
 
 // Lets `peer` access the pool of `device`. Pools ignore cudaDeviceEnablePeerAccess.
-CUDASAFE_COLD inline void open_pool_to(int device, int peer, source_line where) {
+CUDASAFE_COLD inline void grant_pool_access(int device, int peer, source_line where) {
   const context_guard guard(context_on(device, where), where);
   const relaxed_capture_guard relaxed;
   const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, peer},

@@ -52,7 +52,7 @@ inline void end_capture(capture_record& record) noexcept {
 }
 
 // Whether a call under the capture failed, on any thread.
-inline bool is_spoilt(const capture_record& record) {
+inline bool capture_has_failed(const capture_record& record) {
   const registry_lock state;
   return record.contents->tracking.capture_failed;
 }

@@ -102,7 +102,7 @@ CUDASAFE_OUTLINED inline bool free_on(timeline& line, resource& item, const mark
   const relaxed_capture_guard relaxed;
   const cudaError_t status = line.context.observe(item.free_on(loan.stream()));
   if (status != cudaSuccess) {
-    swallow(status, "freeing device memory");
+    report_if_failed(status, "freeing device memory");
     ++item.tracking.failed_frees;
     return false;
   }

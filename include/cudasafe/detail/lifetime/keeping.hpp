@@ -20,7 +20,7 @@ CUDASAFE_OUTLINED inline void link(resource& holder, std::size_t position, resou
     item.history->incomplete.store(true);
   holder.tracking.ready.add(item.tracking.ready);
   holder.device_bits |= item.device_bits;
-  holder.asked_bits |= item.asked_bits;
+  holder.custom_access_bits |= item.custom_access_bits;
   holder.host_visible = holder.host_visible || item.host_visible;
   holder.has_callbacks = holder.has_callbacks || item.has_callbacks;
 }

@@ -35,7 +35,8 @@ class event_state final : public resource {
   ~event_state() override {
     const context_scope scope(home);
     const relaxed_capture_guard relaxed;
-    if (scope.status() == cudaSuccess) swallow(cudaEventDestroy(handle), "destroying an event");
+    if (scope.status() == cudaSuccess)
+      report_if_failed(cudaEventDestroy(handle), "destroying an event");
   }
 
   // Notes that a graph or raw code may also record the event, so `recorded_` cannot be trusted.

@@ -67,7 +67,7 @@ class resource {
   virtual cudaError_t free_on(cudaStream_t /*stream*/) noexcept { return cudaSuccess; }
 
   // Whether device `peer` can access the memory. It is called for memory that has its own access
-  // rules, which says so by setting its device's bit in `asked_bits`.
+  // rules, which says so by setting its device's bit in `custom_access_bits`.
   virtual bool reachable_from(int /*peer*/, source_line /*where*/) { return true; }
 
   void place_on(int device_id) noexcept {
@@ -84,9 +84,9 @@ class resource {
 
   // These four describe the resource together with everything that it keeps. A holder's are updated
   // under the registry's lock.
-  std::uint64_t device_bits = 0;  // devices with memory that others need peer access for
-  std::uint64_t asked_bits = 0;   // devices with memory whose rules reachable_from knows
-  bool host_visible = false;      // the host can access it, and so waits for its uses
+  std::uint64_t device_bits = 0;         // devices with memory that others need peer access for
+  std::uint64_t custom_access_bits = 0;  // devices with memory whose rules reachable_from knows
+  bool host_visible = false;             // the host can access it, and so waits for its uses
   bool has_callbacks = false;
 
   resource_tracking tracking;

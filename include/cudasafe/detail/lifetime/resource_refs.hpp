@@ -53,7 +53,7 @@ class resource_refs {
         ++held.item->tracking.references;
       }
       device_bits_ |= held.item->device_bits;
-      asked_bits_ |= held.item->asked_bits;
+      asked_bits_ |= held.item->custom_access_bits;
     }
   }
 
@@ -100,7 +100,7 @@ class resource_refs {
       for (const entry& held : entries()) {
         walk.from(*held.item, &resource_tracking::kept, [&](resource& item) {
           if (item.device >= 0 && item.device != device) asked.push_back(&item);
-          return (item.asked_bits & others) != 0;
+          return (item.custom_access_bits & others) != 0;
         });
       }
     }

@@ -36,7 +36,7 @@ CUDASAFE_COLD inline void try_to_close(timeline& line) {
   if (status == cudaSuccess && !capturing) status = record_progress(line, line.stream);
   if (!capturing && (status == cudaSuccess || loses_context(line.context.observe(status)))) {
     status = cudaStreamDestroy(line.stream);
-    swallow(status, "destroying a stream");
+    report_if_failed(status, "destroying a stream");
   }
   const bool closed =
       ends_all_work(line.context.observe(status)) || (status == cudaSuccess && !capturing);

@@ -168,7 +168,7 @@ class submission : public stream_access {
     if (const registry_lock state; line.bound != timeline::binding::foreign) return false;
     const relaxed_capture_guard relaxed;
     const cudaError_t status = line.context.observe(cudaStreamSynchronize(stream_));
-    swallow(status, "waiting for a stream that could not be tracked");
+    report_if_failed(status, "waiting for a stream that could not be tracked");
     return !ends_all_work(status);
   }
 

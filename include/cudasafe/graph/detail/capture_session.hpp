@@ -60,7 +60,7 @@ class capture_session {
 
   // Ends the capture, and returns its graph. Throws if any call failed during the capture.
   cudaGraph_t finish() {
-    if (is_spoilt(*record_) || this_thread().errors != errors_at_start_) {
+    if (capture_has_failed(*record_) || this_thread().errors != errors_at_start_) {
       fail("an error inside the capture was caught, so the graph would be incomplete", {}, where_);
     }
     const context_guard guard(context_, where_);

@@ -23,7 +23,7 @@ class exec_state final : public launchable {
     const context_scope scope(home);
     const relaxed_capture_guard relaxed;
     if (scope.status() == cudaSuccess)
-      swallow(cudaGraphExecDestroy(native), "destroying a graph_exec");
+      report_if_failed(cudaGraphExecDestroy(native), "destroying a graph_exec");
     origin_.execs.fetch_add(-1);
   }
 

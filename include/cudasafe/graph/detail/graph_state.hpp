@@ -17,7 +17,8 @@ class graph_handle final : public resource {
     if (native == nullptr) return;
     const context_scope scope(*context);
     const relaxed_capture_guard relaxed;
-    if (scope.status() == cudaSuccess) swallow(cudaGraphDestroy(native), "destroying a graph");
+    if (scope.status() == cudaSuccess)
+      report_if_failed(cudaGraphDestroy(native), "destroying a graph");
   }
 
   cudaGraph_t native = nullptr;

@@ -21,7 +21,7 @@ concept functor = std::copy_constructible<Function> || trusted_value<Function>;
 
 // The functor's type after `enqueue` has removed any `unsafe::trust` wrapper.
 template <functor Function>
-using plain_functor = decltype(plain_form<Function>())::type;
+using plain_functor = decltype(generic_parameter<Function>())::type;
 
 // Prepares a functor as an argument of `enqueue`, which checks its members and keeps their owners
 // alive.

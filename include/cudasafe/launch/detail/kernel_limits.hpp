@@ -32,7 +32,7 @@ struct multiprocessor_resource {
 
 // A green context has only some of its device's multiprocessors.
 CUDASAFE_COLD inline int multiprocessors_of(const context_record& context, source_line where) {
-  if (context.primary) return device_numbered(context.device).multiprocessors(where);
+  if (context.primary) return device_from_id(context.device).multiprocessors(where);
   constexpr int of_multiprocessors = 1;  // CU_DEV_RESOURCE_TYPE_SM
   multiprocessor_resource found{};
   require(driver_function<cudaError_t(void*, multiprocessor_resource*, int)>(
@@ -50,7 +50,7 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context
   if (status == cudaErrorInvalidResourceHandle)
     fail("the function is not a __global__ kernel", {}, where);
   require(status, "loading a kernel", where, {{"device", device}});
-  const cudasafe::device gpu = device_numbered(device);
+  const cudasafe::device gpu = device_from_id(device);
   const auto size = [](int blocks) { return static_cast<unsigned>(blocks); };
   kernel_limits limits{
       .kernel = kernel,

@@ -17,7 +17,7 @@ class device_memory : public memory_block {
 
 [[noreturn]] CUDASAFE_COLD inline void fail_to_allocate(int device, index64 bytes,
                                                         source_line where) {
-  const index64 free = device_numbered(device).free_memory(where) +
+  const index64 free = device_from_id(device).free_memory(where) +
                        pool_bytes(device, cudaMemPoolAttrReservedMemCurrent, where) -
                        pool_bytes(device, cudaMemPoolAttrUsedMemCurrent, where);
   raise(out_of_memory(message("out of device memory",

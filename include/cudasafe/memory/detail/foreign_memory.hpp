@@ -19,7 +19,7 @@ class foreign_memory : public memory_block {
  public:
   foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how), pool_(at.pool) {
     if (at.device >= 0) place_on(at.device);
-    if (pool_ != nullptr) std::swap(asked_bits, device_bits);
+    if (pool_ != nullptr) std::swap(custom_access_bits, device_bits);
   }
 
   CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {

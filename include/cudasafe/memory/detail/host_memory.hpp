@@ -193,13 +193,13 @@ inline bool could_ever_fit(host_kind kind, index64 bytes, source_line where) {
   if (kind == host_kind::pinned) return false;
   index64 capacity = host_bytes;
   for (int id = 0; id < device::count(where); ++id)
-    capacity += device_numbered(id).properties(where).totalGlobalMem;  // creates no context
+    capacity += device_from_id(id).properties(where).totalGlobalMem;  // creates no context
   return bytes <= capacity;
 }
 
 // This is false under WSL and on older Tegra chips, among others.
 inline bool pages_migrate_on_demand(int device, source_line where) {
-  return device_numbered(device).attribute(cudaDevAttrConcurrentManagedAccess, where) != 0;
+  return device_from_id(device).attribute(cudaDevAttrConcurrentManagedAccess, where) != 0;
 }
 
 // On a device that does not migrate pages on demand, the host crashes if it accesses managed memory

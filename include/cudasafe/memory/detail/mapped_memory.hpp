@@ -68,7 +68,7 @@ struct physical_memory {
 
   CUDASAFE_COLD void release() noexcept {
     if (references.fetch_add(-1) > 1) return;
-    swallow(process_state<virtual_memory>().release(handle), "freeing device memory");
+    report_if_failed(process_state<virtual_memory>().release(handle), "freeing device memory");
     record_of(device).mapped_bytes.fetch_add(-static_cast<std::int64_t>(bytes));
     delete this;
   }
@@ -84,14 +84,14 @@ class mapped_memory final : public memory_block {
     context = &home;
     history = &uses_in_capture;
     place_on(home.device);
-    asked_bits = device_bits;
+    custom_access_bits = device_bits;
   }
 
   CUDASAFE_COLD ~mapped_memory() override {
     const context_scope scope(*context);
     const relaxed_capture_guard relaxed;
     unmap();
-    swallow(driver_.unreserve(address, capacity_), "freeing device addresses");
+    report_if_failed(driver_.unreserve(address, capacity_), "freeing device addresses");
   }
 
   // Maps `part` after the parts that are already mapped, and takes over the caller's reference.
@@ -107,8 +107,8 @@ class mapped_memory final : public memory_block {
   CUDASAFE_COLD void unmap() noexcept {
     for (; !parts_.empty(); parts_.pop_back()) {
       mapped_ -= parts_.back()->bytes;
-      swallow(driver_.unmap(static_cast<char*>(address) + mapped_, parts_.back()->bytes),
-              "freeing device memory");
+      report_if_failed(driver_.unmap(static_cast<char*>(address) + mapped_, parts_.back()->bytes),
+                       "freeing device memory");
       parts_.back()->release();
     }
   }

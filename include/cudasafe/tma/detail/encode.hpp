@@ -80,7 +80,7 @@ inline encoded_map encode(map_description map, token owner, source_line where) {
   held.add(owner);
   held.acquire(where);
   const int home = owner ? held.entries().front().item->device : -1;
-  const device gpu = device_numbered(home < 0 ? any_context(where).device : home);
+  const device gpu = device_from_id(home < 0 ? any_context(where).device : home);
   const int capability = gpu.compute_capability(where);
   if (capability < 90)
     fail("TMA needs compute capability 9.0", {{"device", gpu.id()}, {"capability", capability}},

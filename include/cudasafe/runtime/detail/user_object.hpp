@@ -11,12 +11,12 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // call, such as cudaFree, at a moment that the user did not choose, so it runs in relaxed capture
 // mode.
 template <std::move_constructible T>
-class users_object {
+class user_object {
  public:
-  explicit users_object(T&& given) : value(std::move(given)) {}
-  users_object(const users_object&) = delete;
-  users_object& operator=(const users_object&) = delete;
-  ~users_object() {
+  explicit user_object(T&& given) : value(std::move(given)) {}
+  user_object(const user_object&) = delete;
+  user_object& operator=(const user_object&) = delete;
+  ~user_object() {
     const relaxed_capture_guard relaxed;
     value.~T();
   }
