@@ -1,5 +1,6 @@
 // CUB's and Thrust's algorithms.
 #include <cudasafe/interop/cub/reduce.hpp>
+#include <cudasafe/interop/cub/sort.hpp>
 #include <cudasafe/interop/thrust.hpp>
 
 namespace cs = cudasafe;
@@ -32,5 +33,24 @@ void mistakes(cs::stream_ref stream, cs::device_span<const int> in, cs::device_s
   cs::with_thrust(stream, [](auto /*policy*/, auto all) { return all.begin(); }, in);
 #else
   cs::with_thrust(stream, [](auto /*policy*/, auto all) { return all.size(); }, in);
+#endif
+}
+
+struct by_x {
+  __device__ bool operator()(char2 a, char2 b) const { return a.x < b.x; }
+};
+
+void operands(cs::stream_ref stream, cs::device_span<const int> in, cs::device_buffer<int>& out,
+              cs::device_span<char2> pairs) {
+#ifdef MISTAKE_const_result  // expect: the algorithm writes to a const buffer or view
+  cs::reduce(stream, in, std::as_const(out), 0, sum{});
+#else
+  cs::reduce(stream, in, out, 0, sum{});
+#endif
+
+#ifdef MISTAKE_no_order  // expect: only built-in numbers have a default order
+  cs::sort(stream, pairs);
+#else
+  cs::sort(stream, pairs, by_x{});
 #endif
 }

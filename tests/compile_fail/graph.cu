@@ -67,3 +67,60 @@ void recording(cs::recorder& rec, cs::device_buffer<float>& x, cs::pinned_buffer
   x = cs::to_device(rec, pinned);
 #endif
 }
+
+void under_capture(cs::stream_ref stream, cs::recorder& rec, const cs::graph_exec& exec) {
+#ifdef MISTAKE_synchronize  // expect: nothing to wait for; sync the stream
+  rec.synchronize();
+#else
+  stream.synchronize();
+#endif
+
+#ifdef MISTAKE_query  // expect: nothing to wait for; ask the stream
+  (void)rec.query();
+#else
+  (void)stream.query();
+#endif
+
+#ifdef MISTAKE_done  // expect: nothing to wait for; ask the stream
+  (void)rec.done();
+#else
+  (void)stream.done();
+#endif
+
+#ifdef MISTAKE_launch_under_capture  // expect: cannot be launched under capture
+  exec.launch(rec);
+#else
+  exec.launch(stream);
+#endif
+
+  const auto body = [](cs::recorder& /*inner*/) {};
+#ifdef MISTAKE_nested_capture  // expect: captures do not nest
+  (void)cs::capture(rec, body);
+#else
+  body(rec);
+#endif
+}
+
+void nodes(cs::graph& graph, cs::child_node embedded, cs::device_buffer<double>& x,
+           [[maybe_unused]] cs::pinned_buffer<double>& pinned,
+           [[maybe_unused]] std::vector<double>& host) {
+#ifdef MISTAKE_child_handle  // expect: this handle is borrowed, and its parent destroys it
+  (void)embedded.child().native();
+#else
+  (void)embedded.child().clone().native();
+#endif
+
+#ifdef MISTAKE_pageable_node  // expect: a graph cannot use ordinary host memory
+  graph.add_copy({}, host, x);
+#else
+  graph.add_copy({}, pinned, x);
+#endif
+
+#ifdef MISTAKE_fill_kernel_in_cpp  // expect: a fill node for this type is a kernel
+  graph.add_fill({}, x, 1.0);      // flags: -x c++
+#else
+#ifdef __CUDACC__
+  graph.add_fill({}, x, 1.0);
+#endif
+#endif
+}

@@ -1,4 +1,5 @@
 // In-kernel allocation.
+#include <cudasafe/graph/capture.hpp>
 #include <cudasafe/heap/pool_heap.hpp>
 
 namespace cs = cudasafe;
@@ -44,4 +45,40 @@ __global__ void mistakes(cs::pool_ref pool) {
   const cs::device_span<int> words = again.or_trap();
 #endif
   words[0] = 0;
+}
+
+struct alignas(32) over_aligned {
+  float value;
+};
+struct with_destructor {
+  __device__ ~with_destructor() {}
+};
+
+__global__ void element_types(cs::pool_ref pool) {
+#ifdef MISTAKE_over_aligned  // expect: heap blocks are aligned to 16 bytes
+  const auto first = pool.allocate<over_aligned>(1);
+#else
+  const auto first = pool.allocate<float4>(2);
+#endif
+
+#ifdef MISTAKE_destructor  // expect: a heap block runs no destructors
+  const auto second = pool.allocate<with_destructor>(1);
+#else
+  const auto second = pool.allocate<int>(1);
+#endif
+
+#ifdef MISTAKE_all_ignored  // expect: the allocations are ignored
+  cs::all_of(first, second);
+#else
+  cs::all_of(first, second).match([](auto /*one*/, auto /*other*/) {}, [] {});
+#endif
+}
+
+cs::heap_usage usage(const cs::pool_heap& pool, [[maybe_unused]] cs::stream_ref stream,
+                     [[maybe_unused]] cs::recorder& rec) {
+#ifdef MISTAKE_usage_under_capture  // expect: read the usage after the launch
+  return pool.usage(rec);
+#else
+  return pool.usage(stream);
+#endif
 }

@@ -149,3 +149,23 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
   cs::enqueue(stream, [](cudaStream_t, float*, std::size_t) {}, x, x.size());
 #endif
 }
+
+void escape_hatches(cs::stream_ref stream, cs::device_buffer<float>& x, float* raw) {
+#ifdef MISTAKE_enqueue_result  // expect: returns nothing, or a status
+  cs::enqueue(stream, [](cudaStream_t) { return true; });
+#else
+  cs::enqueue(stream, [](cudaStream_t) { return cudaSuccess; });
+#endif
+
+#ifdef MISTAKE_enqueue_without_stream  // expect: must take a cudaStream_t, then one parameter
+  cs::enqueue(stream, [](float*) {}, x);
+#else
+  cs::enqueue(stream, [](cudaStream_t, float*) {}, x);
+#endif
+
+#ifdef MISTAKE_trusted_owner  // expect: the owners given to trust must be
+  cs::launch(stream, cs::cover(1), legacy, cs::unsafe::trust(raw, raw));
+#else
+  cs::launch(stream, cs::cover(1), legacy, cs::unsafe::trust(raw, x));
+#endif
+}

@@ -1,4 +1,10 @@
-// Targets that lack the instructions.
+// Language standards and targets that lack what the library needs.
+#ifdef MISTAKE_cpp17                 // expect: C++20 is required
+#include <cudasafe/core/config.hpp>  // flags: -std=c++17
+#else
+#include <cudasafe/core/config.hpp>
+#endif
+
 #include <cudasafe/tma/map_ref.hpp>
 #include <cudasafe/wgmma/accumulator.hpp>
 

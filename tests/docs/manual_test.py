@@ -2,8 +2,9 @@
 
 A block of C++, CMake or Python quotes the last source file that the page linked to. Spacing is
 free, and a blank line or `// ...` may skip ahead. A `text` block quotes the compiler's refusal of
-that file. In the catalogue, each message is one that the library gives. An example in a doc comment
-quotes any example or test.
+that file. In the catalogue, each message is one that the library gives, and each compile-time
+message in the headers has a compile-fail case. An example in a doc comment quotes any example or
+test.
 """
 
 import os
@@ -51,6 +52,18 @@ def library_text():
     """The headers, with string literals that span lines joined."""
     text = "".join(path.read_text() for path in (ROOT / "include").rglob("*.hpp"))
     return re.sub(r'"[\s\\]+"', "", text)
+
+
+def compile_time_messages() -> set[str]:
+    """Each literal that starts with "cudasafe: " or is given to CUDASAFE_REFUSE, in full."""
+    text = re.sub(r"^ *//.*", "", library_text(), flags=re.MULTILINE)
+    string_macro = re.compile(r'#define (CUDASAFE_\w+)[\s\\]+("[^"]*")')
+    for name, literal in string_macro.findall(text):
+        text = re.sub(rf"\b{name}\b", literal, string_macro.sub("", text))
+    text = re.sub(r'"[\s\\]+"', "", text)
+    found = re.findall(r'(?:"cudasafe: |CUDASAFE_REFUSE\([\s\\]*")([^"]+)"', text)
+    # A kernel's run-time report is a format string with the same prefix.
+    return {f"cudasafe: {message}" for message in found if not message.startswith("%s")}
 
 
 class Pages(unittest.TestCase):
@@ -129,6 +142,14 @@ class Messages(unittest.TestCase):
             if "compile" in level and "host" not in level and "device" not in level:
                 with self.subTest(message=message):
                     self.assertTrue(any(message in error for error in self.first_errors.values()))
+
+    def test_every_compile_time_message_has_a_case(self):
+        messages = compile_time_messages()
+        self.assertTrue(messages)
+        for message in sorted(messages):
+            with self.subTest(message=message):
+                found = any(message in error for error in self.first_errors.values())
+                self.assertTrue(found, "no compile-fail case has this as its first error")
 
     def test_catalogue_has_every_refusal(self):
         for (source, case), error in self.first_errors.items():
