@@ -55,7 +55,7 @@ struct with_destructor {
 };
 
 __global__ void element_types(cs::pool_ref pool) {
-#ifdef MISTAKE_over_aligned  // expect: heap blocks are aligned to 16 bytes
+#ifdef MISTAKE_over_aligned_block  // expect: heap blocks are aligned to 16 bytes
   const auto first = pool.allocate<over_aligned>(1);
 #else
   const auto first = pool.allocate<float4>(2);

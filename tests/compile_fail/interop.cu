@@ -2,52 +2,13 @@
 #include <cudasafe/interop/cccl.hpp>
 #include <cudasafe/launch/launch.hpp>
 
-#ifdef MISTAKE_dlpack_version  // expect: DLPack 1.x is required
-#define DLPACK_MAJOR_VERSION 2
-// The flag makes this case compile alone, since an #error would hide all the others.
-#include <cudasafe/interop/dlpack.hpp>  // flags: -O0
+#include "dlpack_declarations.hpp"
+
+#ifdef MISTAKE_dlpack_version           // expect: DLPack 1.x is required
+#include <cudasafe/interop/dlpack.hpp>  // flags: -DDLPACK_MAJOR_VERSION=2
 #else
-#define DLPACK_MAJOR_VERSION 1
-#endif
-
-// DLPack is optional, and these cases must run without it. So this declares the parts of its header
-// that cudasafe uses.
-// NOLINTBEGIN: the names and types are DLPack's
-#define DLPACK_MINOR_VERSION 0
-#define DLPACK_FLAG_BITMASK_READ_ONLY 1
-enum DLDeviceType { kDLCPU, kDLCUDA, kDLCUDAHost, kDLCUDAManaged };
-enum DLDataTypeCode { kDLInt, kDLUInt, kDLFloat, kDLBfloat, kDLComplex, kDLBool };
-struct DLDevice {
-  DLDeviceType device_type;
-  int device_id;
-};
-struct DLDataType {
-  std::uint8_t code, bits, lanes;
-};
-struct DLTensor {
-  void* data;
-  DLDevice device;
-  int ndim;
-  DLDataType dtype;
-  std::int64_t *shape, *strides, byte_offset;
-};
-struct DLManagedTensor {
-  DLTensor dl_tensor;
-  void* manager_ctx;
-  void (*deleter)(DLManagedTensor*);
-};
-struct DLManagedTensorVersioned {
-  struct {
-    unsigned major, minor;
-  } version;
-  void* manager_ctx;
-  void (*deleter)(DLManagedTensorVersioned*);
-  std::uint64_t flags;
-  DLTensor dl_tensor;
-};
-// NOLINTEND
-
 #include <cudasafe/interop/dlpack.hpp>
+#endif
 
 namespace cs = cudasafe;
 

@@ -102,7 +102,7 @@ void copies(cs::stream_ref stream, cs::device_mdspan<float4, cs::dims<2>> square
   cs::copy(stream, square, cs::reshape(line, square.shape()));
 #endif
 
-#ifdef MISTAKE_host_to_host  // expect: both ends of the copy are on the host
+#ifdef MISTAKE_host_arrays  // expect: both ends of the copy are on the host
   cs::copy(stream, std::vector<float4>(4), host);
 #else
   cs::copy(stream, square, host);

@@ -30,7 +30,7 @@ __global__ void transfers(const __grid_constant__ map in,
   __shared__ tile staging;
   __shared__ tma::barrier_state state;
   tma::barrier barrier(state);
-#ifdef MISTAKE_rank  // expect: the number of values is not the rank
+#ifdef MISTAKE_region_rank  // expect: the number of values is not the rank
   barrier.load(staging, tma::tile_at(source, {0, 0, 0}));
 #else
   barrier.load(staging, tma::tile_at(source, {0, 0}));
