@@ -1,4 +1,7 @@
 // Offsets that could wrap.
+//
+// After a failed consteval call, nvcc hides later errors and reports false ones. So the cases with
+// a 32-bit offset have a flag, which makes each of them compile alone.
 #include <cudasafe/memory/index_span.hpp>
 
 namespace cs = cudasafe;
@@ -18,19 +21,19 @@ __global__ void narrowing(cs::device_span<float> s, int b, int stride) {
 #endif
 
 #ifdef MISTAKE_subscript  // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
-  s[b * stride] = 0;
+  s[b * stride] = 0;      // flags: -O0
 #else
   s[offset] = s[0] + s[static_cast<unsigned char>(b)] + s[static_cast<std::size_t>(b)];
 #endif
 
 #ifdef MISTAKE_thread_index  // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
-  s[blockIdx.x * blockDim.x + threadIdx.x] = 0;
+  s[blockIdx.x * blockDim.x + threadIdx.x] = 0;  // flags: -O0
 #else
   s[cs::index64{blockIdx.x} * blockDim.x + threadIdx.x] = 0;
 #endif
 
-#ifdef MISTAKE_pointer_offset  // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
-  *(s.begin() + b * stride) = 0;
+#ifdef MISTAKE_pointer_offset     // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
+  *(s.begin() + b * stride) = 0;  // flags: -O0
 #else
   *(s.begin() + offset + 1) = 0;
 #endif
@@ -53,7 +56,7 @@ __global__ void renumber(cs::index_span<int> old_numbers, cs::device_span<int> n
 cs::device_span<float> row(cs::device_span<float> s, int b, int stride) {
 #ifdef MISTAKE_host_slice  // expect: is not a constant expression
   // not our words: g++ does not name the consteval function that it could not evaluate
-  return s.subspan(b * stride, stride);
+  return s.subspan(b * stride, stride);  // flags: -O0
 #else
   return s.subspan(cs::index64{b} * stride, stride);
 #endif

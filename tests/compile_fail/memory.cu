@@ -16,8 +16,7 @@ struct with_view {
 // The uploads below must not hide this error.
 __global__ void clear(cs::device_span<float> values, int i) {
 #ifdef MISTAKE_subscript_before_upload  // expect: offset_is_32_bit_and_may_have_wrapped_use_index64
-  // The flag makes this case compile alone. After this mistake, nvcc wrongly fails the next
-  // std::ranges::range check, which would add a false error to the other cases.
+  // The flag makes this case compile alone, for the reason that index.cu gives.
   values[i] = 0;  // flags: -O0
 #else
   values[cs::index64{i}] = 0;
