@@ -86,7 +86,7 @@ float mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
 #endif
 
 #ifdef MISTAKE_buffer_of_pointers  // expect: use device_ptr_array
-  const cs::device_buffer<float*> table(stream, 2);
+  const cs::device_buffer<const float*> table(stream, 2);
 #else
   const cs::device_ptr_array<const float> table(stream, {x, y});
 #endif
