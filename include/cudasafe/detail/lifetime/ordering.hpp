@@ -152,14 +152,14 @@ CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream, bool b
   mark_set followed;
   bool awaits_work = false;
   if (const stream_access access(stream, where); true) {
-    access.refuse_capture(
+    timeline& line = access.refuse_capture(
         "the host cannot wait for a stream under capture, whose work is only recorded");
-    if (block) reuse_freed_memory(*access.line(), access.stream());
+    if (block) reuse_freed_memory(line, access.stream());
     const registry_lock state;
-    point = access.line()->now();
-    point.line->followed.drop_completed();
-    followed.add(point.line->followed);
-    awaits_work = !point.line->pending_enqueue_refs.empty();
+    point = line.now();
+    line.followed.drop_completed();
+    followed.add(line.followed);
+    awaits_work = !line.pending_enqueue_refs.empty();
   }
   if (awaits_work) {
     if (resource_refs none; true) const submission late(stream, none, work_kind::other, where);

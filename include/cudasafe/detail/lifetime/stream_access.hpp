@@ -36,8 +36,10 @@ class stream_access {
   // The stream's timeline, or null under capture.
   [[nodiscard]] timeline* line() const noexcept { return capture_.active ? nullptr : entered_; }
 
-  void refuse_capture(const char* rule) const {
+  // Throws `rule` under capture. Otherwise returns the stream's timeline.
+  timeline& refuse_capture(const char* rule) const {
     if (capture_.active) fail(rule, {}, where_);
+    return *entered_;
   }
 
   // Requires a capture. Returns its record. From here on, an exception from this call makes the
