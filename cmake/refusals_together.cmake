@@ -9,7 +9,9 @@ include("${CMAKE_CURRENT_LIST_DIR}/refusal_common.cmake")
 
 # Sets `own` to the diagnostics in `output` that name the case's lines. nvcc ends each with a blank line.
 function(pick_diagnostics)
-  set(rest "${output}\n\n")
+  # g++ prints no blank lines, so add one after each caret line, unless a note follows.
+  string(REGEX REPLACE "(\n +\\|[^\n]*\n)" "\\1\n" rest "${output}\n\n")
+  string(REGEX REPLACE "\n\n([^\n]*: note: )" "\n\\1" rest "${rest}")
   set(own "")
   while(rest MATCHES "\n\n")
     string(FIND "${rest}" "\n\n" end)

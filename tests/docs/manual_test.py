@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 LINK = re.compile(r"\]\(([^)#:]*)(?:#([^)]*))?\)")
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -105,7 +105,7 @@ class Pages(unittest.TestCase):
 
     def test_readme_lists_every_page(self):
         for page in PAGES[1:]:
-            self.assertIn(f"](docs/{page.name})", PAGES[0].read_text())
+            self.assertIn(f"]({page.relative_to(ROOT)})", PAGES[0].read_text())
 
     def test_run_time_messages_are_the_librarys(self):
         text = library_text()

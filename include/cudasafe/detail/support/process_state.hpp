@@ -1,4 +1,4 @@
-// The library's only global state.
+// The global state that all of a process's shared libraries have in common.
 #pragma once
 
 #include <dlfcn.h>
