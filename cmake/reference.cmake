@@ -20,6 +20,9 @@ set(DOXYGEN_HIDE_UNDOC_CLASSES YES)
 set(DOXYGEN_HIDE_UNDOC_NAMESPACES YES)
 set(DOXYGEN_INLINE_INHERITED_MEMB YES)
 
+# Users never write the versioned inline namespace, and Doxygen cannot follow names through it.
+set(DOXYGEN_INPUT_FILTER "sed s/::inline.CUDASAFE_ABI//")
+
 set(DOXYGEN_MACRO_EXPANSION YES)
 set(DOXYGEN_INCLUDE_PATH "${PROJECT_SOURCE_DIR}/include")
 set(DOXYGEN_PREDEFINED __CUDACC__ "__attribute__(x)=" "__launch_bounds__(...)=" "__forceinline__=inline"

@@ -26,8 +26,10 @@ list(FILTER headers INCLUDE REGEX "^cudasafe/([a-z_]+|interop/cccl|interop/dlpac
 list(FILTER headers EXCLUDE REGEX "/(heap|wgmma)\\.hpp$")
 add_headers_alone(modules_in_plain_cpp cpp ${headers})
 
-add_library(headers_together OBJECT together.cu)
-target_link_libraries(headers_together PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
+# Linking those with a CUDA file that includes everything finds definitions that are not inline.
+add_library(headers_together SHARED together.cu)
+set_target_properties(modules_in_plain_cpp PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(headers_together PRIVATE modules_in_plain_cpp cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
 set_target_properties(headers_together PROPERTIES CUDA_ARCHITECTURES 75-real)
 
 add_test(NAME host.layers COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/include/cudasafe"

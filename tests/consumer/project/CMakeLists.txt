@@ -19,7 +19,6 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# Two translation units, so that a definition that is not inline fails to link.
 add_library(kernels SHARED doubled.cu sevens.cu)
 target_link_libraries(kernels PUBLIC cudasafe::cudasafe)
 

@@ -1,5 +1,5 @@
 // A plain .cpp file that shares streams, buffers, captures and exceptions with a shared library.
-#include <cudasafe/graph.hpp>
+#include <cudasafe/cudasafe.hpp>
 
 #include "kernels.hpp"
 

@@ -1,4 +1,4 @@
-#include <cudasafe/cudasafe.hpp>
+#include <cudasafe/launch.hpp>
 
 #include "kernels.hpp"
 

@@ -1,5 +1,3 @@
-#include <cudasafe/cudasafe.hpp>
-
 #include "kernels.hpp"
 
 cudasafe::device_buffer<int> sevens(cudasafe::stream_ref stream, cudasafe::index64 count) {
