@@ -7,7 +7,7 @@ set(at_least_one_case FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 
 find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
 add_custom_target(sanitize USES_TERMINAL VERBATIM
-  COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --output-on-failure)
+  COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --parallel 8 --output-on-failure)
 
 # add_gpu_program(<target> [HOPPER])
 function(add_gpu_program target)
@@ -72,11 +72,12 @@ function(add_gpu_suite name)
     set_tests_properties(${test} PROPERTIES ${gpu_properties} ${at_least_one_case})
   endforeach()
 
-  # Cases that provoke API errors, stall streams or are huge are marked UNSANITIZED.
+  # Cases that provoke API errors, stall streams or are huge are marked UNSANITIZED. The rest can
+  # share the GPU, so these tests take no lock.
   foreach(tool memcheck ${arg_SANITIZE})
     add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
       --tool ${tool} --error-exitcode 1 ${${name}_command} --test-suite-exclude=unsanitized)
-    set_tests_properties(sanitize.${tool}.${name} PROPERTIES ${gpu_properties} ${at_least_one_case})
+    set_tests_properties(sanitize.${tool}.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ${at_least_one_case})
   endforeach()
   add_dependencies(sanitize ${${name}_target})
 endfunction()
