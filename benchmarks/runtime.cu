@@ -41,7 +41,8 @@ cs::graph_exec incrementing(cs::stream_ref stream, std::vector<buffer>& buffers)
       .instantiate();
 }
 
-// Both sides launch one exec. Two execs of the same graph can differ by 4%, whoever made them.
+// Both sides launch one exec. Each exec of a graph has its own steady speed, even in raw CUDA, so
+// one for each side would compare the execs and not the launches.
 void replays(cs::stream_ref stream, int count, bool control) {
   std::vector<buffer> buffers;
   buffers.reserve(count);
