@@ -107,6 +107,18 @@ class Pages(unittest.TestCase):
         for page in PAGES[1:]:
             self.assertIn(f"]({page.relative_to(ROOT)})", PAGES[0].read_text())
 
+    def test_architecture_page_names_every_header(self):
+        page = (ROOT / "docs" / "architecture.md").read_text()
+        layers = dict(re.findall(r"^### `(.*?)`\n(.*?)(?=^#)", page, re.MULTILINE | re.DOTALL))
+        library = ROOT / "include" / "cudasafe"
+        headers = list(library.glob("*/**/*.hpp"))
+        self.assertTrue(headers)
+        for header in headers:
+            path = header.relative_to(library).as_posix()
+            layer, name = re.fullmatch(r"((?:detail/)?\w+)/(.*)\.hpp", path).groups()
+            with self.subTest(header=path):
+                self.assertTrue(f"`{name}`" in layers.get(layer, ""), f"not listed under {layer}")
+
     def test_run_time_messages_are_the_librarys(self):
         text = library_text()
         for level, message in catalogue():
