@@ -59,6 +59,67 @@ TEST_CASE("a capture of many steps needs memory for only a few temporaries, of a
   CHECK(settled_bytes() == before);
 }
 
+TEST_CASE("a graph of equal temporaries keeps the memory of one") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  const cs::index64 before = settled_bytes();
+  const cs::graph graph = cs::capture(stream, [&](cs::recorder& rec) {
+    for (int i = 1; i <= 100; ++i) step(rec, 256 * ints, i, total);
+  });
+  CHECK(bytes_in_use() - before == 256 * mebibyte);
+  graph.instantiate().launch(stream);
+  CHECK(cs::to_host(stream, total)[0] == 3 * 5050);
+}
+
+TEST_CASE("small temporaries share memory, and small buffers among them keep their contents") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  const cs::index64 before = settled_bytes();
+  constexpr int steps = 600;
+  std::vector<buffer> counters;
+  std::mt19937 random(2);
+  const cs::graph_exec exec =
+      cs::capture(stream, [&](cs::recorder& rec) {
+        for (int i = 1; i <= steps; ++i) {
+          const buffer outer(rec, 1 + random() % (ints / 2), 1);
+          step(rec, 1 + random() % (ints - 200), i, total);
+          cs::launch(rec, one_thread, sum_ends, outer, total);
+          if (i % 200 == 0) cs::launch(rec, one_thread, add<>, counters.emplace_back(rec, 3), 1);
+        }
+      }).instantiate();
+  CHECK(bytes_in_use() - before <= 20 * mebibyte);
+  for (buffer& counter : counters) cs::fill(stream, counter, 5);
+  for (int i = 0; i < 2; ++i) exec.launch(stream);
+  CHECK(cs::to_host(stream, total)[0] == 2 * 3 * (steps * (steps + 1) / 2 + steps));
+  for (const buffer& counter : counters) CHECK(all_equal(cs::to_host(stream, counter), 7));
+}
+
+TEST_CASE("small temporaries of parallel branches do not overwrite each other") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  const cs::index64 before = settled_bytes();
+  const cs::graph graph = cs::capture(stream, [&](cs::recorder& rec) {
+    for (int round = 0; round < 20; ++round) {
+      const cs::recorder branches[] = {rec.fork(), rec.fork()};
+      for (int i = 0; i < 8; ++i) step(branches[i / 4], ints / 2 - 7, i < 4 ? 1 : 1000, total);
+      for (const cs::recorder& branch : branches) rec.wait(branch);
+    }
+  });
+  CHECK(bytes_in_use() - before <= 12 * mebibyte);
+  graph.instantiate().launch(stream);
+  CHECK(cs::to_host(stream, total)[0] == 20 * 4 * 3 * 1001);
+}
+
+TEST_CASE("a graph with a few small temporaries takes no slab") {
+  const cs::stream stream;
+  buffer total(stream, 1, 0);
+  const cs::index64 before = settled_bytes();
+  const cs::graph graph = cs::capture(stream, [&](cs::recorder& rec) {
+    for (int i = 0; i < 10; ++i) step(rec, 100, i, total);
+  });
+  CHECK(bytes_in_use() - before < mebibyte);
+}
+
 TEST_CASE("temporaries share memory in a foreign capture, where each step reads the last") {
   const cs::stream stream;
   buffer total(stream, 1, 0);

@@ -35,7 +35,7 @@ template <element T>
   const detail::storage& elements = detail::access::inside(buffer);
   T* const pointer = raw_pointer(elements.span<T>(where));
   if (elements.block()) detail::disown(detail::handle_of(stream), *elements.block(), where);
-  // A large buffer that was created under capture is not pool memory, which cudaFreeAsync needs, so
+  // A buffer that was created under capture may not be pool memory, which cudaFreeAsync needs. Then
   // the caller gets a copy in the pool.
   if (elements.block() && elements.block()->history != nullptr) {
     const device_buffer<T> mapped = std::move(buffer);

@@ -60,7 +60,8 @@ class capture_frontier {
   bool known_ = false;
 };
 
-// The uses of a buffer that was made under a capture.
+// The uses of a buffer that was made under a capture, or of all the buffers in a range of
+// addresses.
 struct capture_history {
   // A sequence of uses that run one after another. The first depends on `start`, and the last
   // finishes at `end`.
@@ -72,7 +73,8 @@ struct capture_history {
   static constexpr std::size_t most_chains = 16;
 
   unsigned long long capture_id = 0;
-  const resource* contents = nullptr;  // the holder of the capture's resources
+  const resource* contents = nullptr;    // the holder of the capture's resources
+  capture_history* enclosing = nullptr;  // also gets every use, if not null
   capture_frontier initialized;
   bool has_initial_value = false;
   chain chains[most_chains];
@@ -82,6 +84,7 @@ struct capture_history {
 
   // Records a use: the work that was captured on `stream` since its frontier was `start`.
   CUDASAFE_COLD void add_use(const capture_frontier& start, cudaStream_t stream) {
+    if (enclosing != nullptr) enclosing->add_use(start, stream);
     if (incomplete.load() || being_updated.exchange(true)) return incomplete.store(true);
     std::size_t place = chain_count;
     while (place > 0 && !chains[place - 1].end.precedes(start)) --place;

@@ -3,6 +3,7 @@
 
 #include <cudasafe/detail/lifetime/stream_access.hpp>
 #include <cudasafe/graph/detail/graph_state.hpp>
+#include <cudasafe/memory/detail/captured_memory.hpp>
 #include <vector>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -64,6 +65,7 @@ class capture_session {
       fail("an error inside the capture was caught, so the graph would be incomplete", {}, where_);
     }
     const context_guard guard(context_, where_);
+    if (record_->temporaries.load() != nullptr) temporaries_of(*record_).finish(stream_, where_);
     require(join_forks(), "joining a capture's forks", where_);
     cudaGraph_t graph = nullptr;
     const cudaError_t status = clear_last_error(cudaStreamEndCapture(stream_, &graph));

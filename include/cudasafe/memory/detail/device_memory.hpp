@@ -26,8 +26,8 @@ class device_memory : public memory_block {
                           .text()));
 }
 
-// Returns false if the device is out of memory for now. Under capture, if `instead` is not null, a
-// large buffer is allocated into `*instead` as mapped memory, and `block` stays empty.
+// Returns false if the device is out of memory for now. Under capture, if `instead` is not null,
+// the buffer may be allocated into `*instead` as mapped memory, and `block` stays empty.
 CUDASAFE_OUTLINED inline bool try_allocate(const stream_handle& stream, device_memory& block,
                                            owner<memory_block>* instead, index64 bytes,
                                            source_line where) {
@@ -40,9 +40,9 @@ CUDASAFE_OUTLINED inline bool try_allocate(const stream_handle& stream, device_m
   if (capture != nullptr) {
     // Allocate outside the graph, because a graph with an allocation node cannot be cloned or
     // embedded.
-    if (instead == nullptr || !worth_sharing(stream.device, bytes))
+    if (instead == nullptr || !temporaries_of(*capture).accepts(stream, bytes))
       return try_allocate(service_stream(*stream.context, where), block, nullptr, bytes, where);
-    *instead = allocate_in_capture(stream, *capture, bytes, where);
+    *instead = temporaries_of(*capture).allocate(stream, *capture, bytes, where);
     return static_cast<bool>(*instead);
   }
 

@@ -1,4 +1,4 @@
-// Device memory with its own range of virtual addresses, which can be remapped.
+// Device memory in a range of virtual addresses that can be remapped.
 #pragma once
 
 #include <cudasafe/core/narrow.hpp>
@@ -48,7 +48,7 @@ struct virtual_memory {
                             std::size_t) = driver_lookup{"cuMemSetAccess"};
 };
 
-// A physical allocation, which lives while any block maps it. The driver can only map all of it.
+// A physical allocation, which lives while any range maps it. The driver can only map all of it.
 struct physical_memory {
   virtual_memory::handle handle;
   std::size_t bytes;
@@ -74,61 +74,70 @@ struct physical_memory {
   }
 };
 
-class mapped_memory final : public memory_block {
+// A range of virtual addresses, which lives while any buffer lies in it.
+class address_range {
  public:
-  // `capacity` is the number of bytes of virtual address space to reserve.
-  mapped_memory(context_record& home, std::size_t capacity, source_line where)
-      : memory_block(disposal::after_uses), capacity_(capacity) {
-    require(driver_.reserve(&address, capacity, 0, nullptr, 0), "reserving device addresses",
-            where);
-    context = &home;
-    history = &uses_in_capture;
-    place_on(home.device);
-    custom_access_bits = device_bits;
+  // `capacity` is the number of bytes of virtual address space to reserve, and `size` is how many
+  // of them are for buffers.
+  address_range(context_record& owning, std::size_t size, std::size_t capacity, source_line where)
+      : home(owning), bytes(size), capacity_(capacity) {
+    require(driver_.reserve(&start_, capacity, 0, nullptr, 0), "reserving device addresses", where);
   }
+  address_range(const address_range&) = delete;
+  address_range& operator=(const address_range&) = delete;
 
-  CUDASAFE_COLD ~mapped_memory() override {
-    const context_scope scope(*context);
+  void retain() noexcept { references_.fetch_add(1); }
+
+  CUDASAFE_COLD void release() noexcept {
+    if (references_.fetch_add(-1) > 1) return;
+    const context_scope scope(home);
     const relaxed_capture_guard relaxed;
     unmap();
-    report_if_failed(driver_.unreserve(address, capacity_), "freeing device addresses");
+    report_if_failed(driver_.unreserve(start_, capacity_), "freeing device addresses");
+    delete this;
   }
 
   // Maps `part` after the parts that are already mapped, and takes over the caller's reference.
   CUDASAFE_COLD cudaError_t append(physical_memory& part) {
-    void* const end = static_cast<char*>(address) + mapped_;
+    void* const end = at(mapped_);
     const cudaError_t status = driver_.map(end, part.bytes, 0, part.handle, 0);
     if (status != cudaSuccess) return part.release(), status;
     parts_.push_back(&part);
     mapped_ += part.bytes;
-    return grant_access(device, end, part.bytes);
+    return grant_access(home.device, end, part.bytes);
   }
 
   CUDASAFE_COLD void unmap() noexcept {
     for (; !parts_.empty(); parts_.pop_back()) {
       mapped_ -= parts_.back()->bytes;
-      report_if_failed(driver_.unmap(static_cast<char*>(address) + mapped_, parts_.back()->bytes),
-                       "freeing device memory");
+      report_if_failed(driver_.unmap(at(mapped_), parts_.back()->bytes), "freeing device memory");
       parts_.back()->release();
     }
   }
 
   // Peer access to mapped memory must be granted for each address range.
-  CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {
-    uses_in_capture.incomplete.store(true);
-    if ((peers_.load() & device_bit(peer)) != 0) return true;
+  CUDASAFE_COLD void open_to(int peer, source_line where) {
+    if ((peers_.load() & device_bit(peer)) != 0) return;
     const relaxed_capture_guard relaxed;
-    require(grant_access(peer, address, mapped_), "enabling peer access", where);
+    require(grant_access(peer, start_, mapped_), "enabling peer access", where);
     peers_.fetch_or(device_bit(peer));
-    return true;
   }
 
+  [[nodiscard]] void* at(std::size_t offset) const noexcept {
+    return static_cast<char*>(start_) + offset;
+  }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] const list<physical_memory*>& parts() const noexcept { return parts_; }
 
-  capture_history uses_in_capture;
+  context_record& home;
+  const std::size_t bytes;
+  capture_history uses;              // of all its buffers
+  atomic<int> occupants;             // its live buffers, plus one while it accepts more
+  std::uint64_t retired_before = 0;  // how many ranges of its capture were free at its creation
 
  private:
+  ~address_range() = default;
+
   cudaError_t grant_access(int user, void* start, std::size_t length) const noexcept {
     const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, user},
                                    cudaMemAccessFlagsProtReadWrite};
@@ -136,10 +145,39 @@ class mapped_memory final : public memory_block {
   }
 
   const virtual_memory& driver_ = process_state<virtual_memory>();
+  void* start_ = nullptr;
   std::size_t capacity_;
   std::size_t mapped_ = 0;
   list<physical_memory*> parts_;
   atomic<std::uint64_t> peers_;
+  atomic<int> references_;
+};
+
+// A buffer's memory inside an address range.
+class mapped_memory final : public memory_block {
+ public:
+  mapped_memory(address_range& whole, std::size_t offset, std::size_t size)
+      : memory_block(disposal::after_uses), range(whole) {
+    range.retain();
+    address = range.at(offset);
+    bytes = static_cast<std::int64_t>(size);
+    context = &range.home;
+    history = &uses_in_capture;
+    uses_in_capture.enclosing = &range.uses;
+    place_on(range.home.device);
+    custom_access_bits = device_bits;
+  }
+
+  CUDASAFE_COLD ~mapped_memory() override { range.release(); }
+
+  CUDASAFE_COLD bool reachable_from(int peer, source_line where) override {
+    uses_in_capture.incomplete.store(true);
+    range.open_to(peer, where);
+    return true;
+  }
+
+  address_range& range;
+  capture_history uses_in_capture;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
