@@ -30,7 +30,7 @@ add_subdirectory(process)
 
 add_hopper_suite(tma tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
 add_hopper_suite(pipeline tma/pipeline_test.cu)
-add_hopper_suite(wgmma wgmma/multiply_test.cu)
+add_hopper_suite(wgmma wgmma/multiply_test.cu wgmma/main_loop_test.cu wgmma/scheduling_test.cu)
 
 # For faults that show in the compiled code, but rarely or never in a result on Hopper.
 add_test(NAME host.tma_instructions COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/tma/check_instructions.sh"

@@ -1,66 +1,7 @@
-// Tests every form of the wgmma instruction. The inputs are small integers, so the results are
-// exact.
-#include <cudasafe/wgmma.hpp>
-
-#include "tma/reference.hpp"
+// Tests every form of the wgmma instruction.
+#include "wgmma/products.hpp"
 
 namespace {
-
-namespace wgmma = cs::wgmma;
-using bf16 = __nv_bfloat16;
-using e4m3 = __nv_fp8_e4m3;
-using e5m2 = __nv_fp8_e5m2;
-using numbers = cs::device_mdspan<const float, cs::dims<2>, cs::strided>;
-using results = cs::device_mdspan<float, cs::dims<2>>;
-
-struct matrix {
-  matrix(cs::stream_ref stream, int rows, int columns, unsigned seed)
-      : device(stream, {rows, columns}), host(device.size()) {
-    std::mt19937 random(seed);
-    for (float& value : host) value = static_cast<float>(random() % 5) - 2;
-    cs::copy(stream, host, device);
-  }
-
-  cs::device_mdarray<float, cs::dims<2>> device;
-  std::vector<float> host;
-};
-
-std::vector<float> product_of(const matrix& a, const matrix& b, float times) {
-  const index64 k = b.device.extent(0);
-  const index64 n = b.device.extent(1);
-  std::vector<float> c(a.device.extent(0) * n);
-  for (index64 i = 0; i < c.size() * k; ++i)
-    c[i / k] += times * a.host[i / k / n * k + i % k] * b.host[i % k * n + i / k % n];
-  return c;
-}
-
-// Launches `kernel(a, b, c, extra...)`, and checks that the (m, n) matrix `c` is `times` * a * b.
-template <class Kernel, class... Extra>
-void check_product(Kernel kernel, int m, int n, int k, float times, Extra... extra) {
-  const cs::stream stream;
-  const matrix a(stream, m, k, 1);
-  const matrix b(stream, k, n, 2);
-  cs::device_mdarray<float, cs::dims<2>> c(stream, {m, n}, NAN);
-  cs::launch(stream, one_block, kernel, a.device, b.device, c, extra...);
-  CAPTURE(n);
-  CHECK(cs::to_host(stream, c) == product_of(a, b, times));
-}
-
-template <class View>
-__device__ __noinline__ void put(View tile, numbers values) {
-  for (const index64 i : cs::block_stride(values.size()))
-    element_of(tile, i) =
-        static_cast<View::value_type>(values(i / View::extent(1), i % View::extent(1)));
-  __syncthreads();
-}
-
-template <class Accumulator>
-__device__ void get(Accumulator& sum, results c) {
-  float* const first = &c(0, 0);
-  sum.for_each([&](int row, int column, float value) {
-    first[(row * c.extent(1) + column).value()] = value;
-  });
-}
 
 enum class form : std::uint8_t { k_major, transposed, registers };
 
@@ -184,6 +125,26 @@ __global__ void center_rows(numbers in, results out) {
   for (const index64 i : cs::block_stride(out.size())) out.flat()[i] = element_of(tile.view(), i);
 }
 
+// Adds the same product `times` times, with `multiply` or with `start`.
+template <bool Waits>
+__global__ void long_sum(numbers a, numbers b, results c, int times) {
+  __shared__ tma::swizzled_tile<e4m3, 64, 32> a_tile;
+  __shared__ tma::swizzled_tile<e4m3, 40, 32> b_tile;
+  put(a_tile.view(), a);
+  put(b_tile.view(), cs::permute<1, 0>(b));
+  wgmma::warpgroup group;
+  wgmma::accumulator<64, 40> sum(group);
+  for (int i = 0; i < times; ++i) {
+    if constexpr (Waits) {
+      sum.multiply(a_tile, wgmma::transposed(b_tile));
+    } else {
+      sum.start(a_tile, wgmma::transposed(b_tile));
+      group.wait();
+    }
+  }
+  get(sum, c);
+}
+
 }  // namespace
 
 TEST_CASE("every legal N") {
@@ -237,125 +198,6 @@ TEST_CASE("rows reduce, and their values come back to their elements") {
   CHECK(cs::to_host(stream, out) == expected);
 }
 
-namespace {
-
-using square = tma::swizzled_tile<bf16, 64, 64>;
-using square_map = tma::tensor_map<tma::tiled, square>;
-
-// Says when threads write A: before each main loop, or inside its `pick`, either to a separate tile
-// or to the stage.
-enum class written : std::uint8_t { before, by_other_warpgroup, in_pick, in_stage };
-
-__host__ __device__ constexpr float factor_in(int step) { return static_cast<float>(step % 7); }
-
-// Each step multiplies `factor_in(step)` times A by B. `pick` also sums some of the stage's B.
-template <written When>
-__global__ void __launch_bounds__(288)
-    rewrite_operand(numbers a, const __grid_constant__ square_map b, int steps, results c,
-                    cs::device_span<float> read) {
-  __shared__ tma::stages<2, square, square> stages;
-  __shared__ square own;
-  const tma::pipeline pipeline(stages, 4);
-  if (tma::warp_index() == 8) {
-    return pipeline.produce([&](auto& producer) {
-      for (int step = 0; step < steps; ++step)
-        producer.load(tma::tile_at(b, {0, 0}), tma::tile_at(b, {0, 0}));
-    });
-  }
-  constexpr bool helped = When == written::by_other_warpgroup;
-  if (!helped && tma::warp_index() >= 4) return;
-  const tma::team team = tma::team::warps(0, helped ? 8 : 4);
-  // Threads write down the columns, so that bank conflicts keep the stores in flight for longer.
-  const unsigned row = 63 - threadIdx.x % 64;
-  const unsigned first = threadIdx.x / 64 % 2 * 32;
-  float values[32];
-  for (int i = 0; i < 32; ++i) values[i] = a(row, first + i);
-  const auto write = [&](tma::tile_view<square> tile, int step) {
-    team.sync();
-    if (!helped || tma::warp_index() >= 4) {
-#pragma unroll
-      for (int i = 31; i >= 0; --i) tile(row, first + i) = values[i] * factor_in(step);
-    }
-    team.sync();
-  };
-  if (tma::warp_index() >= 4) {
-    for (int step = 0; step < steps; ++step) write(own.view(), step);
-    return;
-  }
-
-  wgmma::warpgroup group;
-  wgmma::accumulator<64, 64> sum(group);
-  auto consumer = pipeline.make_consumer();
-  constexpr bool in_pick = When == written::in_pick || When == written::in_stage;
-  float seen = 0;
-  for (int step = 0; step < steps;) {
-    if (!in_pick) write(own.view(), step);
-    wgmma::main_loop(sum, consumer, in_pick ? steps : 1, [&](auto staged, auto right) {
-      const tma::tile_view<square> left = When == written::in_stage ? staged : own.view();
-      if (When == written::in_pick) group.wait();
-      if (in_pick) {
-        seen += static_cast<float>(right(row, first));
-        write(left, step);
-      }
-      ++step;
-      return wgmma::product{left, right};
-    });
-  }
-  get(sum, c);
-  read[index64{threadIdx.x}] = seen;
-}
-
-void check_rewritten(written when, decltype(rewrite_operand<written::before>)* kernel) {
-  CAPTURE(when);
-  constexpr int steps = 200;
-  const cs::stream stream;
-  const matrix a(stream, 64, 64, 1);
-  const matrix b(stream, 64, 64, 2);
-  const auto rounded = cs::to_device(stream, std::vector<bf16>(b.host.begin(), b.host.end()));
-  cs::device_mdarray<float, cs::dims<2>> c(stream, {64, 64}, NAN);
-  cs::device_buffer<float> read(stream, 128, NAN);
-  cs::launch(stream, {cs::blocks{1}, cs::threads{288}}, kernel, a.device,
-             square_map(cs::as_mdspan(rounded, {64, 64})), steps, c, read);
-  float times = 0;
-  for (int step = 0; step < steps; ++step) times += factor_in(step);
-  CHECK(cs::to_host(stream, c) == product_of(a, b, times));
-  if (when < written::in_pick) return;
-  std::vector<float> expected(128);
-  for (int i = 0; i < 128; ++i) expected[i] = steps * b.host[(63 - i % 64) * 64 + i / 64 * 32];
-  CHECK(cs::to_host(stream, read) == expected);
-}
-
-// Adds the same product `times` times, with `multiply` or with `start`.
-template <bool Waits>
-__global__ void long_sum(numbers a, numbers b, results c, int times) {
-  __shared__ tma::swizzled_tile<e4m3, 64, 32> a_tile;
-  __shared__ tma::swizzled_tile<e4m3, 40, 32> b_tile;
-  put(a_tile.view(), a);
-  put(b_tile.view(), cs::permute<1, 0>(b));
-  wgmma::warpgroup group;
-  wgmma::accumulator<64, 40> sum(group);
-  for (int i = 0; i < times; ++i) {
-    if constexpr (Waits) {
-      sum.multiply(a_tile, wgmma::transposed(b_tile));
-    } else {
-      sum.start(a_tile, wgmma::transposed(b_tile));
-      group.wait();
-    }
-  }
-  get(sum, c);
-}
-
-}  // namespace
-
-// A missing fence shows only in an unchecked build, because device checks slow the kernel too much.
-TEST_CASE("the main loop sees operands that threads wrote") {
-  using enum written;
-  check_rewritten(before, rewrite_operand<before>);
-  check_rewritten(by_other_warpgroup, rewrite_operand<by_other_warpgroup>);
-  check_rewritten(in_pick, rewrite_operand<in_pick>);
-  check_rewritten(in_stage, rewrite_operand<in_stage>);
-}
-
 TEST_CASE("multiply adds fp8 products in float, and start to 14 bits" * UNSANITIZED) {
   check_product(long_sum<true>, 64, 40, 32, 20'000, 20'000);
 
@@ -367,48 +209,4 @@ TEST_CASE("multiply adds fp8 products in float, and start to 14 bits" * UNSANITI
   CHECK(all_equal(cs::to_host(stream, c), 65'536.0f));
   cs::launch(stream, one_block, long_sum<false>, a, b, c, 2048);
   CHECK(all_equal(cs::to_host(stream, c), 16'384.0f));
-}
-
-namespace {
-
-__global__ void count_tiles(const __grid_constant__ wgmma::tile_scheduler scheduler,
-                            cs::device_mdspan<int, cs::dims<2>> visits) {
-  for (const auto [i, j] : scheduler) {
-    if (i < visits.extent(0) && j < visits.extent(1)) atomicAdd(&visits(i, j), 1);
-  }
-}
-
-// Counts the threads that run each role. It uses the British spellings, which must keep working.
-__global__ void __launch_bounds__(wgmma::specialised_threads<1>, 1)
-    count_roles(cs::device_span<int> threads) {
-  wgmma::specialise<1>([&] { atomicAdd(&threads[0], 1); },
-                       [&](wgmma::warpgroup& /*group*/) { atomicAdd(&threads[1], 1); });
-}
-
-struct derived_order : wgmma::tile_order {
-  explicit derived_order(const cs::coords<2>& tiles) : tile_order(tiles) {}
-};
-static_assert(std::is_same_v<wgmma::tile_order, wgmma::tile_scheduler> &&
-              std::is_constructible_v<derived_order, cs::coords<2>>);
-
-}  // namespace
-
-TEST_CASE("specialise runs one producer warp and whole consumer warpgroups") {
-  const cs::stream stream;
-  cs::device_buffer<int> threads(stream, 2, 0);
-  cs::launch(stream, {cs::blocks{1}, cs::threads{wgmma::specialized_threads<1>}}, count_roles,
-             threads);
-  CHECK(cs::to_host(stream, threads) == std::vector{32, 128});
-}
-
-TEST_CASE("a tile scheduler assigns each tile once") {
-  const cs::stream stream;
-  for (const cs::coords<2> tiles : {cs::coords{1, 1}, cs::coords{37, 5}, cs::coords{301, 77}}) {
-    for (const cs::coords<2> cluster : {cs::coords{1, 1}, cs::coords{2, 1}, cs::coords{2, 4}}) {
-      cs::device_mdarray<int, cs::dims<2>> visits(stream, tiles, 0);
-      const wgmma::tile_scheduler scheduler(tiles, cluster);
-      cs::launch(stream, scheduler.grid(cs::threads{1}), count_tiles, scheduler, visits);
-      CHECK(all_equal(cs::to_host(stream, visits), 1));
-    }
-  }
 }
