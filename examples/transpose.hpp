@@ -57,10 +57,11 @@ void transpose(cs::stream_ref stream, cs::device_mdspan<const T, cs::dims<2>, cs
                cs::device_mdspan<T, cs::dims<2>, cs::pitched> out) {
   const tma::tensor_map<tma::tiled, tile<T>> source(in);
   const auto [rows, columns] = source.tile_counts();
-  // The unused shared memory leaves four or five blocks on each SM, which is 2% faster than eight.
+  // With 4-byte elements, four blocks on an SM are 2% faster than eight. Unused shared memory keeps
+  // the others out.
   const cs::config grid{cs::blocks{rows, columns},
                         cs::threads{chunks_per_row<T>, chunks_per_row<T>},
-                        cs::shared_bytes{30'000}};
+                        cs::shared_bytes{sizeof(T) == 4 ? 30'000 : 0}};
   cs::launch(stream, grid, kernel<T>, source, tma::store_map<tile<T>>(out));
 }
 

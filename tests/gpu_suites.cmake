@@ -2,7 +2,8 @@
 
 # A lazy load, or two streams that share a hardware queue, would wait for a stalled stream.
 set(gpu_environment CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32)
-set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+# GPU tests run one at a time, so their cost makes them start at once, beside the others.
+set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu COST 500)
 set(at_least_one_case FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 
 find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
