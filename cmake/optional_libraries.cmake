@@ -8,6 +8,8 @@ if(CUDASAFE_NCCL_INCLUDE AND CUDASAFE_NCCL AND NOT TARGET nccl::nccl)
   target_link_libraries(nccl::nccl INTERFACE "${CUDASAFE_NCCL}")
 endif()
 
+find_package(fmt QUIET)
+
 # DLPack's own package files misstate its version, so read the header.
 find_path(CUDASAFE_DLPACK_INCLUDE dlpack/dlpack.h)
 if(CUDASAFE_DLPACK_INCLUDE AND NOT TARGET dlpack::dlpack)

@@ -8,7 +8,8 @@
 #
 # "// flags: ..." on a line of the mistake adds compiler flags. Where a compiler leaves no choice,
 # "// no line: <why>" waives the user's line, and "// not our words: <why>" the word cudasafe.
-# "// twin flags: ..." anywhere adds flags to the twins.
+# "// twin flags: ..." anywhere adds flags to the twins, and "// most lines: <n>" anywhere lowers
+# the limit on each refusal's length.
 #
 # Inputs: COMPILER (nvcc or clang), FLAGS, HOST_COMPILER, ROOT, SCRATCH, SOURCE (relative to ROOT),
 # CASE (none for the twins), and SHOW to print the refusal. With TOGETHER, a case passes at once if

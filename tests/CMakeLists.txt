@@ -22,7 +22,8 @@ add_gpu_suite(memory memory/buffer_test.cu memory/structure_test.cu)
 add_gpu_suite(lifetime memory/random_sequence_test.cu memory/neighbour_test.cu memory/lifetime_test.cu
   LINK with_plugins ISOLATED "kernel fault")
 add_gpu_suite(plain_cpp ALONE memory/plain_cpp_test.cpp)
-add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu)
+add_gpu_suite(launch launch/launch_test.cu launch/shape_test.cu launch/values_test.cu)
+add_gpu_suite(span32 memory/span32_test.cu)
 add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu graph/temporaries_test.cu)
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck ISOLATED "huge heap")
@@ -45,9 +46,15 @@ set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE
 add_trap_suite(portable_traps traps/portable_traps.cu)
 add_trap_suite(hopper_traps traps/hopper_traps.cu HOPPER ALONE)
 
-cudasafe_add_program(host_test core/index64_test.cpp core/error_test.cpp memory/inspect_test.cpp
+cudasafe_add_program(host_test core/index64_test.cpp core/error_test.cpp memory/inspect_test.cpp memory/span_test.cpp
   layout/view_test.cpp layout/index_space_test.cpp tma/rules_test.cpp)
 target_link_libraries(host_test PRIVATE test_main)
+if(TARGET fmt::fmt-header-only)
+  target_sources(host_test PRIVATE interop/fmt_test.cpp)
+  target_link_libraries(host_test PRIVATE fmt::fmt-header-only)
+else()
+  cudasafe_skip_test(host.fmt host fmt)
+endif()
 add_test(NAME host.logic COMMAND host_test)
 set_tests_properties(host.logic PROPERTIES LABELS host)
 

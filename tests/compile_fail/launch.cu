@@ -13,7 +13,7 @@ struct with_reference {
   const float& scale;
 };
 struct plain {
-  float scale[2];
+  double scale[2];
 };
 struct count {
   count(int /*value*/) {}
@@ -141,6 +141,24 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
   cs::for_each(
       stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; },
       view);
+#endif
+
+#ifdef MISTAKE_capture_pointer  // expect: captures cannot be checked
+  cs::for_each(stream, 1, [at = host.data()] __host__ __device__(cs::index64 i) { at[i] = 0; });
+#else
+  cs::for_each(stream, 1, [at = host[0]] __host__ __device__(cs::index64) { (void)at; });
+#endif
+
+#ifdef MISTAKE_template_kernel  // expect: give the template's arguments
+  cs::launch(stream, grid, take, 1.0f);
+#else
+  cs::launch(stream, grid, take<float>, 1.0f);
+#endif
+
+#ifdef MISTAKE_rows_to_span  // expect: rows were given to a flat span
+  cs::launch(stream, grid, scale, cs::to_device(stream, std::vector{host, host}), 2, 1);
+#else
+  cs::launch(stream, grid, scale, cs::to_device(stream, host), 2, 1);
 #endif
 
 #ifdef MISTAKE_enqueue_narrowing  // expect: the argument would narrow

@@ -29,4 +29,13 @@ __global__ void kernel(const __grid_constant__ map in) {
   sum.for_each([](int /*row*/, int /*column*/, float& value) { value = 1; });
 #endif
 #endif
+
+#ifdef MISTAKE_wgmma_with_arch_flag  // expect: -arch=sm_90a also builds for plain compute_90
+  cs::wgmma::accumulator<64, 16> wide(group);  // flags: -arch=sm_90a
+#else
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  cs::wgmma::accumulator<64, 16> wide(group);
+  wide.for_each([](int /*row*/, int /*column*/, float& value) { value = 1; });
+#endif
+#endif
 }

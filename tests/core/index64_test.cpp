@@ -5,6 +5,10 @@
 #include <sstream>
 #include <unordered_set>
 
+#if __has_include(<format>)
+#include <format>
+#endif
+
 #include "support/check.hpp"
 
 using cs::index64;
@@ -53,7 +57,8 @@ TEST_CASE("index64 works with floating point, iostreams and containers") {
   CHECK(std::max(i, index64{9}) == 9);
   CHECK(std::unordered_set<index64>{i, 2, 3}.size() == 2);
   CHECK(std::map<index64, int>{{3, 0}, {i, 0}}.begin()->first == 2);
-  CHECK(std::to_string(i.value()) == "2");
+  CHECK(std::to_string(i) == "2");
+  CHECK(to_string(-i << 40) == "-2199023255552");
 
   std::stringstream text;
   text << (i << 40);
@@ -61,6 +66,12 @@ TEST_CASE("index64 works with floating point, iostreams and containers") {
   text >> read;
   CHECK(read == 2199023255552);
 }
+
+#if __has_include(<format>)
+TEST_CASE("std::format prints an index64 as an integer") {
+  CHECK(std::format("{} {:#06x}", index64{1} << 40, index64{255}) == "1099511627776 0x00ff");
+}
+#endif
 
 TEST_CASE("narrow checks the lower and upper limits of the target type") {
   CHECK(cs::narrow<int>(index64{INT32_MIN}) == INT32_MIN);

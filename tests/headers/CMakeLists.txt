@@ -1,6 +1,9 @@
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
 # .ci/run compiles interop/torch.hpp, since it needs PyTorch.
 list(FILTER headers EXCLUDE REGEX "/detail/|/torch\\.hpp$")
+if(NOT TARGET fmt::fmt-header-only)
+  list(FILTER headers EXCLUDE REGEX "/fmt\\.hpp$")
+endif()
 if(NOT TARGET dlpack::dlpack)
   list(FILTER headers EXCLUDE REGEX "/dlpack\\.hpp$")
 endif()

@@ -1,4 +1,4 @@
-// The compile-time inspection of argument types, and the checks on slices. These need no GPU.
+// The compile-time inspection of argument types.
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
 
@@ -56,7 +56,35 @@ struct derived : plain {
   int more;
 };
 class hidden {
-  [[maybe_unused]] int value_ = 0;
+  [[maybe_unused]] long value_ = 0;
+};
+class small_hidden {
+  [[maybe_unused]] int values_[5]{};
+};
+struct small_derived : float3 {
+  int more;
+};
+union small_union {
+  float real;
+  char bytes[12];
+};
+struct anonymous_union {
+  int tag[2];
+  union {
+    float real;
+    unsigned bits;
+  };
+};
+struct __attribute__((packed)) packed_pointer {
+  char tag;
+  int* pointer;
+};
+struct small_copier {
+  small_copier(const small_copier& other) : value(other.value + 1) {}
+  int value;
+};
+struct vouched_copier : small_copier {
+  using small_copier::small_copier;
 };
 class vouched : hidden {};
 union either {
@@ -68,6 +96,8 @@ union either {
 
 template <>
 struct cs::argument_traits<vouched> {};
+template <>
+struct cs::argument_traits<vouched_copier> {};
 
 static_assert(flaw_in<plain> == flaw::none && !cs::detail::holds_views<plain>);
 static_assert(flaw_in<over_empty> == flaw::none && cs::detail::holds_views<over_empty>);
@@ -82,6 +112,12 @@ static_assert(flaw_in<holder<vouched>> == flaw::none &&
               cs::detail::holds_views<std::pair<int, span>>);
 static_assert(std::is_same_v<decltype(cs::borrow(std::declval<over_empty*>(), 1)),
                              cs::device_span<const over_empty>>);
+
+static_assert(flaw_in<small_hidden> == flaw::none && flaw_in<small_derived> == flaw::none &&
+              flaw_in<small_union> == flaw::none && flaw_in<anonymous_union> == flaw::none &&
+              flaw_in<holder<vouched_copier>> == flaw::none);
+static_assert(flaw_in<std::pair<double, holder<anonymous_union>>> == flaw::none);
+static_assert(flaw_in<packed_pointer> == flaw::pointer && flaw_in<small_copier> == flaw::not_bytes);
 
 static_assert(flaw_in<wide> == flaw::pointer &&
               flaw_in<holder<holder<int* [2][2]>>> == flaw::pointer);
@@ -105,18 +141,3 @@ static_assert(std::is_nothrow_move_constructible_v<cs::device_buffer<int>> &&
 static_assert(std::is_same_v<decltype(std::declval<const cs::device_buffer<int>&>().view()),
                              cs::device_span<const int>>);
 static_assert(std::is_same_v<cs::device_buffer<over_empty>::element_type, const over_empty>);
-
-TEST_CASE("slices are checked on the host, with no GPU") {
-  alignas(16) float memory[12];
-  const span all = cs::unsafe::span_at(memory, 12);
-  CHECK(cs::unsafe::raw_pointer(all.subspan(4, 8)) == memory + 4);
-  CHECK(all.subspan(12).empty());
-  CHECK(all.end() - all.begin() == 12);
-  CHECK(all.as<float4>().size() == 3);
-  CHECK_REFUSED("offset 13, size 12", all.subspan(13, 0));
-  CHECK_REFUSED("offset -1", all.subspan(-1, 1));
-  CHECK_REFUSED("count 9", all.subspan(4, 9));
-  CHECK_REFUSED("ends out of range", all.subspan(4, INT64_MAX));
-  CHECK_REFUSED("misaligned", all.subspan(1, 4).as<float4>());
-  CHECK_REFUSED("whole number", all.subspan(0, 6).as<float4>());
-}

@@ -6,6 +6,13 @@
 
 __global__ void faulty_subscript(cs::device_span<int> values) { values[values.size()] = 0; }
 __global__ void faulty_slice(cs::device_span<int> values) { values.subspan(2, 3)[0] = 0; }
+__global__ void faulty_span32(cs::device_span32<int> values, int offset) {
+  values += 3;
+  values[offset] = 0;
+}
+__global__ void faulty_conversion(cs::device_span<int> values) {
+  cs::device_span32<int>{values}[0] = 0;
+}
 __global__ void faulty_narrow(cs::device_span<int> values) {
   values[0] = cs::narrow<int>(values.size() << 31);
 }
@@ -29,6 +36,22 @@ TEST_CASE("subscript: subscript out of range .index 4, size 4.") {
 TEST_CASE("slice: the slice ends out of range .count 3") {
   fixture f;
   check_traps(f.stream, one_thread, faulty_slice, f.values);
+}
+
+TEST_CASE("span32_after: subscript out of range .index 4, size 4.") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_span32, f.values, 1);
+}
+
+TEST_CASE("span32_before: subscript out of range .index -1, size 4.") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_span32, f.values, -4);
+}
+
+TEST_CASE("span32_conversion: too many elements for the 32-bit offsets") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_conversion,
+              cs::unsafe::span_at(cs::unsafe::raw_pointer(f.values), 1L << 31));
 }
 
 TEST_CASE("narrow: does not fit the integer type .value 8589934592") {

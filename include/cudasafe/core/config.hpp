@@ -3,7 +3,9 @@
 #pragma once
 
 #if __cplusplus < 202002L
-#error "cudasafe: C++20 is required; compile with -std=c++20"
+// A missing header stops the compiler at once. After an #error, it would go on to reject all the
+// rest.
+#include <cudasafe: C++20 is required; compile with -std=c++20>
 #endif
 
 #include <cudasafe/core/version.hpp>

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cudasafe/core/index64.hpp>
+#include <cudasafe/detail/ptx/loop.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
@@ -75,6 +76,17 @@ struct strided_range {
   __device__ bool operator!=(range_end /*end*/) const { return at < limit; }
 };
 
+// Unrolling a loop with a run-time step costs a 64-bit division and many registers, which is most
+// of the work when `cover` gives each thread one element. It pays only by starting several
+// iterations' loads at once, which a store that may alias them rules out. So this is unrolled only
+// if the loop's body stores nothing to global memory, as in a reduction.
+struct grid_range : strided_range {
+  ptx::zero_in_memory zero;
+
+  [[nodiscard]] __device__ grid_range begin() const { return *this; }
+  __device__ void operator++() { at += step | zero.load(); }
+};
+
 __device__ inline index2 join(index64 x, index64 y) { return {x, y}; }
 __device__ inline index3 join(index2 plane, index64 z) { return {plane.x, plane.y, z}; }
 
@@ -105,9 +117,9 @@ struct nested_range {
 /// ```cpp
 /// for (const cs::index64 i : cs::grid_stride(chunk.size())) sum += chunk[i];
 /// ```
-[[nodiscard]] __device__ inline detail::strided_range grid_stride(index64 count,
-                                                                  axis which = axis::x) {
-  return {thread_index(which), thread_count(which), count};
+[[nodiscard]] __device__ inline detail::grid_range grid_stride(index64 count,
+                                                               axis which = axis::x) {
+  return {{thread_index(which), thread_count(which), count}, {}};
 }
 
 /// A two-dimensional grid-stride loop, which yields `index2`s. `x` varies fastest.

@@ -187,6 +187,18 @@ std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& o
   return out << index.value();
 }
 
+/// The number in decimal. `std::to_string` finds this too.
+template <std::same_as<index64> Index>
+[[nodiscard]] std::string to_string(Index index) {
+  return std::to_string(index.value());
+}
+
+/// Lets fmt 10 and later print the number. Earlier versions need `<cudasafe/interop/fmt.hpp>`.
+template <std::same_as<index64> Index>
+[[nodiscard]] constexpr std::int64_t format_as(Index index) noexcept {
+  return index.value();
+}
+
 /// Reads a number.
 template <class Char, class Traits>
 std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& in, index64& index) {
@@ -196,6 +208,35 @@ std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& i
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI
+
+// NOLINTBEGIN(bugprone-std-namespace-modification): a qualified call finds no other overload
+namespace std {
+using cudasafe::to_string;
+}
+// NOLINTEND(bugprone-std-namespace-modification)
+
+#if __has_include(<format>)
+#ifdef __GLIBCXX__
+// This is only declared, because <format> would double the time to compile a small program.
+namespace std {  // NOLINT(bugprone-std-namespace-modification)
+template <class T, class Char>
+struct formatter;
+}
+#else
+#include <format>
+#endif
+
+/// Lets `std::format` print an `index64` as it does a `std::int64_t`.
+// A partial specialization yields to one that a program has written for itself.
+template <std::same_as<cudasafe::index64> Index, class Char>
+struct std::formatter<Index, Char> : std::formatter<std::int64_t, Char> {
+  /// Writes the number.
+  template <class Context>
+  auto format(Index index, Context& context) const {
+    return std::formatter<std::int64_t, Char>::format(index.value(), context);
+  }
+};
+#endif
 
 template <>
 struct std::hash<cudasafe::index64> : std::hash<std::int64_t> {};

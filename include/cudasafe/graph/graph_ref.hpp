@@ -39,6 +39,10 @@ class graph_ref {
                                                                     detail::access::inside(shape));
   }
 
+  template <class Kernel = detail::unresolved, class... Arguments>
+    requires(detail::refuse_unresolved<Kernel, Arguments...>())
+  kernel_node<> add_kernel(const after&, const config&, Kernel, Arguments&&...);
+
   /// Adds a node that copies between buffers or spans. Pageable host memory does not compile.
   ///
   /// @pre `from` and `to` have the same length, and do not overlap.

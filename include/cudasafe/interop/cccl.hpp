@@ -1,6 +1,7 @@
 // Conversions to and from libcu++'s span and mdspan, and its value types as kernel arguments.
 #pragma once
 
+#include <cuda/atomic>
 #include <cuda/std/chrono>
 #include <cuda/std/optional>
 #include <cuda/std/span>
@@ -89,6 +90,14 @@ struct argument_traits<cuda::std::optional<T>> {
 
 template <detail::number Count, class Period>
 struct argument_traits<cuda::std::chrono::duration<Count, Period>> {};
+
+template <detail::gpu_safe T, cuda::thread_scope Scope>
+  requires(!detail::holds_views<T>)
+struct argument_traits<cuda::atomic<T, Scope>> {};
+
+template <detail::gpu_safe T>
+  requires(!detail::holds_views<T>)
+struct argument_traits<cuda::std::atomic<T>> {};
 
 /// Returns a non-owning view of a libcu++ span.
 ///

@@ -67,11 +67,14 @@ inline constexpr dependent_t dependent;
 
 namespace detail {
 
+inline constexpr std::int64_t no_span32 = -1;
+
 struct launch_shape {
   size3 grid{0};
   size3 block{1};
   size3 cluster{1};
   index64 shared_bytes = 0;
+  index64 longest_span32 = no_span32;  // the most elements of any device_span32 argument
   bool clustered = false;
   bool cooperative = false;
   bool dependent = false;

@@ -96,11 +96,13 @@ void enqueue_as(type_list<Parameters...> /*types*/, std::index_sequence<Position
       same_count,
       "cudasafe: the function must take a cudaStream_t, then one parameter for each argument");
   if constexpr (same_count) {
-    if constexpr ((require_argument<Position + 1, Parameters, view_type<Arguments>>() && ...)) {
+    if constexpr ((require_argument<Position + 1, Parameters,
+                                    adapted_type<Parameters, Arguments>>() &&
+                   ...)) {
       resource_refs used;
       [[maybe_unused]] conversion_context context{used, at.where};
       call_library(at, used, function,
-                   convert<Parameters>(view_of(arguments, at.where), context)...);
+                   convert<Parameters>(adapt<Parameters>(arguments, at.where), context)...);
     }
   }
 }

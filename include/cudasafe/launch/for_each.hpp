@@ -9,12 +9,6 @@ namespace detail {
 
 template <class Body, class... Views>
 static __global__ void for_each_kernel(index64 count, Body body, Views... views) {
-#ifdef __CUDA_ARCH__
-  // Only the device pass sees a lambda's real type. The host pass sees nvcc's placeholder for it.
-  static_assert(
-      std::is_empty_v<Body>,
-      "cudasafe: captures cannot be checked or kept alive; pass them to for_each as arguments");
-#endif
   for (const index64 i : grid_stride(count)) body(i, views...);
 }
 
@@ -31,8 +25,9 @@ struct passed_as<trusted<T>> {
 }  // namespace detail
 
 /// Launches a kernel that calls `body(i, arguments...)` for each `index64` from 0 to `count - 1`.
-/// The body is a `__device__` lambda without captures, or a functor without data members. It
-/// receives owners as their views. The arguments are checked and kept alive as in `launch`.
+/// The body is a functor, or a `__device__` lambda that captures at most numbers of up to 4 bytes.
+/// It receives owners as their views. It and the arguments are checked and kept alive as in
+/// `launch`.
 ///
 /// @throws usage_error if `count` is negative, or for an argument that `launch` would refuse.
 /// @throws cuda_error if the kernel cannot be launched.
@@ -47,9 +42,9 @@ CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, Body bo
                                 Arguments&&... arguments) {
   const index64 needed = detail::blocks_to_cover(count, detail::default_threads, stream.where);
   launch(stream, {blocks{min(needed, detail::max_blocks_x)}, threads{detail::default_threads}},
-         detail::for_each_kernel<Body,
+         detail::for_each_kernel<typename detail::passed_as<Body>::type,
                                  typename detail::passed_as<detail::view_type<Arguments>>::type...>,
-         count, detail::trusted<Body>{body, {}}, arguments...);
+         count, body, arguments...);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

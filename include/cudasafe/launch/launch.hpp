@@ -52,4 +52,8 @@ void launch(detail::stream_at stream, const config& shape, void (*kernel)(Parame
                            detail::launch_on{detail::handle_of(stream.stream)}, arguments...);
 }
 
+template <class Kernel = detail::unresolved, class... Arguments>
+  requires(detail::refuse_unresolved<Kernel, Arguments...>())
+void launch(detail::stream_at, const config&, Kernel, Arguments&&...);
+
 }  // namespace cudasafe::inline CUDASAFE_ABI

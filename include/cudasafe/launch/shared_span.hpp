@@ -82,6 +82,10 @@ class shared_span {
 
   /// The number of elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept { return size_; }
+  /// The size in bytes.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size_bytes() const noexcept {
+    return size() * sizeof(T);
+  }
 
   /// The element at `index`. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator[](index64 index) const {
@@ -102,6 +106,14 @@ class shared_span {
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span subspan(index64 offset, index64 count) const {
     detail::expect_slice(offset, count, size(), detail::nowhere());
     return {offset_ + static_cast<std::uint32_t>((offset * sizeof(T)).value()), count};
+  }
+  /// A view of the first `count` elements. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span first(index64 count) const {
+    return subspan(0, count);
+  }
+  /// A view of the last `count` elements. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span last(index64 count) const {
+    return subspan(size() - count, count);
   }
 
  private:

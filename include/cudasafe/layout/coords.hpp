@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cudasafe/core/index64.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
+#include <string>
 #include <utility>
 
 namespace cudasafe::inline CUDASAFE_ABI {
@@ -58,6 +59,30 @@ coords(Values...) -> coords<sizeof...(Values)>;
 
 template <std::size_t Rank>
 struct argument_traits<coords<Rank>> {};
+
+namespace detail {
+
+template <class T>
+concept coords_type =
+    requires { std::tuple_size<T>::value; } && std::same_as<T, coords<std::tuple_size<T>::value>>;
+
+}  // namespace detail
+
+/// The values as text, such as `(2, 3)`.
+template <detail::coords_type Coords>
+[[nodiscard]] std::string to_string(const Coords& values) {
+  std::string text = "(";
+  for (std::size_t axis = 0; axis != std::tuple_size_v<Coords>; ++axis)
+    text += (axis == 0 ? "" : ", ") + to_string(values[axis]);
+  return text + ")";
+}
+
+/// Prints the values, as `to_string` does.
+template <class Traits, detail::coords_type Coords>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const Coords& values) {
+  return out << to_string(values);
+}
 
 }  // namespace cudasafe::inline CUDASAFE_ABI
 

@@ -14,8 +14,8 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// - `auto view(T& owner)` makes `T` an owner, and returns the value that a kernel receives.
 /// - `auto pointer(const T& value)` returns the device address for a raw-pointer parameter.
 ///
-/// Unless it is an owner, `T` must still be trivially destructible and not polymorphic, and must be
-/// an aggregate or trivially copy constructible.
+/// Unless `T` is an owner, this also promises that copying its bytes copies it, and that its
+/// destructor need not run, as for a fixed-size Eigen matrix. `T` must not be polymorphic.
 ///
 /// ```cpp
 /// template <>

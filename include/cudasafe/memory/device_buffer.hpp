@@ -1,6 +1,7 @@
 // The owner of an array in device memory.
 #pragma once
 
+#include <cudasafe/memory/detail/upload.hpp>
 #include <cudasafe/memory/fill.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
@@ -39,6 +40,18 @@ class device_buffer : public detail::buffer_base<T> {
       : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where)) {
     detail::fill_new_storage(detail::handle_of(stream), this->inside_, value, where);
   }
+
+  /// Uploads a contiguous host range of `T`, as `to_device` does. The result is always flat, even
+  /// if a `T` is itself a range.
+  ///
+  /// @throws usage_error if the stream is being captured, or a view in `values` has lost its owner.
+  /// @throws out_of_memory if the device has too little memory.
+  template <detail::host_range_of<T> Range>
+  device_buffer(stream_ref stream, const Range& values, source_line where = {})
+      : device_buffer(detail::upload(stream, values, where)) {}
+
+  template <detail::host_range_of<T> Range>
+  CUDASAFE_PAGEABLE_CAPTURE device_buffer(const recorder&, const Range&);
 
   CUDASAFE_MOVE_ONLY(device_buffer);
 

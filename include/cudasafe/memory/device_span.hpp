@@ -4,8 +4,42 @@
 #include <cstdint>
 #include <cudasafe/memory/device_ptr.hpp>
 
+#define CUDASAFE_TEMPORARY_VIEW \
+  CUDASAFE_REFUSE("a view of a temporary owner would be stale at once; give the owner a name")
+
+#define CUDASAFE_NOT_A_POINTER                                                                   \
+  CUDASAFE_REFUSE(                                                                               \
+      "a span or buffer is not a pointer; write x.subspan(n) or x[n], or take a device_span32, " \
+      "which has pointer arithmetic")                                                            \
+  CUDASAFE_HOST_DEVICE
+
+// Gives our message to pointer arithmetic on `type`. Each operand needs a conversion, so an
+// operator that the user has defined for `type` is always the better match.
+#define CUDASAFE_NO_POINTER_ARITHMETIC(type, ...)                                        \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(detail::operand<type>, index64) {  \
+    return {};                                                                           \
+  }                                                                                      \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(index64, detail::operand<type>) {  \
+    return {};                                                                           \
+  }                                                                                      \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-(detail::operand<type>, index64) {  \
+    return {};                                                                           \
+  }                                                                                      \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+=(detail::operand<type>, index64) { \
+    return {};                                                                           \
+  }                                                                                      \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-=(detail::operand<type>, index64) { \
+    return {};                                                                           \
+  }                                                                                      \
+  static_assert(true)
+
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
+
+template <class T>
+struct operand {
+  CUDASAFE_HOST_DEVICE operand(const T& /*value*/) noexcept {}
+};
 
 template <class From, class To>
 using with_const_of = std::conditional_t<std::is_const_v<From>, const To, To>;
@@ -52,6 +86,10 @@ class device_span {
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return inside_.size;
   }
+  /// The size in bytes.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size_bytes() const noexcept {
+    return size() * sizeof(T);
+  }
   /// Whether the view has no elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
 
@@ -59,8 +97,9 @@ class device_span {
   ///
   /// @pre `0 <= index < size()`.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset index) const {
-    detail::expect_subscript(index.value, size());
-    return inside_.data[index.value.value()];
+    const index64 at(index.value);  // As in release_held_errors, for subscripts in templates.
+    detail::expect_subscript(at, size());
+    return inside_.data[at.value()];
   }
 
   /// The raw address, for device functions that take one. Kernels only.
@@ -91,6 +130,24 @@ class device_span {
     return subspan(offset, size() - offset.value, where);
   }
 
+  /// A view of the first `count` elements.
+  ///
+  /// @pre `0 <= count <= size()`.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span first(index64 count,
+                                                                 source_line where = {}) const {
+    return subspan(index64{0}, count, where);
+  }
+
+  /// A view of the last `count` elements.
+  ///
+  /// @pre `0 <= count <= size()`.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span last(index64 count,
+                                                                source_line where = {}) const {
+    return subspan(size() - count, count, where);
+  }
+
+  CUDASAFE_NO_POINTER_ARITHMETIC(device_span, device_span);
+
   /// A view of the same bytes as elements of type `U`, such as `float4`.
   ///
   /// @pre The data is aligned for `U`, and its size in bytes is a multiple of `sizeof(U)`.
@@ -99,7 +156,7 @@ class device_span {
       source_line where = {}) const {
     static_assert(detail::require_reinterpretable<T, U>());
     using target = detail::with_const_of<T, U>;
-    const index64 bytes = size() * sizeof(T);
+    const index64 bytes = size_bytes();
     const index64 misalignment = reinterpret_cast<std::uintptr_t>(inside_.data) % alignof(U);
     detail::expect(bytes % sizeof(U) == 0, "the view is not a whole number of the new elements",
                    {"bytes", bytes}, {"element size", sizeof(U)}, where);

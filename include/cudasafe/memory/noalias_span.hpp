@@ -35,8 +35,8 @@ CUDASAFE_HOST_DEVICE T load_read_only(const T* address) {
 
 /// A view of elements that nothing writes while the kernel runs. It loads with `__ldg`, as
 /// `const T* __restrict__` does. A launch throws `usage_error` if a `noalias_span` parameter
-/// overlaps a writable `device_span` parameter. Other kinds of parameter, and views inside structs,
-/// are not checked.
+/// overlaps a writable `device_span` or `device_span32` parameter. Other kinds of parameter, and
+/// views inside structs, are not checked.
 template <element T>
 class noalias_span {
   static_assert(std::is_const_v<T>,
@@ -64,6 +64,18 @@ class noalias_span {
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size() const noexcept {
     return inside_.size();
   }
+  /// The size in bytes.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size_bytes() const noexcept {
+    return inside_.size_bytes();
+  }
+  /// Whether the view has no elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr bool empty() const noexcept {
+    return inside_.empty();
+  }
+
+  /// The raw address, for device functions that take one. Loads through it are ordinary ones.
+  /// Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data(); }
 
   /// The value at `index`, which must not be a run-time 32-bit value. Kernels only.
   CUDASAFE_DEVICE_ACCESS value_type operator[](detail::flat_offset index) const {
@@ -76,6 +88,24 @@ class noalias_span {
                                                                     source_line where = {}) const {
     return inside_.subspan(offset, count, where);
   }
+
+  /// A view of the elements from `offset` to the end.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr noalias_span subspan(detail::flat_offset offset,
+                                                                    source_line where = {}) const {
+    return inside_.subspan(offset, where);
+  }
+  /// A view of the first `count` elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr noalias_span first(index64 count,
+                                                                  source_line where = {}) const {
+    return inside_.first(count, where);
+  }
+  /// A view of the last `count` elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr noalias_span last(index64 count,
+                                                                 source_line where = {}) const {
+    return inside_.last(count, where);
+  }
+
+  CUDASAFE_NO_POINTER_ARITHMETIC(noalias_span, noalias_span);
 
   /// A view of the same bytes as elements of type `U`. It checks the size and the alignment.
   template <element U>

@@ -50,8 +50,9 @@ std::vector<T> download(stream_ref stream, device_span<const T> elements, source
 
 /// Allocates memory on the stream's device, and uploads `source` to it. A range of ranges becomes a
 /// `device_jagged`, another contiguous range a `device_buffer`, and any other value a
-/// `device_object`. Uses of the result on other streams are ordered after the upload, and `source`
-/// may be destroyed as soon as the call returns.
+/// `device_object`. A `std::array`, or a type with `argument_traits`, is an element and not a
+/// range. Uses of the result on other streams are ordered after the upload, and `source` may be
+/// destroyed as soon as the call returns.
 ///
 /// @throws usage_error if host data is uploaded while the stream is being captured, or a view in
 ///   `source` has lost its owner.

@@ -17,7 +17,8 @@ __host__ __device__ consteval bool require_sm90a() {
 #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
   static_assert(sizeof(User) == 0,
                 "cudasafe: wgmma needs sm_90a and no other target; compile with -gencode "
-                "arch=compute_90a,code=sm_90a, or CUDA_ARCHITECTURES 90a-real");
+                "arch=compute_90a,code=sm_90a, or CUDA_ARCHITECTURES 90a-real (-arch=sm_90a also "
+                "builds for plain compute_90)");
 #endif
   return true;
 }

@@ -6,14 +6,24 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// When a consteval call fails in an argument, nvcc holds the error back until it next sees a class
+// direct-initialized by a trivial copy. If it sees none, it prints LLVM IR, at times with no line.
+// A function template is instantiated at the end of the file, so this one makes such a copy there.
+template <std::copy_constructible T>
+T release_held_errors(T original) {
+  const T copy(original);
+  return copy;
+}
+inline void request_release_of_held_errors() { release_held_errors(index64{}); }
+
 // A 32-bit value that was computed at run time may already have overflowed, so of 32-bit values
 // this accepts only constants. Compilers print no custom text for a failed consteval call, so the
 // class's name serves as the error message.
-class offset_is_32_bit_and_may_have_wrapped_use_index64 {
+class offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32 {
  public:
   template <integer T>
     requires(sizeof(T) != 4)
-  CUDASAFE_HOST_DEVICE constexpr offset_is_32_bit_and_may_have_wrapped_use_index64(
+  CUDASAFE_HOST_DEVICE constexpr offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32(
       T number) noexcept
       : value(number) {}
 
@@ -22,13 +32,23 @@ class offset_is_32_bit_and_may_have_wrapped_use_index64 {
   // otherwise.
   template <integer T>
     requires(sizeof(T) == 4)
-  consteval offset_is_32_bit_and_may_have_wrapped_use_index64(const T& constant) noexcept
+  consteval offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32(
+      const T& constant) noexcept
       : value(constant) {}
+
+  // A variable that is not const is never a constant, so it can get a plain message.
+  template <integer T>
+    requires(sizeof(T) == 4 && !std::is_const_v<T>)
+  CUDASAFE_REFUSE(
+      "a 32-bit offset may already have wrapped; compute it as an index64, or take a "
+      "device_span32, whose launch checks that 32 bits are enough")
+  CUDASAFE_HOST_DEVICE offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32(
+      T& variable);
 
   index64 value;
 };
 
-using flat_offset = offset_is_32_bit_and_may_have_wrapped_use_index64;
+using flat_offset = offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32;
 
 CUDASAFE_HOST_DEVICE constexpr void expect_subscript(index64 index, index64 size,
                                                      source_line where = nowhere()) {

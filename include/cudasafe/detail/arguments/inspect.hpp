@@ -41,9 +41,14 @@ using view_type =
 // The visitor that `argument_traits::views` receives. It adds the owner of every view to `refs`.
 struct view_collector {
   resource_refs& refs;
+  index64* longest_span32 = nullptr;
 
   template <class... Values>
   void operator()(const Values&... values) const;
+
+  void note_32_bit_extent(index64 extent) const noexcept {
+    if (longest_span32 != nullptr && *longest_span32 < extent) *longest_span32 = extent;
+  }
 };
 
 template <class T>
@@ -63,15 +68,50 @@ template <class T>
 concept complex_number = requires(const T& number) {
   { number.real() } -> std::convertible_to<typename T::value_type>;
   { number.imag() } -> std::convertible_to<typename T::value_type>;
-  requires std::is_arithmetic_v<typename T::value_type>;
+  requires std::is_arithmetic_v<typename T::value_type> || plain_number<typename T::value_type>;
   requires sizeof(T) == 2 * sizeof(typename T::value_type);
 };
 
+// Classes like std::pair, cuda::std::pair and thrust::pair.
 template <class T>
-concept pair_class = std::same_as<T, std::pair<typename T::first_type, typename T::second_type>>;
+concept pair_class = requires {
+  requires std::same_as<decltype(T::first), typename T::first_type>;
+  requires std::same_as<decltype(T::second), typename T::second_type>;
+  requires sizeof(T) == sizeof(std::pair<typename T::first_type, typename T::second_type>);
+};
+
+// Only a packed type can break the rule that a class is aligned at least as strictly as its
+// members.
+template <class T>
+concept too_small_for_pointers = alignof(T) < alignof(void*);
+
+template <class T>
+concept small_with_union = too_small_for_pointers<T> && has_union_member<T>;
+
+// An aggregate is checked member by member instead, because an allowed member such as __half2 makes
+// it nontrivial. A type that cannot be copied at all, such as cuda::atomic<int>, has no copy
+// constructor that copying its bytes would skip.
+template <class T>
+concept copies_as_bytes = std::is_trivially_destructible_v<T> &&
+                          (aggregate_class<T> || std::is_trivially_copy_constructible_v<T> ||
+                           (!std::is_copy_constructible_v<T> && too_small_for_pointers<T>));
+
+template <class T>
+concept like_closure = !std::is_copy_assignable_v<T> && requires { &T::operator(); };
+
+// nvcc gives the host compiler a placeholder for the type of a `__device__` lambda. The device pass
+// sees the real type, so only that pass can inspect it.
+template <class T>
+concept lambda_placeholder =
+#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__) && !defined(__CUDA_ARCH__)
+    __nv_is_extended_device_lambda_closure_type(T) ||
+    __nv_is_extended_host_device_lambda_closure_type(T);
+#else
+    false;
+#endif
 
 // Why a type cannot be copied to the GPU.
-enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, opaque };
+enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, captures, opaque };
 
 struct finding {
   flaw problem = flaw::none;
@@ -102,15 +142,13 @@ consteval finding inspect() {
     return {};
   } else if constexpr (owner_type<plain>) {
     return {flaw::owner};
-  } else if constexpr (!std::is_trivially_destructible_v<plain> || std::is_polymorphic_v<plain> ||
-                       // An aggregate is checked member by member instead, because an allowed
-                       // member such as __half2 makes it nontrivial.
-                       (!aggregate_class<plain> &&
-                        !std::is_trivially_copy_constructible_v<plain>)) {
-    return {flaw::not_bytes};
-  } else if constexpr (opted_in<plain>) {
+  } else if constexpr (opted_in<plain> && !std::is_polymorphic_v<plain>) {
     return {flaw::none, lists_views<plain>};
   } else if constexpr (std::is_empty_v<plain> || complex_number<plain>) {
+    return {};
+  } else if constexpr (std::is_polymorphic_v<plain> || !copies_as_bytes<plain>) {
+    return {flaw::not_bytes};
+  } else if constexpr (small_with_union<plain>) {
     return {};
   } else if constexpr (array_class<plain>) {
     return inspect<typename plain::value_type>();
@@ -118,8 +156,10 @@ consteval finding inspect() {
     return inspect_all(type_list<typename plain::first_type, typename plain::second_type>{});
   } else if constexpr (has_reachable_members<plain>) {
     return inspect_all(member_types<plain>{});
+  } else if constexpr (too_small_for_pointers<plain>) {
+    return {};
   } else {
-    return {flaw::opaque};
+    return {like_closure<plain> ? flaw::captures : flaw::opaque};
   }
 }
 
@@ -140,7 +180,11 @@ consteval bool require_gpu_safe() {
                 "cudasafe: an owner cannot be stored on the GPU; store its view()");
   static_assert(found != flaw::not_bytes,
                 "cudasafe: the type is not trivially copyable, like a host container or a struct "
-                "with an owner in it; upload with to_device, and hold views");
+                "with an owner in it; upload with to_device, and hold views, or specialise "
+                "argument_traits if copying its bytes is enough");
+  static_assert(found != flaw::captures,
+                "cudasafe: captures cannot be checked or kept alive, unless all are numbers of at "
+                "most 4 bytes; pass them as arguments, or use a struct with members");
   static_assert(found != flaw::opaque,
                 "cudasafe: cannot look inside the type for host pointers (std::span, private "
                 "members, a constructor, captures, a union or a base with members); use a plain "

@@ -30,6 +30,13 @@ struct base_probe {
   operator U() const;
 };
 
+// Converts only to a union.
+struct union_probe {
+  template <class U>
+    requires std::is_union_v<U>
+  operator U() const;
+};
+
 template <std::size_t, class Probe>
 using repeat = Probe;
 
@@ -152,6 +159,18 @@ consteval std::size_t count_members() {
 
 template <class T>
 concept has_reachable_members = aggregate_class<T> && count_members<T>() > 0;
+
+template <aggregate_class T, std::size_t... Before>
+consteval bool takes_union(std::index_sequence<Before...> /*positions*/) {
+  return requires { T{union_probe{}}; } ||
+         (members_of_count<Before + 1>::template takes<T, union_probe> || ...);
+}
+
+// A structured binding to a class with an anonymous union is an error that cannot be caught, and a
+// probe cannot tell such a union from a named one.
+template <class T>
+concept has_union_member =
+    aggregate_class<T> && takes_union<T>(std::make_index_sequence<count_by_braces<T>()>{});
 
 // Calls `visit(type_list<Members...>{}, members...)`.
 template <has_reachable_members T, class Visit>

@@ -34,7 +34,7 @@ CUDASAFE_PER_FILE void reduce(stream_ref stream, In&& in, Out&& result,
         return cub::DeviceReduce::Reduce(scratch, bytes, first, out, values.size().value(),
                                          detail::combiner<from, to>(function), initial, on);
       },
-      values, total, detail::functor_argument(combine));
+      values, total, combine);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

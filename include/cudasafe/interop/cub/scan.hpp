@@ -28,7 +28,7 @@ CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine
         return run(scratch, bytes, first, target, combiner<from, to>(function),
                    values.size().value(), on);
       },
-      values, results, functor_argument(combine));
+      values, results, combine);
 }
 
 }  // namespace detail

@@ -38,7 +38,7 @@ CUDASAFE_PER_FILE void select_if(stream_ref stream, In&& in, Out&& out, device_p
         return cub::DeviceSelect::If(scratch, bytes, first, target, kept, values.size().value(),
                                      detail::typed_functor<bool, value, predicate>{function}, on);
       },
-      values, chosen, count, detail::functor_argument(keep));
+      values, chosen, count, keep);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

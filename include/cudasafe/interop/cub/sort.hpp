@@ -77,7 +77,7 @@ CUDASAFE_PER_FILE void sort(stream_ref stream, Keys&& keys, Before before, sourc
             scratch, bytes, first, all.size().value(),
             detail::typed_functor<bool, key, detail::plain_functor<Before>>{function}, on);
       },
-      all, detail::functor_argument(before));
+      all, before);
 }
 
 /// Sorts numeric keys in ascending order, and reorders `values` to match. The sort is stable.
@@ -129,7 +129,7 @@ CUDASAFE_PER_FILE void sort_by_key(stream_ref stream, Keys&& keys, Values&& valu
             scratch, bytes, first_key, first_value, all_keys.size().value(),
             detail::typed_functor<bool, key, detail::plain_functor<Before>>{function}, on);
       },
-      all_keys, all_values, detail::functor_argument(before));
+      all_keys, all_values, before);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -8,36 +8,11 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Function>
-concept extended_lambda =
-#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
-    __nv_is_extended_device_lambda_closure_type(Function) ||
-    __nv_is_extended_host_device_lambda_closure_type(Function);
-#else
-    false;
-#endif
-
-template <class Function>
 concept functor = std::copy_constructible<Function> || trusted_value<Function>;
 
 // The functor's type after `enqueue` has removed any `unsafe::trust` wrapper.
 template <functor Function>
 using plain_functor = decltype(generic_parameter<Function>())::type;
-
-// Prepares a functor as an argument of `enqueue`, which checks its members and keeps their owners
-// alive.
-template <functor Function>
-decltype(auto) functor_argument(const Function& function) {
-  if constexpr (extended_lambda<Function>) {
-#ifdef __CUDA_ARCH__
-    // Only the device pass sees a lambda's real type. The host pass sees nvcc's placeholder type.
-    static_assert(std::is_empty_v<Function>,
-                  "cudasafe: captures cannot be checked or kept alive; use a struct with members");
-#endif
-    return trusted<Function>{function, {}};
-  } else {
-    return function;
-  }
-}
 
 // Wraps a functor to give it explicit operand and result types. The host cannot see a device
 // lambda's return type, and CUB would otherwise accumulate in the input's type.

@@ -1,4 +1,4 @@
-// Checks that no noalias_span parameter of a launch overlaps a writable device_span parameter.
+// Checks that no noalias_span parameter of a launch overlaps a writable span parameter.
 #pragma once
 
 #include <cudasafe/memory/detail/endpoint.hpp>
@@ -9,12 +9,24 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 template <class T>
 concept noalias_type = std::same_as<T, noalias_span<typename T::element_type>>;
 
+template <element T>
+endpoint reachable_elements(device_span<T> elements) noexcept {
+  return endpoint_of(elements);
+}
+
+// A device_span32 can also reach the elements before its position.
+template <element T>
+endpoint reachable_elements(device_span32<T> elements) noexcept {
+  const auto& inside = access::inside(elements);
+  return endpoint_of(make_span(inside.data - inside.position, inside.extent));
+}
+
 template <class Reader, class Writer>
 void refuse_overlap(const Reader& reader, const Writer& writer, source_line where) {
-  if constexpr (noalias_type<Reader> && span_type<Writer>) {
+  if constexpr (noalias_type<Reader> && (span_type<Writer> || span32_type<Writer>)) {
     if constexpr (!std::is_const_v<typename Writer::element_type>) {
       const endpoint read = endpoint_of(access::inside(reader));
-      const endpoint written = endpoint_of(writer);
+      const endpoint written = reachable_elements(writer);
       if (overlap(read, written)) {
         fail("a noalias_span overlaps a view that the kernel can write; use a device_span",
              {{"bytes read", read.bytes()}, {"bytes writable", written.bytes()}}, where);

@@ -1,9 +1,12 @@
 // Converts one argument to one kernel parameter, or gives a compile error that says why it cannot.
 #pragma once
 
+#include <cudasafe/launch/config.hpp>
+#include <cudasafe/launch/detail/adapt.hpp>
 #include <cudasafe/launch/shared_span.hpp>
 #include <cudasafe/launch/trust.hpp>
 #include <cudasafe/memory/detail/storage.hpp>
+#include <cudasafe/memory/device_rows.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -15,22 +18,12 @@ enum class mismatch : std::uint8_t {
   narrowing,
   constness,
   shared,
+  jagged,
   type
 };
 
 template <class T>
-concept number = std::is_arithmetic_v<T> || std::is_same_v<T, index64>;
-
-template <class T>
-concept counting_number = integer<T> && !std::is_same_v<T, bool>;
-
-template <class T>
 using builtin_number = std::conditional_t<std::is_same_v<T, index64>, std::int64_t, T>;
-
-// An integer conversion that can only go wrong by changing the sign, which is checked at run time.
-template <class From, class To>
-concept sign_checked = counting_number<From> && counting_number<To> && sizeof(From) <= sizeof(To) &&
-                       (std::is_signed_v<builtin_number<From>> || sizeof(To) == 8);
 
 template <class From, class To>
 concept lossless = requires(builtin_number<From> value) { builtin_number<To>{value}; } ||
@@ -57,6 +50,9 @@ concept drops_const =
      !std::is_const_v<typename Parameter::element_type>);
 
 template <class T>
+concept rows_type = std::same_as<T, device_rows<typename T::element_type>>;
+
+template <class T>
 concept shared_span_type = std::same_as<T, shared_span<typename T::element_type>>;
 
 // A parameter that the launch places in dynamic shared memory.
@@ -68,17 +64,6 @@ concept shared_parameter =
 template <shared_parameter Parameter, class T = typename Parameter::element_type>
 using shared_request =
     shared<std::conditional_t<shared_span_type<Parameter>, std::remove_const_t<T>, T>>;
-
-// Another library's view, such as cuda::std::span. Like a raw pointer, it can be a parameter but
-// never an argument, so it must not have argument_traits. Its interop header overloads two
-// functions, which argument-dependent lookup finds: the return type of `equivalent_view` is the
-// cudasafe view that the argument converts to first, and `to_foreign_view` converts that view.
-template <class Parameter>
-concept foreign_view =
-    std::is_class_v<Parameter> && requires { equivalent_view(type_list<Parameter>{}); };
-
-template <foreign_view Parameter>
-using equivalent_view_t = decltype(equivalent_view(type_list<Parameter>{}));
 
 template <class Parameter, class View>
 consteval mismatch find_pointer_mismatch() {
@@ -94,12 +79,14 @@ consteval mismatch find_pointer_mismatch() {
   }
 }
 
-// `View` is the argument's type or, if the argument is an owner, the type of its view.
+// `View` is the type that `adapt` returns for the argument.
 template <class Parameter, class View>
 consteval mismatch find_mismatch() {
   if constexpr (trusted_value<View>) {
     return std::is_convertible_v<decltype(View::value), Parameter> ? mismatch::none
                                                                    : mismatch::type;
+  } else if constexpr (lambda_placeholder<View> && std::is_same_v<View, Parameter>) {
+    return mismatch::none;
   } else if constexpr (std::is_pointer_v<std::decay_t<View>>) {
     return mismatch::raw_pointer;
   } else if constexpr (shared_parameter<Parameter>) {
@@ -109,11 +96,12 @@ consteval mismatch find_mismatch() {
   } else if constexpr (std::is_pointer_v<Parameter>) {
     return find_pointer_mismatch<Parameter, View>();
   } else if constexpr (number<Parameter> && number<View>) {
-    return lossless<View, Parameter> || sign_checked<View, Parameter> ? mismatch::none
-                                                                      : mismatch::narrowing;
+    return lossless<View, Parameter> ? mismatch::none : mismatch::narrowing;
   } else if constexpr (inspect<View>().problem != flaw::none) {
     return mismatch::unsafe_type;
   } else if constexpr (!std::is_convertible_v<const View&, Parameter>) {
+    if (rows_type<View> && (span_type<Parameter> || span32_type<Parameter>))
+      return mismatch::jagged;
     return drops_const<View, Parameter> ? mismatch::constness : mismatch::type;
   } else if constexpr (!std::is_same_v<View, Parameter> && (number<Parameter> || number<View>) &&
                        // A conversion to a type such as __half rounds, although C++ does not count
@@ -141,6 +129,10 @@ consteval bool require_argument() {
                 "writable one, or make the parameter's elements const");
   static_assert(found != mismatch::shared,
                 "cudasafe: a shared memory parameter takes shared<T>(count), with the same T");
+  static_assert(
+      found != mismatch::jagged,
+      "cudasafe: rows were given to a flat span; to_device makes rows of any elements that have "
+      "begin(), such as Eigen vectors, unless argument_traits is specialised for them");
   static_assert(found != mismatch::type,
                 "cudasafe: the argument's type does not convert to the parameter's; check the "
                 "order and the element types");
@@ -156,6 +148,9 @@ struct conversion_context {
   resource_refs& used;
   source_line where;
   index64 shared_bytes = 0;
+  index64 longest_span32 = no_span32;
+
+  [[nodiscard]] view_collector collector() noexcept { return {used, &longest_span32}; }
 };
 
 template <shared_parameter Parameter, element T>
@@ -198,11 +193,11 @@ Parameter convert(const View& value, conversion_context& context) {
     } else {
       return const_cast<Parameter>(traits_of<View>::pointer(value));
     }
-  } else if constexpr (sign_checked<View, Parameter>) {
-    return narrow<Parameter>(value, context.where);
+  } else if constexpr (span32_type<Parameter> && span_type<View>) {
+    return convert<Parameter>(Parameter(value, context.where), context);
   } else {
     const Parameter converted = value;
-    view_collector{context.used}(converted);
+    context.collector()(converted);
     return converted;
   }
 }

@@ -24,6 +24,7 @@ class launch_plan {
     const bool plain =
         !shape.clustered && !shape.cooperative && !shape.dependent && !shape.from_occupancy;
     if (!plain || limits.fixed_cluster.x != 0) add_options(shape, limits, where);
+    if (shape.longest_span32 != no_span32) check_32_bit_indices(shape.longest_span32, where);
   }
   launch_plan(const launch_plan&) = delete;
   launch_plan& operator=(const launch_plan&) = delete;
@@ -73,6 +74,20 @@ class launch_plan {
     if (shape.from_occupancy && (shape.grid.y != 1 || shape.grid.z != 1)) {
       refuse("a grid from occupancy lies along x", shape.grid, {}, where);
     }
+  }
+
+  // A thread's number in the grid must fit an int. So must the index at which a grid-stride loop
+  // stops, which is up to one whole grid past the last element.
+  void check_32_bit_indices(index64 size, source_line where) const {
+    const auto count = [](dim3 sizes) { return volume(size3{sizes}); };
+    const index64 grid = count(native_.gridDim);
+    const index64 block = count(native_.blockDim);
+    if (grid <= INT32_MAX && grid * block + max(size - 1, 0) <= INT32_MAX) return;
+    fail(
+        "the grid's threads, added to the size of a device_span32, could overflow a 32-bit index; "
+        "use a device_span with index64 indices, or a smaller grid",
+        {{"blocks", grid}, {"threads in a block", block}, {"size", size}, {"limit", INT32_MAX}},
+        where);
   }
 
   cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) noexcept {

@@ -28,6 +28,8 @@ class parameter_pack;
 template <std::size_t... Position, class... Parameters>
 class parameter_pack<std::index_sequence<Position...>, Parameters...>
     : parameter_slot<Position, Parameters>... {
+  static constexpr bool has_span32 = (span32_type<Parameters> || ...);
+
  public:
   template <class... Arguments>
   static consteval bool accepts() {
@@ -35,7 +37,9 @@ class parameter_pack<std::index_sequence<Position...>, Parameters...>
     static_assert(same_count,
                   "cudasafe: the number of arguments is not the kernel's number of parameters");
     if constexpr (same_count) {
-      return (require_argument<Position + 1, Parameters, view_type<Arguments>>() && ...);
+      return (require_argument<Position + 1, Parameters,
+                               adapted_type<Parameters, Arguments, has_span32>>() &&
+              ...);
     } else {
       return false;
     }
@@ -44,8 +48,8 @@ class parameter_pack<std::index_sequence<Position...>, Parameters...>
   // Bases are initialized in order, so shared memory is laid out in the order of the parameters.
   template <class... Arguments>
   explicit parameter_pack(conversion_context& context, Arguments&... arguments)
-      : parameter_slot<Position, Parameters>{
-            convert<Parameters>(view_of(arguments, context.where), context)}...,
+      : parameter_slot<Position, Parameters>{convert<Parameters>(
+            adapt<Parameters, has_span32>(arguments, context.where), context)}...,
         addresses_{static_cast<void*>(&this->parameter_slot<Position, Parameters>::value)...} {
     refuse_aliasing(context.where, this->parameter_slot<Position, Parameters>::value...);
   }
@@ -55,6 +59,20 @@ class parameter_pack<std::index_sequence<Position...>, Parameters...>
  private:
   void* addresses_[sizeof...(Parameters) + 1];
 };
+
+// The default of a template parameter that the name of a template or an overload set cannot deduce.
+struct unresolved {};
+
+// A constraint that is never met. It gives our message while overloads are being considered,
+// because the compiler would report such a name before any error in the chosen overload. With no
+// arguments, the name may still resolve to a kernel with no parameters.
+template <class Kernel, class... Arguments>
+consteval bool refuse_unresolved() {
+  static_assert(!std::is_same_v<Kernel, unresolved> || sizeof...(Arguments) == 0,
+                "cudasafe: the kernel's name is a template or is overloaded; give the template's "
+                "arguments, as in kernel<float>, or cast it to one overload's type");
+  return false;
+}
 
 // Converts the arguments, and calls `use(kernel_call&)`.
 template <class... Parameters, class Use, class... Arguments>
@@ -68,6 +86,7 @@ void with_kernel_call(const config& shape, void (*kernel)(Parameters...), source
     conversion_context context{used, where, byte_count(call.shape.shared_bytes, 1, where)};
     pack parameters(context, arguments...);
     call.shape.shared_bytes = context.shared_bytes;
+    call.shape.longest_span32 = context.longest_span32;
     call.arguments = parameters.addresses();
     use(call);
   }

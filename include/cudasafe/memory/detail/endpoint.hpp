@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cudasafe/memory/detail/storage.hpp>
+#include <cudasafe/memory/device_span32.hpp>
 #include <span>
 
 namespace cudasafe::inline CUDASAFE_ABI {
@@ -16,7 +17,8 @@ template <class T>
 concept single_object = std::same_as<T, device_object<typename T::value_type>>;
 
 template <class T>
-concept gpu_range = single_object<std::remove_cvref_t<T>> || span_type<view_type<T>>;
+concept gpu_range =
+    single_object<std::remove_cvref_t<T>> || span_type<view_type<T>> || span32_type<view_type<T>>;
 
 template <class T>
 concept host_range = !gpu_range<T> && !opted_in<T> &&
@@ -37,7 +39,8 @@ auto flat_span(Range& range, source_line where) {
     using item = with_const_of<Range, typename Range::element_type>;
     return access::inside(range).template span<item>(where);
   } else if constexpr (gpu_range<Range>) {
-    return view_of(range, where);
+    const device_span<typename view_type<Range>::element_type> elements = view_of(range, where);
+    return elements;
   } else {
     return make_span(std::data(range), std::size(range));
   }
@@ -46,6 +49,10 @@ auto flat_span(Range& range, source_line where) {
 template <flat_range Range>
 using flat_element =
     typename decltype(flat_span(std::declval<std::remove_reference_t<Range>&>(), {}))::element_type;
+
+template <class Range, class T>
+concept host_range_of =
+    host_range<const Range> && std::is_same_v<const flat_element<const Range>, const T>;
 
 // A source or destination, with its element type erased.
 struct endpoint {
@@ -69,7 +76,7 @@ inline bool overlap(const endpoint& a, const endpoint& b) noexcept {
 template <element T>
 endpoint endpoint_of(device_span<T> elements, bool foreign_host = false) noexcept {
   const auto& inside = access::inside(elements);
-  return {const_cast<std::remove_const_t<T>*>(inside.data), inside.size, sizeof(T), inside.key,
+  return {const_cast<std::remove_cv_t<T>*>(inside.data), inside.size, sizeof(T), inside.key,
           foreign_host};
 }
 

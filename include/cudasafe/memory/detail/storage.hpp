@@ -7,8 +7,6 @@
 #include <cudasafe/memory/device_span.hpp>
 #include <utility>
 
-#define CUDASAFE_TEMPORARY_VIEW \
-  CUDASAFE_REFUSE("a view of a temporary owner would be stale at once; give the owner a name")
 #define CUDASAFE_HOST_ACCESS __attribute__((unavailable(CUDASAFE_HOST_ACCESS_ERROR)))
 
 // Declares an owner's implicit conversions: an lvalue converts to its view, a const lvalue converts
@@ -108,6 +106,8 @@ class buffer_base {
 
   /// The number of elements.
   [[nodiscard]] index64 size() const noexcept { return inside_.count(); }
+  /// The size in bytes.
+  [[nodiscard]] index64 size_bytes() const noexcept { return size() * sizeof(T); }
   /// Whether the buffer has no elements.
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
@@ -144,7 +144,28 @@ class buffer_base {
   }
   CUDASAFE_TEMPORARY_VIEW device_span<element_type> subspan(flat_offset) const&&;
 
+  /// A view of the first `count` elements. Throws `usage_error` if there are fewer.
+  [[nodiscard]] device_span<element_type> first(index64 count, source_line where = {}) & {
+    return view(where).first(count, where);
+  }
+  /// A read-only view of the first `count` elements.
+  [[nodiscard]] device_span<const T> first(index64 count, source_line where = {}) const& {
+    return view(where).first(count, where);
+  }
+  CUDASAFE_TEMPORARY_VIEW device_span<element_type> first(index64) const&&;
+
+  /// A view of the last `count` elements. Throws `usage_error` if there are fewer.
+  [[nodiscard]] device_span<element_type> last(index64 count, source_line where = {}) & {
+    return view(where).last(count, where);
+  }
+  /// A read-only view of the last `count` elements.
+  [[nodiscard]] device_span<const T> last(index64 count, source_line where = {}) const& {
+    return view(where).last(count, where);
+  }
+  CUDASAFE_TEMPORARY_VIEW device_span<element_type> last(index64) const&&;
+
   CUDASAFE_CONVERTS_TO_VIEW(device_span, element_type);
+  CUDASAFE_NO_POINTER_ARITHMETIC(buffer_base, device_span<element_type>);
 
   CUDASAFE_HOST_ACCESS T& operator[](index64) const;
   CUDASAFE_HOST_ACCESS T& operator*() const;

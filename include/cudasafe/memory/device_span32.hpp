@@ -1,0 +1,296 @@
+// The view that replaces a raw pointer in a kernel whose indices are 32-bit.
+#pragma once
+
+#include <cstdint>
+#include <cudasafe/memory/device_span.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI {
+namespace detail {
+
+// `To` is the same element type as `From`, or adds const or volatile to it.
+template <class From, class To>
+concept qualifiable_as = std::is_convertible_v<From (*)[], To (*)[]>;
+
+// An offset in the type that a raw pointer would take it in, so that both compile to the same code.
+template <integer Offset>
+CUDASAFE_HOST_DEVICE constexpr auto pointer_offset(Offset offset) noexcept {
+  if constexpr (std::is_same_v<Offset, index64>) {
+    return offset.value();
+  } else {
+    return +offset;
+  }
+}
+
+// Unlike `expect`, this also traps in unchecked kernels, since it is what makes 32 bits safe.
+CUDASAFE_HOST_DEVICE constexpr void require_32_bit_size(index64 size,
+                                                        [[maybe_unused]] source_line where) {
+  if (size <= INT32_MAX) return;
+  constexpr const char* rule =
+      "too many elements for the 32-bit offsets of a device_span32; use a device_span, with "
+      "index64 "
+      "indices";
+#ifdef __CUDA_ARCH__
+  trap(rule, "size", size.value(), "limit", INT32_MAX);
+#else
+  fail(rule, {{"size", size}, {"limit", INT32_MAX}}, where);
+#endif
+}
+
+}  // namespace detail
+
+/// A view of fewer than 2^31 contiguous elements, which a kernel uses as it would a `T*`. It takes
+/// any integer as a subscript or offset, because a launch throws `usage_error` if the size or the
+/// grid could overflow an `int`. It remembers the bounds of the elements that it was made from, and
+/// checked builds trap on an access outside them. It does not own the elements.
+///
+/// ```cpp
+/// __global__ void scale_span32(cs::device_span32<float> values, int count, float factor) {
+/// ```
+template <element T>
+class device_span32 {
+ public:
+  /// `T`, which may be const or volatile.
+  using element_type = T;
+  /// `T` without const or volatile.
+  using value_type = std::remove_cv_t<T>;
+  /// The type of the distance between two positions.
+  using difference_type = std::ptrdiff_t;
+  /// The result of dereferencing.
+  using reference = T&;
+  /// The raw pointer type.
+  using pointer = T*;
+  /// Like a pointer, it is a random-access iterator.
+  using iterator_category = std::random_access_iterator_tag;
+  /// The type of `begin()` and `end()`.
+  using iterator = device_span32;
+
+  /// A null view, with no elements.
+  device_span32() = default;
+  /// A null view, with no elements.
+  CUDASAFE_HOST_DEVICE constexpr device_span32(std::nullptr_t /*null*/) noexcept {}
+
+  /// Adds const or volatile to the elements.
+  template <detail::qualifiable_as<T> U>
+  CUDASAFE_HOST_DEVICE constexpr device_span32(device_span32<U> other) noexcept
+      : inside_{other.inside_.data, other.inside_.position, other.inside_.extent,
+                other.inside_.key} {}
+
+  /// Views `elements`.
+  ///
+  /// @throws usage_error if there are 2^31 or more. A kernel traps instead, in every build.
+  template <detail::qualifiable_as<T> U>
+  CUDASAFE_HOST_DEVICE constexpr device_span32(device_span<U> elements, source_line where = {})
+      : inside_{detail::access::inside(elements).data, 0, elements.size().value(),
+                detail::access::inside(elements).key} {
+    detail::require_32_bit_size(elements.size(), where);
+  }
+
+  /// Views a buffer, so that a buffer can initialize a struct's `device_span32` member.
+  ///
+  /// @throws usage_error if it has 2^31 or more elements.
+  template <detail::buffer_of<std::remove_volatile_t<T>> Buffer>
+  device_span32(Buffer& elements, source_line where = {}) : device_span32(elements.view(), where) {}
+
+  template <detail::buffer_of<std::remove_volatile_t<T>> Buffer>
+    requires(!std::is_reference_v<Buffer>)
+  CUDASAFE_TEMPORARY_VIEW device_span32(Buffer&&);
+
+  /// Moves to a raw address, as in `x = &x[n]`. An address outside this view's elements has no
+  /// known bounds, so accesses are then unchecked, and `size()` is 0. Kernels only.
+  template <detail::qualifiable_as<T> U>
+  CUDASAFE_DEVICE_ACCESS device_span32& operator=(U* address) {
+    const std::uintptr_t first = static_cast<std::uintptr_t>(*this) - inside_.position * sizeof(T);
+    const std::uintptr_t position = (reinterpret_cast<std::uintptr_t>(address) - first) / sizeof(T);
+    if (position < static_cast<std::uintptr_t>(inside_.extent)) {
+      inside_ = {address, static_cast<std::int64_t>(position), inside_.extent, inside_.key};
+    } else {
+      inside_ = {address, INT64_MAX / 2, INT64_MAX, {}};
+    }
+    return *this;
+  }
+
+  /// The number of elements from here to the end, or 0 if arithmetic has left the elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr int size() const noexcept {
+    const std::int64_t rest = inside_.extent - inside_.position;
+    return inside_.position >= 0 && rest >= 0 && rest <= INT32_MAX ? static_cast<int>(rest) : 0;
+  }
+  /// The size in bytes, which may exceed 32 bits.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 size_bytes() const noexcept {
+    return index64{size()} * sizeof(T);
+  }
+  /// Whether `size()` is 0.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
+
+  /// The element at `index`, which may be negative after `x + n`. Kernels only.
+  ///
+  /// @pre It is one of the elements that the view was made from.
+  template <integer Index>
+  CUDASAFE_DEVICE_ACCESS T& operator[](Index index) const {
+    detail::expect_subscript(index64{inside_.position} + index, inside_.extent);
+    return inside_.data[detail::pointer_offset(index)];
+  }
+  /// The element at subscript 0. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T& operator*() const { return (*this)[0]; }
+  /// A member of the element at subscript 0. Kernels only.
+  CUDASAFE_DEVICE_ACCESS T* operator->() const { return __builtin_addressof((*this)[0]); }
+
+  /// The raw address, whose accesses are not checked. Kernels only.
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data; }
+  /// Converts to the raw address, for device functions, comparisons and differences. Kernels only.
+  CUDASAFE_DEVICE_ACCESS operator T*() const { return inside_.data; }
+  /// Casts to a raw pointer of another type, as in `(float4*)(x + n)`. Kernels only.
+  template <class U>
+    requires(!std::is_const_v<T> || std::is_const_v<U> || !std::is_same_v<const U, T>)
+  CUDASAFE_DEVICE_ACCESS explicit operator U*() const {
+    return reinterpret_cast<U*>(const_cast<value_type*>(inside_.data));
+  }
+  /// Casts to the address as a number, to test its alignment.
+  template <std::integral Address>
+    requires(sizeof(Address) == sizeof(T*))
+  CUDASAFE_HOST_DEVICE explicit operator Address() const noexcept {
+    return reinterpret_cast<Address>(inside_.data);
+  }
+  /// Converts to a 64-bit view of the elements from here to the end.
+  template <element U>
+    requires detail::viewable_as<T, U>
+  CUDASAFE_HOST_DEVICE constexpr operator device_span<U>() const noexcept {
+    return rest();
+  }
+
+  /// Whether it is not null.
+  CUDASAFE_HOST_DEVICE constexpr explicit operator bool() const noexcept {
+    return inside_.data != nullptr;
+  }
+  /// Whether it is null.
+  CUDASAFE_HOST_DEVICE constexpr bool operator==(std::nullptr_t /*null*/) const noexcept {
+    return inside_.data == nullptr;
+  }
+
+  /// Moves forward by `offset` elements, and keeps the bounds.
+  template <integer Offset>
+  CUDASAFE_HOST_DEVICE constexpr device_span32& operator+=(Offset offset) noexcept {
+    inside_.data += detail::pointer_offset(offset);
+    inside_.position += index64{offset}.value();
+    return *this;
+  }
+  /// Moves back by `offset` elements, and keeps the bounds.
+  template <integer Offset>
+  CUDASAFE_HOST_DEVICE constexpr device_span32& operator-=(Offset offset) noexcept {
+    inside_.data -= detail::pointer_offset(offset);
+    inside_.position -= index64{offset}.value();
+    return *this;
+  }
+  /// Moves to the next element.
+  CUDASAFE_HOST_DEVICE constexpr device_span32& operator++() noexcept { return *this += 1; }
+  /// Moves to the previous element.
+  CUDASAFE_HOST_DEVICE constexpr device_span32& operator--() noexcept { return *this -= 1; }
+  /// Moves to the next element, and returns the old position.
+  CUDASAFE_HOST_DEVICE constexpr device_span32 operator++(int) noexcept { return ++*this - 1; }
+  /// Moves to the previous element, and returns the old position.
+  CUDASAFE_HOST_DEVICE constexpr device_span32 operator--(int) noexcept { return --*this + 1; }
+
+  /// The position `offset` elements after `start`.
+  template <integer Offset>
+  CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator+(device_span32 start,
+                                                                Offset offset) noexcept {
+    return start += offset;
+  }
+  /// The position `offset` elements after `start`.
+  template <integer Offset>
+  CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator+(Offset offset,
+                                                                device_span32 start) noexcept {
+    return start += offset;
+  }
+  /// The position `offset` elements before `start`.
+  template <integer Offset>
+  CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator-(device_span32 start,
+                                                                Offset offset) noexcept {
+    return start -= offset;
+  }
+
+  /// This position, as an iterator.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator begin() const noexcept { return *this; }
+  /// The position after the last element.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator end() const noexcept {
+    return *this + size();
+  }
+
+  /// A view of `count` elements from `offset`, which become its bounds.
+  ///
+  /// @pre The slice lies within `size()`.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 subspan(index64 offset, index64 count,
+                                                                     source_line where = {}) const {
+    detail::expect_slice(offset, count, size(), where);
+    return {inside_.data + offset.value(), count, inside_.key};
+  }
+  /// A view of the elements from `offset` to the end.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 subspan(index64 offset,
+                                                                     source_line where = {}) const {
+    return subspan(offset, size() - offset, where);
+  }
+  /// A view of the first `count` elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 first(index64 count,
+                                                                   source_line where = {}) const {
+    return subspan(0, count, where);
+  }
+  /// A view of the last `count` elements.
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 last(index64 count,
+                                                                  source_line where = {}) const {
+    return subspan(size() - count, count, where);
+  }
+
+  /// A view of the bytes from here to the end as elements of type `U`, such as `float4`.
+  ///
+  /// @pre The data is aligned for `U`, and its size in bytes is a multiple of `sizeof(U)`.
+  template <element U>
+  [[nodiscard]] CUDASAFE_HOST_DEVICE device_span32<detail::with_const_of<T, U>> as(
+      source_line where = {}) const {
+    const auto elements = rest().template as<U>(where);
+    using result = device_span32<detail::with_const_of<T, U>>;
+    // Only smaller elements can be too many, so other casts need no check in a kernel.
+    if constexpr (sizeof(U) < sizeof(T)) detail::require_32_bit_size(elements.size(), where);
+    return result(detail::access::inside(elements).data, elements.size(), inside_.key);
+  }
+
+ private:
+  friend struct detail::access;
+  template <element>
+  friend class device_span32;
+
+  CUDASAFE_HOST_DEVICE constexpr device_span32(T* data, index64 size, detail::token key) noexcept
+      : inside_{data, 0, size.value(), key} {}
+
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span<T> rest() const noexcept {
+    return detail::make_span(inside_.data, size(), inside_.key);
+  }
+
+  // `data` is `position` elements into the original `extent`. Both are 64-bit so that a wild offset
+  // cannot wrap back into range. An unchecked kernel does not compute them unless it calls size().
+  struct {
+    T* data = nullptr;
+    std::int64_t position = 0;
+    std::int64_t extent = 0;
+    detail::token key;
+  } inside_;
+};
+
+/// Deduces the element type from a span.
+template <element T>
+device_span32(device_span<T>) -> device_span32<T>;
+
+template <element T>
+struct argument_traits<device_span32<T>> : detail::addressable_view {
+  template <class Visit>
+  static void views(const device_span32<T>& value, Visit& visit) {
+    visit(detail::access::inside(value).key);
+    visit.note_32_bit_extent(detail::access::inside(value).extent);
+  }
+};
+
+namespace detail {
+
+template <class T>
+concept span32_type = std::same_as<T, device_span32<typename T::element_type>>;
+
+}  // namespace detail
+}  // namespace cudasafe::inline CUDASAFE_ABI
