@@ -64,24 +64,108 @@ __global__ void gather_pointers_loop(const unsigned short* __restrict__ indices,
     to[i] = from[indices[i]];
 }
 
+// A reduction, whose loop is faster unrolled.
+
+__global__ void maximum_views(plain x, cs::device_span<float> y) {
+  float most = -1e30f;
+  for (const cs::index64 i : cs::grid_stride(x.size())) most = fmaxf(most, x[i]);
+  y[cs::thread_index()] = most;
+}
+
+__global__ void maximum_pointers(const float* __restrict__ x, float* __restrict__ y, long n) {
+  const long first = long{blockIdx.x} * blockDim.x + threadIdx.x;
+  float most = -1e30f;
+  for (long i = first; i < n; i += long{gridDim.x} * blockDim.x) most = fmaxf(most, x[i]);
+  y[first] = most;
+}
+
+// Kernels with 32-bit indices, which take either raw pointers or device_span32.
+
+template <class Pointer>
+concept float_pointer = requires(Pointer values) { +values[0]; };
+
+template <float_pointer In, float_pointer Out>
+__global__ void saxpy32(float a, In x, Out y, int n) {
+  const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (i < n) y[i] += a * x[i];
+}
+
+template <float_pointer In, float_pointer Out>
+__global__ void saxpy32_loop(float a, In x, Out y, int n) {
+  const int step = static_cast<int>(gridDim.x * blockDim.x);
+  for (int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < n; i += step)
+    y[i] += a * x[i];
+}
+
+constexpr int row_length = 1024;
+
+// Subtracts each row's maximum from it, with one warp for each row.
+template <float_pointer In, float_pointer Out>
+__global__ void shift_rows(In x, Out y, int n) {
+  const int row = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  if (row * row_length >= n) return;
+  x += row * row_length;
+  y += row * row_length;
+  float most = -1e30f;
+  for (int i = lane; i < row_length; i += 32) most = fmaxf(most, x[i]);
+  for (int distance = 16; distance > 0; distance /= 2)
+    most = fmaxf(most, __shfl_xor_sync(~0U, most, distance));
+  for (int i = lane; i < row_length; i += 32) y[i] = x[i] - most;
+}
+
+// An optimizer step, whose long body makes unrolling costly.
+
+__device__ void adamw(float gradient, float& mean, float& variance, float& weight) {
+  const float m = 0.9f * mean + 0.1f * gradient;
+  const float v = 0.999f * variance + 0.001f * gradient * gradient;
+  const float w = weight;
+  mean = m;
+  variance = v;
+  weight = w - 1e-3f * (m / 0.1f / (sqrtf(v / 0.001f) + 1e-8f) + 0.01f * w);
+}
+
+__global__ void adamw_views(plain gradients, cs::device_span<float> means,
+                            cs::device_span<float> variances, cs::device_span<float> weights) {
+  for (const cs::index64 i : cs::grid_stride(weights.size()))
+    adamw(gradients[i], means[i], variances[i], weights[i]);
+}
+
+__global__ void adamw_pointers(const float* __restrict__ gradients, float* __restrict__ means,
+                               float* __restrict__ variances, float* __restrict__ weights, int n) {
+  const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (i < n) adamw(gradients[i], means[i], variances[i], weights[i]);
+}
+
+// `inputs` are the arguments that come before the output. Some kernels also take its size.
+template <class... Parameters, class... Inputs>
+void run(cs::stream_ref stream, const cs::config& grid, void (*kernel)(Parameters...),
+         cs::device_buffer<float>& out, Inputs&... inputs) {
+  if constexpr (sizeof...(Parameters) == sizeof...(Inputs) + 1) {
+    cs::launch(stream, grid, kernel, inputs..., out);
+  } else {
+    cs::launch(stream, grid, kernel, inputs..., out, cs::narrow<int>(count));
+  }
+}
+
 const registered group([](cs::stream_ref stream) {
   if (!wanted("span/")) return;
   const auto x = random_buffer<float>(stream, count);
   const auto indices = random_buffer<unsigned short>(stream, count);
   cs::device_buffer<float> y(stream, count);
   cs::device_buffer<float> expected(stream, count);
-  // `inputs` are the arguments that come before the output.
+  std::function<void()> restart = [] {};  // Resets any other buffers that a kernel writes.
   const auto add_case = [&](const std::string& name, double bytes, const cs::config& grid,
-                            auto our_kernel, auto their_kernel, const auto&... inputs) {
-    const auto ours = [&] { cs::launch(stream, grid, our_kernel, inputs..., y); };
-    const auto theirs = [&](cs::device_buffer<float>& out) {
-      cs::launch(stream, grid, their_kernel, inputs..., out, cs::narrow<int>(count));
-    };
+                            auto our_kernel, auto their_kernel, auto&&... inputs) {
+    const auto ours = [&] { run(stream, grid, our_kernel, y, inputs...); };
+    restart();
     cs::fill(stream, expected, 77.0f);
-    theirs(expected);
+    run(stream, grid, their_kernel, expected, inputs...);
+    restart();
     compare(stream,
             {"span/" + name, "__restrict__ pointers", "GB/s", count * bytes * 1e-9, clock::gpu, 4,
-             31, ours, [&] { theirs(y); }, produces(stream, ours, y, expected)});
+             31, ours, [&] { run(stream, grid, their_kernel, y, inputs...); },
+             produces(stream, ours, y, expected, 1e-6f)});
   };
   const cs::config cover = cs::cover(count);
   const cs::config occupy = cs::occupy();
@@ -94,6 +178,26 @@ const registered group([](cs::stream_ref stream) {
   add_case("saxpy_noalias_grid_stride", 12, occupy, saxpy_views_loop<noalias>, saxpy_pointers_loop,
            0.5f, x);
   add_case("gather_grid_stride", 6, occupy, gather_views_loop, gather_pointers_loop, indices, x);
+  add_case("maximum_grid_stride", 4, {cs::blocks{1024}, cs::threads{256}}, maximum_views,
+           maximum_pointers, x);
+
+  using in32 = cs::device_span32<const float>;
+  using out32 = cs::device_span32<float>;
+  using in = const float* __restrict__;
+  using out = float* __restrict__;
+  add_case("saxpy_span32", 12, cover, saxpy32<in32, out32>, saxpy32<in, out>, 0.5f, x);
+  add_case("saxpy_span32_grid_stride", 12, occupy, saxpy32_loop<in32, out32>, saxpy32_loop<in, out>,
+           0.5f, x);
+  add_case("rows_span32", 8, cs::cover(count / row_length * 32), shift_rows<in32, out32>,
+           shift_rows<in, out>, x);
+
+  cs::device_buffer<float> means(stream, count);
+  cs::device_buffer<float> variances(stream, count);
+  restart = [&] {
+    cs::fill(stream, means, 0.5f);
+    cs::fill(stream, variances, 0.25f);
+  };
+  add_case("adamw", 28, cover, adamw_views, adamw_pointers, x, means, variances);
 });
 
 }  // namespace

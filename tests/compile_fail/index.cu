@@ -117,8 +117,7 @@ __global__ void renumber(cs::index_span<int> old_numbers, cs::device_span<int> n
 }
 
 cs::device_span<float> row(cs::device_span<float> s, int b, int stride) {
-#ifdef MISTAKE_host_slice  // expect: is not a constant expression
-  // not our words: g++ does not name the consteval function that it could not evaluate
+#ifdef MISTAKE_host_slice                // expect: use_index64_or_device_span32
   return s.subspan(b * stride, stride);  // flags: -O0
 #else
   return s.subspan(cs::index64{b} * stride, stride);

@@ -1,6 +1,6 @@
 // Kernel arguments.
 #include <cudasafe/launch.hpp>
-#include <cudasafe/memory/device_buffer.hpp>
+#include <cudasafe/memory/transfer.hpp>
 
 namespace cs = cudasafe;
 
@@ -143,10 +143,12 @@ void mistakes(cs::stream_ref stream, cs::device_buffer<float>& x,
       view);
 #endif
 
+  [[maybe_unused]] float* const address = host.data();
+  [[maybe_unused]] const float first = host[0];
 #ifdef MISTAKE_capture_pointer  // expect: captures cannot be checked
-  cs::for_each(stream, 1, [at = host.data()] __host__ __device__(cs::index64 i) { at[i] = 0; });
+  cs::for_each(stream, 1, [address] __host__ __device__(cs::index64 i) { address[i] = 0; });
 #else
-  cs::for_each(stream, 1, [at = host[0]] __host__ __device__(cs::index64) { (void)at; });
+  cs::for_each(stream, 1, [first] __host__ __device__(cs::index64) { printf("%f", first); });
 #endif
 
 #ifdef MISTAKE_template_kernel  // expect: give the template's arguments

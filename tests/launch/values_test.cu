@@ -71,8 +71,7 @@ void apply_lambdas(cs::stream_ref stream, cs::device_buffer<float>& values, floa
       [=] __device__(cs::index64 i, span v) { v[i] = v[i] * scale + static_cast<float>(shift); },
       values);
   cs::for_each(
-      stream, values.size(), [=] __host__ __device__(cs::index64 i, span v) { v[i] += scale; },
-      values);
+      stream, values.size(), [=] __device__(cs::index64 i, span v) { v[i] += scale; }, values);
   const auto on_device = [scale] __device__(float value) { return value * scale; };
   cs::launch(stream, one_thread, transform<std::remove_const_t<decltype(on_device)>>, values,
              on_device, 1);

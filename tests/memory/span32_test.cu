@@ -179,8 +179,8 @@ TEST_CASE("graph nodes and their updates check the size and the grid") {
                 graph.add_kernel({}, warp, store_size, unbacked(INT32_MAX), size));
   const auto node = graph.add_kernel({}, warp, store_size, unbacked(1), size);
   cs::graph_exec exec = graph.instantiate();
-  CHECK_REFUSED("could overflow", exec.update_kernel(node, unbacked(INT32_MAX), size));
-  exec.update_kernel(node, unbacked(5), size);
+  CHECK_REFUSED("could overflow", exec.update_kernel(node, warp, unbacked(INT32_MAX), size));
+  exec.update_kernel(node, warp, unbacked(5), size);
   exec.launch(stream);
   CHECK(cs::to_host(stream, size) == 5);
 }

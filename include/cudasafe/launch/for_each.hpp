@@ -37,8 +37,8 @@ struct passed_as<trusted<T>> {
 ///     stream, x.size(), [] __device__(cs::index64 i, cs::device_span<float> out) { out[i] = 0; },
 ///     x);
 /// ```
-template <std::copy_constructible Body, class... Arguments>
-CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, Body body,
+template <detail::functor Body, class... Arguments>
+CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, const Body& body,
                                 Arguments&&... arguments) {
   const index64 needed = detail::blocks_to_cover(count, detail::default_threads, stream.where);
   launch(stream, {blocks{min(needed, detail::max_blocks_x)}, threads{detail::default_threads}},

@@ -17,6 +17,9 @@ struct trusted {
 template <class T>
 concept trusted_value = std::same_as<T, trusted<decltype(T::value)>>;
 
+template <class Function>
+concept functor = std::copy_constructible<Function> || trusted_value<Function>;
+
 }  // namespace detail
 
 namespace unsafe {

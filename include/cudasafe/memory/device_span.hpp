@@ -15,30 +15,30 @@
 
 // Gives our message to pointer arithmetic on `type`. Each operand needs a conversion, so an
 // operator that the user has defined for `type` is always the better match.
-#define CUDASAFE_NO_POINTER_ARITHMETIC(type, ...)                                        \
-  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(detail::operand<type>, index64) {  \
-    return {};                                                                           \
-  }                                                                                      \
-  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(index64, detail::operand<type>) {  \
-    return {};                                                                           \
-  }                                                                                      \
-  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-(detail::operand<type>, index64) {  \
-    return {};                                                                           \
-  }                                                                                      \
-  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+=(detail::operand<type>, index64) { \
-    return {};                                                                           \
-  }                                                                                      \
-  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-=(detail::operand<type>, index64) { \
-    return {};                                                                           \
-  }                                                                                      \
+#define CUDASAFE_NO_POINTER_ARITHMETIC(type, ...)                                          \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(detail::converted<type>, index64) {  \
+    return {};                                                                             \
+  }                                                                                        \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(index64, detail::converted<type>) {  \
+    return {};                                                                             \
+  }                                                                                        \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-(detail::converted<type>, index64) {  \
+    return {};                                                                             \
+  }                                                                                        \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+=(detail::converted<type>, index64) { \
+    return {};                                                                             \
+  }                                                                                        \
+  CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator-=(detail::converted<type>, index64) { \
+    return {};                                                                             \
+  }                                                                                        \
   static_assert(true)
 
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
 template <class T>
-struct operand {
-  CUDASAFE_HOST_DEVICE operand(const T& /*value*/) noexcept {}
+struct converted {
+  CUDASAFE_HOST_DEVICE converted(const T& /*value*/) noexcept {}
 };
 
 template <class From, class To>

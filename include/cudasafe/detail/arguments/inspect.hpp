@@ -99,17 +99,6 @@ concept copies_as_bytes = std::is_trivially_destructible_v<T> &&
 template <class T>
 concept like_closure = !std::is_copy_assignable_v<T> && requires { &T::operator(); };
 
-// nvcc gives the host compiler a placeholder for the type of a `__device__` lambda. The device pass
-// sees the real type, so only that pass can inspect it.
-template <class T>
-concept lambda_placeholder =
-#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__) && !defined(__CUDA_ARCH__)
-    __nv_is_extended_device_lambda_closure_type(T) ||
-    __nv_is_extended_host_device_lambda_closure_type(T);
-#else
-    false;
-#endif
-
 // Why a type cannot be copied to the GPU.
 enum class flaw : std::uint8_t { none, pointer, reference, owner, not_bytes, captures, opaque };
 
@@ -167,25 +156,24 @@ template <class T>
 concept holds_views = inspect<T>().has_views;
 
 // Fails to compile if T cannot be copied to the GPU. It returns true for use in a static_assert.
-template <class T>
+template <class T, flaw Found = inspect<T>().problem>
 consteval bool require_gpu_safe() {
-  constexpr flaw found = inspect<T>().problem;
-  static_assert(found != flaw::pointer,
+  static_assert(Found != flaw::pointer,
                 "cudasafe: a raw pointer could point to host memory; hold a device_span or "
                 "device_ptr, or use device_ptr_array");
   static_assert(
-      found != flaw::reference,
+      Found != flaw::reference,
       "cudasafe: a reference member refers to host memory; hold the value, or a device_ptr");
-  static_assert(found != flaw::owner,
+  static_assert(Found != flaw::owner,
                 "cudasafe: an owner cannot be stored on the GPU; store its view()");
-  static_assert(found != flaw::not_bytes,
+  static_assert(Found != flaw::not_bytes,
                 "cudasafe: the type is not trivially copyable, like a host container or a struct "
                 "with an owner in it; upload with to_device, and hold views, or specialise "
                 "argument_traits if copying its bytes is enough");
-  static_assert(found != flaw::captures,
+  static_assert(Found != flaw::captures,
                 "cudasafe: captures cannot be checked or kept alive, unless all are numbers of at "
                 "most 4 bytes; pass them as arguments, or use a struct with members");
-  static_assert(found != flaw::opaque,
+  static_assert(Found != flaw::opaque,
                 "cudasafe: cannot look inside the type for host pointers (std::span, private "
                 "members, a constructor, captures, a union or a base with members); use a plain "
                 "struct of views, specialise argument_traits, or pass unsafe::trust(value)");

@@ -7,9 +7,6 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-template <class Function>
-concept functor = std::copy_constructible<Function> || trusted_value<Function>;
-
 // The functor's type after `enqueue` has removed any `unsafe::trust` wrapper.
 template <functor Function>
 using plain_functor = decltype(generic_parameter<Function>())::type;

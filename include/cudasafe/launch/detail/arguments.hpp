@@ -1,6 +1,7 @@
 // Converts one argument to one kernel parameter, or gives a compile error that says why it cannot.
 #pragma once
 
+#include <cudasafe/detail/arguments/lambdas.hpp>
 #include <cudasafe/launch/config.hpp>
 #include <cudasafe/launch/detail/adapt.hpp>
 #include <cudasafe/launch/shared_span.hpp>
@@ -15,6 +16,7 @@ enum class mismatch : std::uint8_t {
   none,
   raw_pointer,
   unsafe_type,
+  captures,
   narrowing,
   constness,
   shared,
@@ -85,8 +87,8 @@ consteval mismatch find_mismatch() {
   if constexpr (trusted_value<View>) {
     return std::is_convertible_v<decltype(View::value), Parameter> ? mismatch::none
                                                                    : mismatch::type;
-  } else if constexpr (lambda_placeholder<View> && std::is_same_v<View, Parameter>) {
-    return mismatch::none;
+  } else if constexpr (host_device_lambda<View> && std::is_same_v<View, Parameter>) {
+    return has_small_captures<View> ? mismatch::none : mismatch::captures;
   } else if constexpr (std::is_pointer_v<std::decay_t<View>>) {
     return mismatch::raw_pointer;
   } else if constexpr (shared_parameter<Parameter>) {
@@ -136,6 +138,8 @@ consteval bool require_argument() {
   static_assert(found != mismatch::type,
                 "cudasafe: the argument's type does not convert to the parameter's; check the "
                 "order and the element types");
+  if constexpr (found == mismatch::captures)
+    static_assert(require_gpu_safe<View, flaw::captures>());
   if constexpr (found == mismatch::unsafe_type) {
     static_assert(require_gpu_safe<
                   std::conditional_t<inspect<View>().problem != flaw::none, View, Parameter>>());
