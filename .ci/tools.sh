@@ -25,6 +25,18 @@ provide_nvcc() {
 
 provide_extras() {
   provide extra dlpack doxygen
+  provide_cutlass
+}
+
+# Only the headers, from NVIDIA's Python package. They go beside DLPack's, where CMake and the lint look.
+provide_cutlass() {
+  local include=$CUDASAFE_TOOLS/extra/include unpacked
+  [ ! -d "$include/cute" ] || return 0
+  unpacked=$(mktemp -d "$CUDASAFE_TOOLS/cutlass.XXXXXX")
+  python3 -m pip download --quiet --no-deps --dest "$unpacked" nvidia-cutlass==4.2.0.0
+  python3 -m zipfile --extract "$unpacked"/*.whl "$unpacked"
+  mv "$unpacked"/cutlass_library/source/include/{cutlass,cute} "$include"
+  rm -r "$unpacked"
 }
 
 # Only the headers, which are all that compiling an extension needs.

@@ -18,6 +18,12 @@ if(CUDASAFE_DLPACK_INCLUDE AND NOT TARGET dlpack::dlpack)
   endif()
 endif()
 
+find_path(CUDASAFE_CUTLASS_INCLUDE cute/tensor.hpp)
+if(CUDASAFE_CUTLASS_INCLUDE AND NOT TARGET cutlass::cute)
+  add_library(cutlass::cute INTERFACE IMPORTED)
+  target_include_directories(cutlass::cute INTERFACE "${CUDASAFE_CUTLASS_INCLUDE}")
+endif()
+
 # A test that reports itself as skipped, so that a missing library is seen.
 function(cudasafe_skip_test name label missing)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E echo "not run: ${missing} was not found")

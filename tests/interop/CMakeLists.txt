@@ -6,6 +6,18 @@ else()
   cudasafe_skip_test(gpu.dlpack gpu "DLPack 1.x")
 endif()
 
+if(TARGET cutlass::cute)
+  add_gpu_suite(cute cute_test.cu cute_on_host.cu LINK cutlass::cute)
+  # The cases in tests/compile_fail cannot depend on CUTLASS.
+  add_test(NAME compile-fail.cute_on_host COMMAND ${CUDASAFE_REFUSAL_COMMAND}
+    -DSOURCE=tests/interop/cute_on_host.cu -DCASE=cute_on_host "-DFLAGS=-isystem '${CUDASAFE_CUTLASS_INCLUDE}'"
+    -P "${PROJECT_SOURCE_DIR}/cmake/refusal.cmake")
+  set_tests_properties(compile-fail.cute_on_host PROPERTIES LABELS compile-fail)
+else()
+  cudasafe_skip_test(gpu.cute gpu CUTLASS)
+  cudasafe_skip_test(compile-fail.cute_on_host compile-fail CUTLASS)
+endif()
+
 if(Python3_FOUND)
   add_test(NAME gpu.pytorch COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py")
   set_tests_properties(gpu.pytorch PROPERTIES ${gpu_properties}
