@@ -49,6 +49,11 @@ static_assert(std::is_same_v<offset_type<tiled_layout<cs::cute_span<int>, _8>, i
 static_assert(std::is_same_v<
               offset_type<tensor<cs::extents<cs::dynamic, 8>>::layout_type, int_pair>, int64_t>);
 
+// An index64 is a coordinate too, and stays 64-bit beside CuTe's int constants.
+static_assert(cs::index64{1 << 30} * _8{} == 1LL << 33 && _8{} - cs::index64{3} == 5);
+static_assert(cs::index64{1LL << 32} > _8{} && cs::index64{1LL << 32} != cute::_0{});
+static_assert(cute::Layout<cute::Shape<_4, _8>, cute::Stride<_8, _1>>{}(cs::index64{6}) == 17);
+
 // CuTe still copies four adjacent elements as one 16-byte vector.
 using four_of_span = decltype(cute::local_tile(cs::cute_span<int>{}, _4{}, 0));
 static_assert(decltype(cute::max_common_vector(four_of_span{}, four_of_span{}))::value == 4);

@@ -172,6 +172,30 @@ auto to_foreign_view(
 
 }  // namespace detail
 
+// These let an index64 be a coordinate. It and CuTe's constants both convert to integers, so the
+// built-in operators are ambiguous.
+#define CUDASAFE_INDEX_WITH_CUTE(op)                                                  \
+  template <std::same_as<index64> Index, std::integral auto Value>                    \
+  CUDASAFE_HOST_DEVICE constexpr auto operator op(Index a, cute::C<Value>) noexcept { \
+    return a op Value;                                                                \
+  }                                                                                   \
+  template <std::integral auto Value, std::same_as<index64> Index>                    \
+  CUDASAFE_HOST_DEVICE constexpr auto operator op(cute::C<Value>, Index b) noexcept { \
+    return Value op b;                                                                \
+  }
+CUDASAFE_INDEX_WITH_CUTE(+)
+CUDASAFE_INDEX_WITH_CUTE(-)
+CUDASAFE_INDEX_WITH_CUTE(*)
+CUDASAFE_INDEX_WITH_CUTE(/)
+CUDASAFE_INDEX_WITH_CUTE(%)
+CUDASAFE_INDEX_WITH_CUTE(==)
+CUDASAFE_INDEX_WITH_CUTE(!=)
+CUDASAFE_INDEX_WITH_CUTE(<)
+CUDASAFE_INDEX_WITH_CUTE(<=)
+CUDASAFE_INDEX_WITH_CUTE(>)
+CUDASAFE_INDEX_WITH_CUTE(>=)
+#undef CUDASAFE_INDEX_WITH_CUTE
+
 /// The `cute::Tensor` in global memory that matches a `device_span<T>`. Its size is a
 /// `std::int64_t`, and its stride a 64-bit static 1. As a kernel parameter, it takes a buffer or a
 /// span.
