@@ -24,7 +24,7 @@ provide_nvcc() {
 }
 
 provide_extras() {
-  provide extra dlpack doxygen
+  provide extra dlpack doxygen fmt=9
   provide_cutlass
 }
 

@@ -27,6 +27,7 @@ add_gpu_suite(span32 memory/span32_test.cu)
 add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu graph/temporaries_test.cu)
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck ISOLATED "huge heap")
+add_gpu_suite(no_raw_malloc ALONE heap/no_raw_malloc_test.cu)
 add_subdirectory(process)
 
 add_hopper_suite(tma tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
