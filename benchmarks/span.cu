@@ -100,7 +100,7 @@ __global__ void saxpy32_loop(float a, In x, Out y, int n) {
 constexpr int row_length = 1024;
 
 // Subtracts each row's maximum from it, with one warp for each row.
-template <float_pointer In, float_pointer Out>
+template <float_pointer In, float_pointer Out, bool Ldg>
 __global__ void shift_rows(In x, Out y, int n) {
   const int row = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) / 32;
   const int lane = static_cast<int>(threadIdx.x % 32);
@@ -111,7 +111,7 @@ __global__ void shift_rows(In x, Out y, int n) {
   for (int i = lane; i < row_length; i += 32) most = fmaxf(most, x[i]);
   for (int distance = 16; distance > 0; distance /= 2)
     most = fmaxf(most, __shfl_xor_sync(~0U, most, distance));
-  for (int i = lane; i < row_length; i += 32) y[i] = x[i] - most;
+  for (int i = lane; i < row_length; i += 32) y[i] = (Ldg ? __ldg(&x[i]) : x[i]) - most;
 }
 
 // An optimizer step, whose long body makes unrolling costly.
@@ -154,6 +154,7 @@ const registered group([](cs::stream_ref stream) {
   const auto indices = random_buffer<unsigned short>(stream, count);
   cs::device_buffer<float> y(stream, count);
   cs::device_buffer<float> expected(stream, count);
+  std::string baseline = "__restrict__ pointers";
   std::function<void()> restart = [] {};  // Resets any other buffers that a kernel writes.
   const auto add_case = [&](const std::string& name, double bytes, const cs::config& grid,
                             auto our_kernel, auto their_kernel, auto&&... inputs) {
@@ -162,10 +163,9 @@ const registered group([](cs::stream_ref stream) {
     cs::fill(stream, expected, 77.0f);
     run(stream, grid, their_kernel, expected, inputs...);
     restart();
-    compare(stream,
-            {"span/" + name, "__restrict__ pointers", "GB/s", count * bytes * 1e-9, clock::gpu, 4,
-             31, ours, [&] { run(stream, grid, their_kernel, y, inputs...); },
-             produces(stream, ours, y, expected, 1e-6f)});
+    compare(stream, {"span/" + name, baseline, "GB/s", count * bytes * 1e-9, clock::gpu, 4, 31,
+                     ours, [&] { run(stream, grid, their_kernel, y, inputs...); },
+                     produces(stream, ours, y, expected, 1e-6f)});
   };
   const cs::config cover = cs::cover(count);
   const cs::config occupy = cs::occupy();
@@ -185,11 +185,18 @@ const registered group([](cs::stream_ref stream) {
   using out32 = cs::device_span32<float>;
   using in = const float* __restrict__;
   using out = float* __restrict__;
+  const cs::config warp_per_row = cs::cover(count / row_length * 32);
   add_case("saxpy_span32", 12, cover, saxpy32<in32, out32>, saxpy32<in, out>, 0.5f, x);
   add_case("saxpy_span32_grid_stride", 12, occupy, saxpy32_loop<in32, out32>, saxpy32_loop<in, out>,
            0.5f, x);
-  add_case("rows_span32", 8, cs::cover(count / row_length * 32), shift_rows<in32, out32>,
-           shift_rows<in, out>, x);
+  add_case("rows_span32_restrict", 8, warp_per_row, shift_rows<in32, out32, false>,
+           shift_rows<in, out, false>, x);
+  add_case("rows_span32_ldg", 8, warp_per_row, shift_rows<in32, out32, true>,
+           shift_rows<in, out, false>, x);
+  baseline = "raw pointers";
+  add_case("rows_span32", 8, warp_per_row, shift_rows<in32, out32, false>,
+           shift_rows<const float*, float*, false>, x);
+  baseline = "__restrict__ pointers";
 
   cs::device_buffer<float> means(stream, count);
   cs::device_buffer<float> variances(stream, count);

@@ -24,12 +24,17 @@ void scale_borrowed(cudaStream_t stream, float* values, int count) {
   cs::launch(stream, cs::cover(count), scale, cs::borrow(values, count), count, 2.0f);
 }
 
-// Step 2: a buffer owns the memory, and the kernel is unchanged.
-void scale_buffer(cs::stream_ref stream, cs::device_buffer<float>& values) {
-  cs::launch(stream, cs::cover(values.size()), scale, values, cs::narrow<int>(values.size()), 2.0f);
+// Step 2: a buffer owns the memory, and only the kernel's parameter has changed.
+__global__ void scale_span32(cs::device_span32<float> values, int count, float factor) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < static_cast<unsigned>(count)) values[i] *= factor;
 }
 
-// Step 3: the kernel takes a view.
+void scale_buffer(cs::stream_ref stream, cs::device_buffer<float>& values) {
+  cs::launch(stream, cs::cover(values.size()), scale_span32, values, values.size(), 2.0f);
+}
+
+// Step 3: indices are 64-bit, so any size works.
 __global__ void scale_span(cs::device_span<float> values, float factor) {
   for (const cs::index64 i : cs::grid_stride(values.size())) values[i] *= factor;
 }
