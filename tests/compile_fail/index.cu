@@ -61,20 +61,12 @@ __global__ void moved(cs::device_span<float> s, cs::device_span32<float> s32, in
   s32 += cs::index64{b};
 #endif
 
-#ifdef MISTAKE_in_lambda    // expect: use_index64_or_device_span32
-  [&] { s[b * 2] = 0; }();  // flags: -O0
+#ifdef MISTAKE_span_as_address  // expect: is not a pointer; write x.subspan(n)
+  atomicAdd(s + b, 1.0f);
 #else
-  [&] { s32[b * 2] = 0; }();
+  atomicAdd(s32 + b, 1.0f);
 #endif
 }
-
-#ifdef MISTAKE_in_host_device  // expect: use_index64_or_device_span32
-__host__ __device__ inline float at(cs::device_span<float> s, int b) {
-  return s[b * 2];
-}  // flags: -O0
-#else
-__host__ __device__ inline float at(cs::device_span32<float> s, int b) { return s[b * 2]; }
-#endif
 
 #ifdef MISTAKE_in_template  // expect: use_index64_or_device_span32
 template <class T>          // flags: -O0
@@ -88,7 +80,7 @@ __device__ T doubled(cs::device_span32<T> s, int b) {
 }
 #endif
 
-__global__ void call(cs::device_span<float> s, int b) { s[0] = at(s, b) + doubled<float>(s, b); }
+__global__ void call(cs::device_span<float> s, int b) { s[0] = doubled<float>(s, b); }
 
 // Asking about a subscript evaluates nothing, so it is no mistake.
 static_assert(requires(cs::device_span<float> s, int b) { s[b]; });

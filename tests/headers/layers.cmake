@@ -28,7 +28,7 @@ endforeach()
 set(may_use_cccl "^(layout|heap|tma|wgmma|interop|cudasafe)$")
 
 function(find_layer variable header)
-  if(header MATCHES "^core/(config|version)\\.hpp$")
+  if(header MATCHES "^core/(config|version|detail/held_errors)\\.hpp$")
     set(${variable} settings PARENT_SCOPE)
   else()
     string(REGEX MATCH "^(detail/)?[a-z_0-9]+" layer "${header}")

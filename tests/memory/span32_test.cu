@@ -46,7 +46,7 @@ __global__ void idioms(ints a, ints b, cs::device_span32<volatile int> out) {
   int* const old = a;
   a = b;
   b = old;
-  *out++ = a[15] + b[-2] + b.size();
+  *out++ = a[15] + b[-2];
 }
 
 struct problem {
@@ -166,8 +166,8 @@ TEST_CASE("a launch refuses a size or a grid that could overflow an int") {
   cs::device_buffer<int> values(stream, 4);
   CHECK_REFUSED("value 4294967297",
                 cs::launch(stream, warp, differences, values, values, (1L << 32) + 1));
-  CHECK_REFUSED("overlaps",
-                cs::launch(stream, warp, read_while_writing, values.first(1), ints(values) + 2));
+  CHECK_REFUSED("overlaps", cs::launch(stream, warp, read_while_writing, ints(values).first(1),
+                                       ints(values) + 2));
 }
 
 TEST_CASE("graph nodes and their updates check the size and the grid") {

@@ -82,6 +82,8 @@ TEST_CASE("a device_span32 keeps its bounds through arithmetic, and checks its s
   CHECK(cs::unsafe::raw_pointer(span(at--)) == memory + 5);
   CHECK(span(at).size() == 8);
   CHECK(at != nullptr);
+  CHECK(at.end() - at.begin() == 8);
+  CHECK((at < at + 1 && at == memory + 4 && memory != at));
   CHECK(span32(nullptr) == nullptr);
 
   CHECK(span32(cs::unsafe::span_at(memory, INT32_MAX)).size_bytes() == 4L * INT32_MAX);

@@ -10,6 +10,10 @@ __global__ void faulty_span32(cs::device_span32<int> values, int offset) {
   values += 3;
   values[offset] = 0;
 }
+__global__ void faulty_swap(cs::device_span32<int> a, cs::device_span32<int> b) {
+  a = b.data();
+  a[0] = a.size();
+}
 __global__ void faulty_conversion(cs::device_span<int> values) {
   cs::device_span32<int>{values}[0] = 0;
 }
@@ -46,6 +50,11 @@ TEST_CASE("span32_after: subscript out of range .index 4, size 4.") {
 TEST_CASE("span32_before: subscript out of range .index -1, size 4.") {
   fixture f;
   check_traps(f.stream, one_thread, faulty_span32, f.values, -4);
+}
+
+TEST_CASE("span32_size: that was assigned a raw pointer has no size") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_swap, f.values.first(2), f.values.last(2));
 }
 
 TEST_CASE("span32_conversion: too many elements for the 32-bit offsets") {

@@ -8,6 +8,7 @@
 #include <cudasafe: C++20 is required; compile with -std=c++20>
 #endif
 
+#include <cudasafe/core/detail/held_errors.hpp>
 #include <cudasafe/core/version.hpp>
 
 /// 1 if kernels check their rules and trap, 0 if not. Defaults to 1 unless `NDEBUG` is defined.

@@ -225,6 +225,12 @@ template <element T>
                                   coords<1>{1});
 }
 
+/// The same for a `device_span32`. The tensor has 64-bit offsets.
+template <element T>
+[[nodiscard]] CUDASAFE_DEVICE_ACCESS cute_span<T> to_cute(device_span32<T> elements) {
+  return to_cute(device_span<T>(elements));
+}
+
 /// The same for a multi-dimensional view. One with 32-bit offsets gives the same type as any other.
 ///
 /// ```cpp

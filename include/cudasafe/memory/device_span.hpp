@@ -14,7 +14,8 @@
   CUDASAFE_HOST_DEVICE
 
 // Gives our message to pointer arithmetic on `type`. Each operand needs a conversion, so an
-// operator that the user has defined for `type` is always the better match.
+// operator that the user has defined for `type` is always the better match. The result, which is
+// the last argument, should be a device_span32, so that its use causes no second error.
 #define CUDASAFE_NO_POINTER_ARITHMETIC(type, ...)                                          \
   CUDASAFE_NOT_A_POINTER friend __VA_ARGS__ operator+(detail::converted<type>, index64) {  \
     return {};                                                                             \
@@ -34,6 +35,10 @@
   static_assert(true)
 
 namespace cudasafe::inline CUDASAFE_ABI {
+
+template <element T>
+class device_span32;
+
 namespace detail {
 
 template <class T>
@@ -146,7 +151,7 @@ class device_span {
     return subspan(size() - count, count, where);
   }
 
-  CUDASAFE_NO_POINTER_ARITHMETIC(device_span, device_span);
+  CUDASAFE_NO_POINTER_ARITHMETIC(device_span, device_span32<T>);
 
   /// A view of the same bytes as elements of type `U`, such as `float4`.
   ///

@@ -61,8 +61,6 @@ class device_span32 {
   using pointer = T*;
   /// Like a pointer, it is a random-access iterator.
   using iterator_category = std::random_access_iterator_tag;
-  /// The type of `begin()` and `end()`.
-  using iterator = device_span32;
 
   /// A null view, with no elements.
   device_span32() = default;
@@ -96,7 +94,7 @@ class device_span32 {
   CUDASAFE_TEMPORARY_VIEW device_span32(Buffer&&);
 
   /// Moves to a raw address, as in `x = &x[n]`. An address outside this view's elements has no
-  /// known bounds, so accesses are then unchecked, and `size()` is 0. Kernels only.
+  /// known bounds, so accesses are then unchecked, and `size()` must not be called. Kernels only.
   template <detail::qualifiable_as<T> U>
   CUDASAFE_DEVICE_ACCESS device_span32& operator=(U* address) {
     const std::uintptr_t first = static_cast<std::uintptr_t>(*this) - inside_.position * sizeof(T);
@@ -104,13 +102,19 @@ class device_span32 {
     if (position < static_cast<std::uintptr_t>(inside_.extent)) {
       inside_ = {address, static_cast<std::int64_t>(position), inside_.extent, inside_.key};
     } else {
-      inside_ = {address, INT64_MAX / 2, INT64_MAX, {}};
+      inside_ = {address, unknown_extent / 2, unknown_extent, {}};
     }
     return *this;
   }
 
   /// The number of elements from here to the end, or 0 if arithmetic has left the elements.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr int size() const noexcept {
+#ifdef __CUDA_ARCH__
+    detail::expect(
+        inside_.extent != unknown_extent,
+        "a device_span32 that was assigned a raw pointer has no size; swap with auto, not T*",
+        {"element size", sizeof(T)}, {"extent", -1});
+#endif
     const std::int64_t rest = inside_.extent - inside_.position;
     return inside_.position >= 0 && rest >= 0 && rest <= INT32_MAX ? static_cast<int>(rest) : 0;
   }
@@ -136,7 +140,7 @@ class device_span32 {
 
   /// The raw address, whose accesses are not checked. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data; }
-  /// Converts to the raw address, for device functions, comparisons and differences. Kernels only.
+  /// Converts to the raw address, for device functions that take one. Kernels only.
   CUDASAFE_DEVICE_ACCESS operator T*() const { return inside_.data; }
   /// Casts to a raw pointer of another type, as in `(float4*)(x + n)`. Kernels only.
   template <class U>
@@ -209,9 +213,11 @@ class device_span32 {
   }
 
   /// This position, as an iterator.
-  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator begin() const noexcept { return *this; }
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 begin() const noexcept {
+    return *this;
+  }
   /// The position after the last element.
-  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator end() const noexcept {
+  [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr device_span32 end() const noexcept {
     return *this + size();
   }
 
@@ -257,6 +263,8 @@ class device_span32 {
   template <element>
   friend class device_span32;
 
+  static constexpr std::int64_t unknown_extent = INT64_MAX;
+
   CUDASAFE_HOST_DEVICE constexpr device_span32(T* data, index64 size, detail::token key) noexcept
       : inside_{data, 0, size.value(), key} {}
 
@@ -292,5 +300,35 @@ namespace detail {
 template <class T>
 concept span32_type = std::same_as<T, device_span32<typename T::element_type>>;
 
+template <class A, class B>
+concept span32_and_address = (span32_type<A> && (span32_type<B> || std::is_pointer_v<B>)) ||
+                             (std::is_pointer_v<A> && span32_type<B>);
+
+template <class Address>
+CUDASAFE_HOST_DEVICE constexpr auto* address_in(Address position) noexcept {
+  if constexpr (std::is_pointer_v<Address>) {
+    return position;
+  } else {
+    return access::inside(position).data;
+  }
+}
+
 }  // namespace detail
+
+// A device_span32 compares with and subtracts from another, or a raw pointer, as its address does.
+#define CUDASAFE_ADDRESS_OPERATOR(op)                                  \
+  template <class A, class B>                                          \
+    requires detail::span32_and_address<A, B>                          \
+  CUDASAFE_HOST_DEVICE constexpr auto operator op(A a, B b) noexcept { \
+    return detail::address_in(a) op detail::address_in(b);             \
+  }
+CUDASAFE_ADDRESS_OPERATOR(==)
+CUDASAFE_ADDRESS_OPERATOR(!=)
+CUDASAFE_ADDRESS_OPERATOR(<)
+CUDASAFE_ADDRESS_OPERATOR(<=)
+CUDASAFE_ADDRESS_OPERATOR(>)
+CUDASAFE_ADDRESS_OPERATOR(>=)
+CUDASAFE_ADDRESS_OPERATOR(-)
+#undef CUDASAFE_ADDRESS_OPERATOR
+
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -105,7 +105,7 @@ class noalias_span {
     return inside_.last(count, where);
   }
 
-  CUDASAFE_NO_POINTER_ARITHMETIC(noalias_span, noalias_span);
+  CUDASAFE_NO_POINTER_ARITHMETIC(noalias_span, device_span32<T>);
 
   /// A view of the same bytes as elements of type `U`. It checks the size and the alignment.
   template <element U>

@@ -6,16 +6,6 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// When a consteval call fails in an argument, nvcc holds the error back until it next sees a class
-// direct-initialized by a trivial copy. If it sees none, it prints LLVM IR, at times with no line.
-// A function template is instantiated at the end of the file, so this one makes such a copy there.
-template <std::copy_constructible T>
-T release_held_errors(T original) {
-  const T copy(original);
-  return copy;
-}
-inline void request_release_of_held_errors() { release_held_errors(index64{}); }
-
 // A 32-bit value that was computed at run time may already have overflowed, so of 32-bit values
 // this accepts only constants. Compilers print no custom text for a failed consteval call, so the
 // class's name serves as the error message.

@@ -27,10 +27,12 @@ template <class Parameter>
 concept can_be_empty =
     holds_views<Parameter> && opted_in<Parameter> && requires { Parameter{}.size(); };
 
-// A number class such as __half.
+// A number class such as __half, or another library's equivalent.
 template <class T>
 concept short_float =
-    plain_number<T> && !number<T> && requires(float value) { static_cast<float>(T(value)); };
+    std::is_class_v<T> && !number<T> &&
+    (plain_number<T> || (sizeof(T) <= 2 && std::numeric_limits<T>::has_quiet_NaN)) &&
+    requires(float value) { static_cast<float>(T(value)); };
 
 // A literal such as 0 or 255 has type int, so its parameter may be any type of number. A 64-bit
 // value is usually a size, which would fit in every test and fail in production. So it passes to a
@@ -67,6 +69,9 @@ decltype(auto) adapt(Argument& argument, source_line where) {
     return equivalent_view_t<Parameter>{};
   } else if constexpr (std::is_null_pointer_v<view> && can_be_empty<Parameter>) {
     return Parameter{};
+  } else if constexpr (span32_type<view> && can_be_empty<Parameter> &&
+                       !std::is_convertible_v<view, Parameter>) {
+    return flat_span(argument, where);
   } else if constexpr (span32_type<Parameter> && single_object<std::remove_cv_t<Argument>>) {
     return flat_span(argument, where);
   } else if constexpr (span32_type<Parameter> &&

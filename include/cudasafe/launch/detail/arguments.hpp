@@ -137,7 +137,7 @@ consteval bool require_argument() {
       "begin(), such as Eigen vectors, unless argument_traits is specialised for them");
   static_assert(found != mismatch::type,
                 "cudasafe: the argument's type does not convert to the parameter's; check the "
-                "order and the element types");
+                "order and the element types, and write nullptr for no elements");
   if constexpr (found == mismatch::captures)
     static_assert(require_gpu_safe<View, flaw::captures>());
   if constexpr (found == mismatch::unsafe_type) {

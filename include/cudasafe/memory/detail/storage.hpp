@@ -165,7 +165,7 @@ class buffer_base {
   CUDASAFE_TEMPORARY_VIEW device_span<element_type> last(index64) const&&;
 
   CUDASAFE_CONVERTS_TO_VIEW(device_span, element_type);
-  CUDASAFE_NO_POINTER_ARITHMETIC(buffer_base, device_span<element_type>);
+  CUDASAFE_NO_POINTER_ARITHMETIC(buffer_base, device_span32<element_type>);
 
   CUDASAFE_HOST_ACCESS T& operator[](index64) const;
   CUDASAFE_HOST_ACCESS T& operator*() const;
