@@ -8,6 +8,8 @@ if(CUDASAFE_NCCL_INCLUDE AND CUDASAFE_NCCL AND NOT TARGET nccl::nccl)
   target_link_libraries(nccl::nccl INTERFACE "${CUDASAFE_NCCL}")
 endif()
 
+find_package(fmt QUIET)
+
 # DLPack's own package files misstate its version, so read the header.
 find_path(CUDASAFE_DLPACK_INCLUDE dlpack/dlpack.h)
 if(CUDASAFE_DLPACK_INCLUDE AND NOT TARGET dlpack::dlpack)
@@ -16,6 +18,12 @@ if(CUDASAFE_DLPACK_INCLUDE AND NOT TARGET dlpack::dlpack)
     add_library(dlpack::dlpack INTERFACE IMPORTED)
     target_include_directories(dlpack::dlpack INTERFACE "${CUDASAFE_DLPACK_INCLUDE}")
   endif()
+endif()
+
+find_path(CUDASAFE_CUTLASS_INCLUDE cute/tensor.hpp)
+if(CUDASAFE_CUTLASS_INCLUDE AND NOT TARGET cutlass::cute)
+  add_library(cutlass::cute INTERFACE IMPORTED)
+  target_include_directories(cutlass::cute INTERFACE "${CUDASAFE_CUTLASS_INCLUDE}")
 endif()
 
 # A test that reports itself as skipped, so that a missing library is seen.

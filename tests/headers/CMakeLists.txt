@@ -1,14 +1,21 @@
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
 # .ci/run compiles interop/torch.hpp, since it needs PyTorch.
 list(FILTER headers EXCLUDE REGEX "/detail/|/torch\\.hpp$")
+if(NOT TARGET fmt::fmt-header-only)
+  list(FILTER headers EXCLUDE REGEX "/fmt\\.hpp$")
+endif()
 if(NOT TARGET dlpack::dlpack)
   list(FILTER headers EXCLUDE REGEX "/dlpack\\.hpp$")
+endif()
+if(NOT TARGET cutlass::cute)
+  list(FILTER headers EXCLUDE REGEX "/cute\\.hpp$")
 endif()
 
 # add_headers_alone(<target> <cu or cpp> <header>...)
 function(add_headers_alone target extension)
   add_library(${target} OBJECT)
-  target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
+  target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>
+    $<TARGET_NAME_IF_EXISTS:cutlass::cute>)
   foreach(header IN LISTS ARGN)
     file(CONFIGURE OUTPUT ${header}.${extension} CONTENT "#include <${header}>\n")
     target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.${extension}")
