@@ -1,0 +1,129 @@
+// Correct 32-bit arithmetic, with a few near misses that must still be reported.
+#include <array>
+#include <cudasafe/launch.hpp>
+#include <cudasafe/layout.hpp>
+#include <cudasafe/memory.hpp>
+#include <cudasafe/tma.hpp>
+#include <random>
+#include <vector>
+
+namespace cs = cudasafe;
+namespace tma = cudasafe::tma;
+
+constexpr int side = 16;
+
+template <int Items>
+__global__ void bounded(cs::device_span<float> x, float* raw, int n, unsigned key) {
+  const int area = side * side;
+  x[side * side] = raw[area * Items];
+  raw[threadIdx.y * blockDim.x + threadIdx.x] = 0;
+  const int lane = threadIdx.x % 32;
+  int warp = threadIdx.x / warpSize;
+  x[cs::block_index() * area + warp * 32 + lane * Items] = 0;
+  for (int k = 0; k < Items; ++k) raw[k * blockDim.x + threadIdx.x] = 0;
+  for (int k = 0; k < n; ++k) raw[k * blockDim.x] = 0;  // lint: wrapped-offset
+  raw[n % 8 * side] = 0;
+  raw[(n + 31) / 32 * 32] = 0;
+  raw[n / 2 * 4096] = 0;  // lint: wrapped-offset
+  raw[key * 31 % n] = raw[(key * 2654435761U) >> 20];
+  const std::uint64_t seed = key * 7;
+  raw[0] = seed;
+}
+template __global__ void bounded<4>(cs::device_span<float>, float*, int, unsigned);
+
+__global__ void guarded(cs::device_mdspan<float, cs::dims<2>> m, float* raw, int rows, int width) {
+  const int row = blockIdx.y * blockDim.y + threadIdx.y;
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= rows || column >= width) return;
+  m(row, column) = 0;
+  raw[row * width + column] = 0;  // lint: wrapped-offset
+  const int step = gridDim.x * blockDim.x;
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows; i += step) raw[i] = 0;
+}
+
+template <class T>
+struct dynamic_shared {
+  __device__ operator T*() {
+    extern __shared__ char bytes[];
+    return reinterpret_cast<T*>(bytes);
+  }
+};
+
+struct staging {
+  __device__ float& at(int row, int width) const { return cells[row * width]; }
+  float* cells;
+};
+
+struct stages {
+  float cells[2][64];
+};
+
+__device__ float inner_sum(const float* cells, int row, int width) { return cells[row * width]; }
+__device__ float outer_sum(const float* cells, int width) { return inner_sum(cells, 1, width); }
+__device__ float either(const float* cells, int row, int width) {
+  return cells[row * width];  // lint: wrapped-offset
+}
+
+__global__ void shared_memory(cs::shared_span<float> given, cs::shared_ref<stages> both, float* raw,
+                              int row, int width) {
+  __shared__ float fixed[side * side];
+  __shared__ int picks[side];
+  __shared__ float* rows[side];
+  extern __shared__ float sized[];
+  fixed[row * width] = sized[row * width] + given[row * width] + given.data()[row * width];
+  given.subspan(row * width, width * 2)[0] = both->cells[0][row * width];
+
+  float* second = sized + row * width;
+  auto* third = reinterpret_cast<int*>(&second[width * 2]);
+  float* later;
+  later = row > 0 ? fixed : second;
+  float* converted = dynamic_shared<float>();
+  third[row * width] = later[row * width] + converted[row * width];
+
+  const std::size_t at = row * width;
+  fixed[at] = staging{second}.at(row, width) + outer_sum(second, width);
+  for (auto i : cs::block_stride(row * width)) given[i] = 0;
+  fixed[0] = either(fixed, row, width) + either(raw, row, width);
+  (raw + picks[0])[row * width] = 0;  // lint: wrapped-offset
+  rows[0][row * width] = 0;           // lint: wrapped-offset
+}
+
+using box = tma::tile<float, cs::extents<side, side>>;
+using box_map = tma::tensor_map<tma::tiled, box>;
+
+__global__ void tiles(const __grid_constant__ box_map map, int row, int step) {
+  __shared__ box tile;
+  __shared__ tma::barrier_state state;
+  tma::barrier barrier(state);
+  barrier.load(tile, tma::tile_from(map, {blockIdx.x * side, row * step}));
+  tile(row * step, 0) = tile.view().sub<8, 8>(row * step)(0, row << step);
+}
+
+__global__ void narrow_views(cs::device_mdspan<float, cs::dims32<2>> m, int row, int step) {
+  m(blockIdx.x * blockDim.x + threadIdx.x, row * step) = 0;
+  cs::slice(m, row * step, cs::full_extent)(row * step) = 0;
+}
+
+__device__ float dot(const float* row, int i, int step) { return row[i * step]; }
+
+template <class T>
+__global__ void spans32(cs::device_span32<T> x, cs::device_span32<const T> y, int row, int width) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  x[i] = y[row * width + i] + *(y + row * width);
+  const std::size_t wide = row * width;
+  x.subspan(row * width, width * 2)[wide] = x.first(row * width).last(width * 2)[0];
+  T* converted = x + row * width;
+  const auto* vectors = reinterpret_cast<const float4*>(&y[row * width]);
+  converted[row * width] = x.data()[row * width] + vectors[row * width].x + dot(y, i, width);
+  x += row * width;
+}
+
+float host_code(cs::stream_ref stream, cs::device_buffer<float>& x, int row, int width) {
+  cs::launch(stream, {cs::blocks{row}, cs::threads{width * 2}}, spans32<float>, x, x, row * 2,
+             width);
+  const cs::shared<float> request(row * width);
+  const std::mt19937 random(row * width);
+  const std::vector<float> host(cs::index64{row} * width);
+  const std::array<float, 64> table{};
+  return host[row * width] + table[row * width];
+}
