@@ -19,6 +19,7 @@ add_library(cudasafe INTERFACE)
 add_library(cudasafe::cudasafe ALIAS cudasafe)
 include(cmake/cudasafe-usage.cmake)
 cudasafe_set_usage(cudasafe "${PROJECT_SOURCE_DIR}/include")
+include(cmake/cudasafe-lint.cmake)
 
 if(CUDASAFE_INSTALL)
   include(cmake/install.cmake)

@@ -7,3 +7,4 @@ project(starter LANGUAGES CXX CUDA)
 find_package(cudasafe 0.1 REQUIRED)
 add_executable(starter main.cu)
 target_link_libraries(starter PRIVATE cudasafe::cudasafe)
+cudasafe_lint(starter OPTIONAL)  # needs clang-tidy 22

@@ -99,6 +99,13 @@ __global__ void tiles(const __grid_constant__ box_map map, int row, int step) {
   tile(row * step, 0) = tile.view().sub<8, 8>(row * step)(0, row << step);
 }
 
+__global__ void tile_coordinates(cs::device_mdspan<float, cs::dims<2>> m,
+                                 cs::device_mdspan<float, cs::dims<1>> line) {
+  const int column = blockIdx.x * side + threadIdx.x;
+  m(blockIdx.y * side + threadIdx.y, column) = 0;
+  line(blockIdx.x * side + threadIdx.x) = 0;  // lint: wrapped-offset
+}
+
 __global__ void narrow_views(cs::device_mdspan<float, cs::dims32<2>> m, int row, int step) {
   m(blockIdx.x * blockDim.x + threadIdx.x, row * step) = 0;
   cs::slice(m, row * step, cs::full_extent)(row * step) = 0;

@@ -1,0 +1,7 @@
+#include <index_types.hpp>
+
+__global__ void KERNEL_NAME(float* values, kernel_index row, int width) {
+#ifdef __CUDA_ARCH__
+  values[row * width] = 0;
+#endif
+}
