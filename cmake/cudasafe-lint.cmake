@@ -33,10 +33,14 @@ function(cudasafe_lint target)
       "CUDASAFE_CLANG_TIDY to its path, or write cudasafe_lint(${target} OPTIONAL)")
   endif()
 
+  set(host g++)
+  if(CMAKE_CXX_COMPILER)
+    set(host "${CMAKE_CXX_COMPILER}")
+  endif()
   set(folder "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   set(inputs "${folder}/cudasafe-lint.sh" "${folder}/cudasafe.clang-tidy")
   set_property(TARGET ${target} PROPERTY CUDASAFE_LINT_LAUNCHER
-    bash ${inputs} "${program}" "${CMAKE_CXX_COMPILER}" ${CUDASAFE_LINT_FLAGS} --)
+    bash ${inputs} "${program}" "${host}" ${CUDASAFE_LINT_FLAGS} --)
   # Waits for the end of the project, so that a launcher that is set later does not replace this one.
   cmake_language(EVAL CODE
     "cmake_language(DEFER DIRECTORY [[${CMAKE_SOURCE_DIR}]] CALL _cudasafe_add_lint_launcher [[${target}]])")

@@ -47,8 +47,9 @@ read_flags() {
 read_flags "$@"
 
 # clang would otherwise take the newest libstdc++ on the machine, whose headers may not be installed.
-libgcc=$("${host:-g++}" -print-libgcc-file-name 2>/dev/null)
-[[ $libgcc != */libgcc.a ]] || flags+=("--gcc-install-dir=${libgcc%/*}")
+# GCC's own folder supplies omp.h.
+libgcc=$("$host" -print-libgcc-file-name 2>/dev/null)
+[[ $libgcc != */libgcc.a ]] || flags+=("--gcc-install-dir=${libgcc%/*}" -idirafter "${libgcc%/*}/include")
 
 # lint [<flag>...]
 lint() {
@@ -68,7 +69,7 @@ fi
 if [ -n "$nvcc" ]; then
   # nvcc may be a link or a wrapper, so ask it where its toolkit is.
   toolkit=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
-  flags+=("--cuda-path=$toolkit" -isystem "$toolkit/include/cccl" -D__CUDACC_EXTENDED_LAMBDA__)
+  flags+=("--cuda-path=$toolkit" -isystem "$toolkit/include/cccl")
 fi
 flags+=(-xcuda -nocudalib)
 lint --cuda-host-only

@@ -11,6 +11,7 @@ string(SHA1 tree "${PROJECT_BINARY_DIR}")
 set(scratch "${temporary}/cudasafe-consumer-${tree}")
 
 find_package(Git QUIET)
+_cudasafe_find_clang_tidy(clang_tidy problem)
 foreach(way package starter git subdirectory nvcc)
   if(way STREQUAL git AND NOT GIT_FOUND)
     cudasafe_skip_test(host.consumer.git host git)
@@ -18,7 +19,7 @@ foreach(way package starter git subdirectory nvcc)
   endif()
   add_test(NAME host.consumer.${way} COMMAND "${CMAKE_COMMAND}" -DWAY=${way} "-DROOT=${PROJECT_SOURCE_DIR}"
     "-DSCRATCH=${scratch}/${way}" "-DNVCC=${CMAKE_CUDA_COMPILER}" "-DGIT=${GIT_EXECUTABLE}"
-    "-DGENERATOR=${CMAKE_GENERATOR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build.cmake")
+    "-DGENERATOR=${CMAKE_GENERATOR}" "-DCLANG_TIDY=${clang_tidy}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build.cmake")
   set_tests_properties(host.consumer.${way} PROPERTIES LABELS host FIXTURES_SETUP consumer_${way}
     FIXTURES_REQUIRED consumer_scratch)
 

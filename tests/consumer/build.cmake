@@ -1,4 +1,5 @@
-# Builds a user's project in SCRATCH/build. Inputs: WAY, ROOT, SCRATCH, NVCC, GIT and GENERATOR.
+# Builds a user's project in SCRATCH/build. Inputs: WAY, ROOT, SCRATCH, NVCC, GIT, GENERATOR and
+# CLANG_TIDY, which the starter uses if it was found.
 cmake_minimum_required(VERSION 3.25)
 
 function(run)
@@ -57,5 +58,5 @@ else()
 endif()
 file(REMOVE_RECURSE "${SCRATCH}/plain")
 
-configure(project build "${option}")
+configure(project build "${option}" "-DCUDASAFE_CLANG_TIDY=${CLANG_TIDY}")
 run("${CMAKE_COMMAND}" --build build --parallel 2)

@@ -22,7 +22,7 @@ cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
 set(flags "--cuda-path=${toolkit}" -isystem "${toolkit}/include/cccl" "--gcc-install-dir=${gcc}" -nocudalib)
 if(TARGET cutlass::cute)
   list(APPEND sources cute.cu)
-  list(APPEND flags -isystem "${CUDASAFE_CUTE_INCLUDE}")
+  list(APPEND flags -isystem "${CUDASAFE_CUTLASS_INCLUDE}")
 endif()
 list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 add_test(NAME host.lint.findings COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}"
