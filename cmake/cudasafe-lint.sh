@@ -54,7 +54,7 @@ libgcc=$("$host" -print-libgcc-file-name 2>/dev/null)
 # lint [<flag>...]
 lint() {
   "$tidy" --quiet --experimental-custom-checks "--config-file=$config" "$source" -- \
-    "${flags[@]}" -Wno-everything "$@" "${extra[@]}" 2>&1 | sed '/ generated[ .]/d' >&2 && return
+    "${flags[@]}" -Wno-everything --system-header-prefix=cudasafe/ "$@" "${extra[@]}" 2>&1 | sed '/ generated[ .]/d' >&2 && return
   # Without the object, the next build reports the findings again.
   rm -f "$object"
   echo "cudasafe: the lint refused $source; see cudasafe's docs/lint.md" >&2

@@ -88,6 +88,8 @@ __global__ void stores(cs::malloc_ref heap, cs::device_span<span> table, workspa
   block.match([&](auto all) { address = all.data(); }, [] {});             // lint: escaping-block
   cs::all_of(block, block).match([&](span, span b) { kept = b; }, [] {});  // lint: escaping-block
   block.match([&](span all) { all = all.subspan(1); }, [] {});
+  const auto keep = [&](span all) { kept = all; };  // lint: escaping-block
+  block.match(keep, [] {});
   kept = block.or_trap();
   table[0] = block.or_trap();  // lint: escaping-block
   {

@@ -169,3 +169,52 @@ void sizes(cs::stream_ref stream, int rows, int width, settings& given) {
   given.stride = rows * width;                  // lint: wrapped-offset
   given.seed = rows * width;
 }
+
+__device__ int flatten_below(int row, int width);
+__device__ void clear_below(float* raw, int at);
+__device__ void locate_through(int row, int width, int* result) {
+  *result = row * width;  // lint: wrapped-offset
+}
+
+struct place {
+  int start;
+  int tag;
+};
+
+__global__ void declared_first(float* raw, int row, int width) {
+  raw[flatten_below(row, width)] = 0;
+  clear_below(raw, row * width);  // lint: wrapped-offset
+  int found = 0;
+  locate_through(row, width, &found);
+  const place wrong{.start = row * width, .tag = 0};  // lint: wrapped-offset
+  const place right{.start = row, .tag = row * width};
+  raw[found] = raw[wrong.start] + raw[right.start];
+  raw[__mul24(row, width)] = 0;                      // lint: wrapped-offset
+  *(float*)((std::uintptr_t)raw + row * width) = 0;  // lint: wrapped-offset
+}
+
+__device__ int flatten_below(int row, int width) {
+  return row * width;  // lint: wrapped-offset
+}
+__device__ void clear_below(float* raw, int at) { raw[at] = 0; }
+
+template <class T>
+__global__ void never_instantiated(cs::device_span<T> x, T* raw, int row, int width) {
+  x[std::size_t(row * width)] = 0;  // lint: wrapped-offset
+  raw[row * width] = 0;             // lint: wrapped-offset
+}
+
+struct image {
+  image(int rows, int width) : pixels(rows * width) {}  // lint: wrapped-offset
+  cs::index64 pixels;
+};
+
+void reserve(std::size_t bytes);
+
+void more_sizes(int rows, int width) {
+  reserve(rows * width);                     // lint: wrapped-offset
+  const cs::dims<2> shape(rows * width, 3);  // lint: wrapped-offset
+  const cs::blocks cells{rows * width};      // lint: wrapped-offset
+  const cs::blocks waves{rows * 4};
+  reserve(rows * width);  // NOLINT(custom-cudasafe-wrapped-offset): at most 64 by 64
+}

@@ -1,4 +1,6 @@
 // Raw launches, raw handles and raw addresses in host code.
+#include <cuda.h>
+
 #include <algorithm>
 #include <cstring>
 #include <cudasafe/graph.hpp>
@@ -81,6 +83,11 @@ void disguises(cs::stream_ref stream, buffer& x, float* host) {
 
 void destroy(cudaGraph_t graph) { cudaGraphDestroy(graph); }
 
+struct guard {
+  ~guard() { cudaGraphDestroy(graph); }
+  cudaGraph_t graph;
+};
+
 void handles(cs::graph& graph, cs::stream& stream, cudaGraph_t own) {
   cudaGraphDestroy(graph.native());  // lint: native-handle
   cudaGraphDestroy(own);
@@ -89,6 +96,9 @@ void handles(cs::graph& graph, cs::stream& stream, cudaGraph_t own) {
   cudaStreamDestroy(raw);   // lint: native-handle
   destroy(graph.native());  // lint: native-handle
   destroy(own);
+  const guard borrowed{graph.native()};  // lint: native-handle
+  const guard owned{own};
+  cuStreamDestroy(raw);                                         // lint: native-handle
   std::shared_ptr<CUstream_st> second(raw, cudaStreamDestroy);  // lint: native-handle
 
   cudaGraphExec_t exec = nullptr;

@@ -134,3 +134,18 @@ float host_code(cs::stream_ref stream, cs::device_buffer<float>& x, int row, int
   const std::array<float, 64> table{};
   return host[row * width] + table[row * width];
 }
+
+template <int Step>
+__device__ float strided(const float* cells, int i) {
+  return cells[i * Step];
+}
+__device__ float defined_below(const float* cells, int i);
+__device__ std::size_t flatten(int row, int width) { return row * width; }
+
+__global__ void helpers(cs::device_span32<float> x, int row, int width) {
+  extern __shared__ float cells[];
+  x[flatten(row, width)] = strided<4>(cells, row) + defined_below(cells, row);
+  for (auto i : cs::grid_stride(row * width)) x[i] = 0;
+}
+
+__device__ float defined_below(const float* cells, int i) { return cells[i * i]; }

@@ -47,5 +47,8 @@ __global__ void addresses(int i, int j) {
   auto* flat = reinterpret_cast<float*>(&tile);
   flat[i * 32 + j] = 0;                            // lint: swizzled-pointer
   (*(stages + i))(i, j) = second_of(&tile(i, 0));  // lint: swizzled-pointer
+  float copied[8];
+  memcpy(copied, &tile(i, 0), 32);  // lint: swizzled-pointer
+  memcpy(copied, &tile(i, 0), 16);
   atomicAdd(&tile(i, j), only(&tile(i, j)) + second_of(&rows(i, 0)));
 }
