@@ -12,10 +12,12 @@ namespace tma = cudasafe::tma;
 
 constexpr int side = 16;
 
+__host__ __device__ constexpr int area_of(int rows, int width) { return rows * width; }
+
 template <int Items>
 __global__ void bounded(cs::device_span<float> x, float* raw, int n, unsigned key) {
   const int area = side * side;
-  x[side * side] = raw[area * Items];
+  x[side * side] = raw[area * Items] + raw[area_of(side, Items)];
   raw[threadIdx.y * blockDim.x + threadIdx.x] = 0;
   const int lane = threadIdx.x % 32;
   int warp = threadIdx.x / warpSize;
