@@ -218,3 +218,11 @@ void more_sizes(int rows, int width) {
   const cs::blocks waves{rows * 4};
   reserve(rows * width);  // NOLINT(custom-cudasafe-wrapped-offset): at most 64 by 64
 }
+
+int halved(int n) { return (n + 1) / 2; }
+
+int formulas(int rows, int width) {
+  reserve(halved(rows * width));  // lint: wrapped-offset
+  reserve(halved(rows));
+  return halved(rows * rows);
+}
