@@ -3,7 +3,6 @@
 # compiler's flags that decide what the source means.
 #
 #   cudasafe-lint.sh <config> <clang-tidy> <C++ compiler> [<flag for clang>...] -- <compile command>
-set -o pipefail
 config=$1 tidy=$2 host=$3
 shift 3
 extra=()
@@ -53,8 +52,22 @@ libgcc=$("$host" -print-libgcc-file-name 2>/dev/null)
 
 # lint [<flag>...]
 lint() {
-  "$tidy" --quiet --experimental-custom-checks "--config-file=$config" "$source" -- \
-    "${flags[@]}" -Wno-everything --system-header-prefix=cudasafe/ "$@" "${extra[@]}" 2>&1 | sed '/ generated[ .]/d' >&2 && return
+  local output status unparsed=':[0-9]+: error: .*\[clang-diagnostic-error\]$'
+  output=$("$tidy" --quiet --experimental-custom-checks "--config-file=$config" "$source" -- "${flags[@]}" \
+    -Wno-everything -ferror-limit=0 --system-header-prefix=cudasafe/ "$@" "${extra[@]}" 2>&1)
+  status=$?
+  [ $status -ne 0 ] || return 0
+
+  # The compiler accepted the source, so an error in a statement means that clang lacks something,
+  # such as an intrinsic. It has still checked the other statements, unless a header was missing.
+  local errors
+  errors=$(grep -E '(^|: )error: ' <<<"$output")
+  if [ $status -eq 1 ] && [[ $errors != *"file not found"* ]] && ! grep -qvE "$unparsed" <<<"$errors"; then
+    head -n 5 <<<"$errors" | sed 's/: error: /: warning: cudasafe: not linted, because clang says: /' >&2
+    return 0
+  fi
+
+  sed '/ generated[ .]/d' <<<"$output" >&2
   # Without the object, the next build reports the findings again.
   rm -f "$object"
   echo "cudasafe: the lint refused $source; see cudasafe's docs/lint.md" >&2

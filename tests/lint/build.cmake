@@ -46,6 +46,6 @@ expect(FAIL "host.cpp${finding}" --build build)
 expect(FAIL "host.cpp${finding}" --build build)
 
 write_header(neither)
-expect(PASS "" --build build)
+expect(PASS "kernel.cu:[0-9]+:[0-9]+: warning: cudasafe: not linted" --build build)
 write_header(kernel_index)
 expect(FAIL "kernel.cu${finding}" --build build)

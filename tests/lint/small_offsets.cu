@@ -82,6 +82,10 @@ __global__ void shared_memory(cs::shared_span<float> given, cs::shared_ref<stage
   float* converted = dynamic_shared<float>();
   third[row * width] = later[row * width] + converted[row * width];
 
+  float *a = sized + row, *b = a + row, *c = b + row, *d = c + row, *e = d + row, *f = e + row;
+  float* buffers[] = {sized, sized + width};
+  f[row * width] = buffers[row % 2][row * width];
+
   const std::size_t at = row * width;
   fixed[at] = staging{second}.at(row, width) + outer_sum(second, width);
   for (auto i : cs::block_stride(row * width)) given[i] = 0;
