@@ -84,7 +84,8 @@ if [ -n "$nvcc" ]; then
   toolkit=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
   flags+=("--cuda-path=$toolkit" -isystem "$toolkit/include/cccl")
 fi
-flags+=(-xcuda -nocudalib)
+# Cooperative groups hides its cluster API from other compilers than nvcc, unless this is defined.
+flags+=(-xcuda -nocudalib -D_CG_CLUSTER_INTRINSICS_AVAILABLE)
 lint --cuda-host-only
 # The host pass sees all device code except what is under `#if __CUDA_ARCH__`.
 if grep -q __CUDA_ARCH__ "$source"; then lint --cuda-device-only "--cuda-gpu-arch=$arch"; fi
