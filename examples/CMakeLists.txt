@@ -31,7 +31,7 @@ function(cudasafe_add_example name)
     set(command ${joined} ${name})
   endif()
   add_test(NAME example.${name} COMMAND ${command} ${arg_TEST_ARGUMENTS})
-  set_tests_properties(example.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+  set_tests_properties(example.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu COST 500)
 endfunction()
 
 cudasafe_add_example(saxpy)

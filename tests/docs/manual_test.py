@@ -126,6 +126,14 @@ class Pages(unittest.TestCase):
                 with self.subTest(message=message):
                     self.assertTrue(message in text)
 
+    def test_lint_messages_are_the_checks(self):
+        checks = " ".join((ROOT / "cmake" / "cudasafe.clang-tidy").read_text().split()).replace("''", "'")
+        quoted = [message for level, message in catalogue() if "lint" in level]
+        self.assertTrue(quoted)
+        for message in quoted:
+            with self.subTest(message=message):
+                self.assertTrue(message in checks)
+
 
 class Messages(unittest.TestCase):
     @classmethod
