@@ -77,8 +77,9 @@ __global__ void flatten_view(View in, cs::device_span<int> out) {
   write_rows(cs::to_cute(in), cs::to_cute(out));
 }
 
-__global__ void copy_scalar(cs::device_mdspan<const int, cs::dims<0>> in, cs::cute_span<int> out) {
-  out(0) = cs::to_cute(in)(0);
+__global__ void copy_scalar(cs::device_mdspan<const int, cs::dims<0>> in,
+                            cs::device_span32<int> out) {
+  cs::to_cute(out)(0) = cs::to_cute(in)(0);
 }
 
 __global__ void copy_vectors(cs::cute_span<const int> in, cs::cute_span<int> out) {

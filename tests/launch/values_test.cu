@@ -8,6 +8,7 @@
 namespace {
 
 template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel cannot take a reference
 __global__ void store(cs::device_span<T> out, T value) {
   out[0] = value;
 }

@@ -80,11 +80,15 @@ struct strided_range {
 // of the work when `cover` gives each thread one element. It pays only by starting several
 // iterations' loads at once, which a store that may alias them rules out. So this is unrolled only
 // if the loop's body stores nothing to global memory, as in a reduction.
-struct grid_range : strided_range {
+struct grid_range {
+  strided_range indices;
   ptx::zero_in_memory zero;
 
   [[nodiscard]] __device__ grid_range begin() const { return *this; }
-  __device__ void operator++() { at += step | zero.load(); }
+  [[nodiscard]] __device__ static range_end end() { return {}; }
+  __device__ index64 operator*() const { return *indices; }
+  __device__ void operator++() { indices.at += indices.step | zero.load(); }
+  __device__ bool operator!=(range_end last) const { return indices != last; }
 };
 
 __device__ inline index2 join(index64 x, index64 y) { return {x, y}; }
@@ -125,13 +129,13 @@ struct nested_range {
 /// A two-dimensional grid-stride loop, which yields `index2`s. `x` varies fastest.
 [[nodiscard]] __device__ inline detail::nested_range<detail::strided_range> grid_stride(index64 x,
                                                                                         index64 y) {
-  return {grid_stride(x), grid_stride(y, axis::y)};
+  return {grid_stride(x).indices, grid_stride(y, axis::y).indices};
 }
 
 /// A three-dimensional grid-stride loop, which yields `index3`s. `x` varies fastest.
 [[nodiscard]] __device__ inline detail::nested_range<detail::nested_range<detail::strided_range>>
 grid_stride(index64 x, index64 y, index64 z) {
-  return {grid_stride(x, y), grid_stride(z, axis::z)};
+  return {grid_stride(x, y), grid_stride(z, axis::z).indices};
 }
 
 /// A block-stride loop: the threads of each block visit all the indices below `count` between them.

@@ -100,7 +100,7 @@ struct coordinate_range {
 template <std::size_t Rank>
 [[nodiscard]] __device__ detail::coordinate_range<Rank> grid_stride(
     const index_space<Rank>& space) {
-  return {space, grid_stride(space.size())};
+  return {space, grid_stride(space.size()).indices};
 }
 
 /// The positions that this block visits when the blocks divide the space among them. It is

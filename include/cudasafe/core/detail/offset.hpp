@@ -26,7 +26,9 @@ class offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32 {
       const T& constant) noexcept
       : value(constant) {}
 
-  // A variable that is not const is never a constant, so it can get a plain message.
+#ifndef __clang__
+  // A variable that is not const is never a constant, so it can get a plain message. clang would
+  // give it even in a requires-expression.
   template <integer T>
     requires(sizeof(T) == 4 && !std::is_const_v<T>)
   CUDASAFE_REFUSE(
@@ -34,6 +36,7 @@ class offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32 {
       "device_span32, whose launch checks that 32 bits are enough")
   CUDASAFE_HOST_DEVICE offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_span32(
       T& variable);
+#endif
 
   index64 value;
 };
