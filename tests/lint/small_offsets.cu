@@ -1,5 +1,8 @@
 // Correct 32-bit arithmetic, with a few near misses that must still be reported.
+#include <cooperative_groups.h>
+
 #include <array>
+#include <cuda/std/span>
 #include <cudasafe/launch.hpp>
 #include <cudasafe/layout.hpp>
 #include <cudasafe/memory.hpp>
@@ -155,3 +158,93 @@ __global__ void helpers(cs::device_span32<float> x, int row, int width) {
 }
 
 __device__ float defined_below(const float* cells, int i) { return cells[i * i]; }
+
+using grid2 = cs::device_mdspan<float, cs::dims<2>>;
+
+__global__ void tiled_loops(grid2 m, cs::device_mdspan<float, cs::dims<1>> line, float* raw,
+                            int count, int step) {
+  for (int t = 0; t < count; ++t) {
+    m(threadIdx.y, t * side + threadIdx.x) = 0;
+    cs::slice(m, cs::range{t * side, t * side + side}, cs::full_extent)(0, 0) = 0;
+    line(t * side) = 0;                              // lint: wrapped-offset
+    raw[t * side] = 0;                               // lint: wrapped-offset
+    cs::slice(line, cs::range{0, t * side})(0) = 0;  // lint: wrapped-offset
+    m(t * count * step, 0) = 0;                      // lint: wrapped-offset
+  }
+  const int across = blockIdx.x % count;
+  m(blockIdx.y * step + threadIdx.y, across * side + threadIdx.x) = 0;
+  cs::tile(m, {side, side}, {blockIdx.x * step + 1, 0})(0, 0) = 0;
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column < count) m(0, column * step - 1) = m(0, 2 * column + 1);
+  m(blockIdx.x * blockDim.x + threadIdx.x, 0) = 0;  // lint: wrapped-offset
+}
+
+__global__ void lanes(cs::device_span<float> x) {
+  const cs::index64 i = cs::thread_index();
+  const int lane = cs::narrow<int>(i % 32);
+  const int row = cs::narrow<int>(i / 32);
+  x[i + lane * 4] = 0;
+  x[i + row * 4] = 0;  // lint: wrapped-offset
+  const auto block = cooperative_groups::this_thread_block();
+  const auto warp = cooperative_groups::tiled_partition<32>(block);
+  x[i + warp.meta_group_rank() * warp.size() + warp.thread_rank() * 4] = 0;
+  x[i + block.thread_index().y * block.group_dim().x + block.thread_rank() * 4] = 0;
+  x[i + block.group_index().x * block.size()] = 0;  // lint: wrapped-offset
+}
+
+__device__ void carve(float* cells, int width, float*& left, float** right) {
+  left = cells;
+  *right = cells + width;
+}
+
+__global__ void more_shared(cs::device_span<float> x, float* raw, int rows, int width) {
+  extern __shared__ float cells[];
+  const cs::index64 start = cs::block_index() * rows * width;
+  for (int i = threadIdx.x; i < rows * width; i += blockDim.x) cells[i] = x[start + i];
+  for (int i = 0; i < rows * width; ++i) cells[i % 8] = raw[i];  // lint: wrapped-offset
+  const int cell = threadIdx.y * width + threadIdx.x;
+  cells[cell + 1] = x[start + cell];
+  int reused = threadIdx.x;
+  cells[reused] = 0;
+  reused = rows * width;  // lint: wrapped-offset
+  raw[reused] = 0;
+
+  const std::size_t keys = rows * width;
+  const std::size_t values = keys + rows * width;
+  const std::size_t end = (values + 15) & ~15;
+  cells[end] = 0;
+  const cs::index64 count = rows * width;
+  for (cs::index64 i = 0; i < count; ++i) cells[i] = 0;
+
+  const cuda::std::span<float> near(cells, 64), far(raw, 64);
+  near[rows * width] = near.subspan(rows * width)[0];
+  far[rows * width] = 0;  // lint: wrapped-offset
+
+  float *stages[2], *planes[2], *left, *right;
+  for (int i = 0; i < 2; ++i) stages[i] = cells + i * width;
+  for (int i = 0; i < 2; ++i) planes[i] = raw + int(cells[i]);
+  carve(cells, width, left, &right);
+  stages[1][rows * width] = left[rows * width] + right[rows * width];
+  planes[1][rows * width] = 0;  // lint: wrapped-offset
+}
+
+__global__ void mixed(cs::device_span32<float> x, cs::device_span<float> y) {}
+
+void launch_sizes(cs::stream_ref stream, cs::device_buffer<float>& x, int rows, int width) {
+  const std::size_t bytes = rows * width * sizeof(float);
+  const cs::config config{cs::blocks{1}, cs::threads{32}, cs::shared_bytes{bytes}};
+  const std::size_t most = rows * width * sizeof(float);
+  cudaFuncSetAttribute(helpers, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+  int resident = 0;
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, helpers, 32, rows * width * 4);
+
+  cs::launch(stream, cs::cover(rows * width), helpers, x, rows, width);
+  const cs::config cells{cs::blocks{rows * width}, cs::threads{32}};
+  cs::launch(stream, cells, spans32<float>, x, x, rows, width);
+  cs::launch(stream, cs::cover(rows * width), mixed, x, x);  // lint: wrapped-offset
+}
+
+__global__ void loaded(float* raw, const long* table, long stride, int row) {
+  const int stored = table[row * stride];
+  raw[stored] = 0;
+}
