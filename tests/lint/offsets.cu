@@ -1,8 +1,11 @@
 // 32-bit values that become offsets. A line that ends in `lint:` must be reported by that check,
 // and no other line may be.
+#include <algorithm>
 #include <cudasafe/launch.hpp>
 #include <cudasafe/layout.hpp>
 #include <cudasafe/memory.hpp>
+#include <memory>
+#include <numeric>
 #include <vector>
 
 namespace cs = cudasafe;
@@ -225,4 +228,34 @@ int formulas(int rows, int width) {
   reserve(halved(rows * width));  // lint: wrapped-offset
   reserve(halved(rows));
   return halved(rows * rows);
+}
+
+__device__ float element(const float* raw, int at) { return raw[at]; }
+
+__global__ void cut_later(float* raw, const long* table, int width, int last) {
+  const long wide = long{blockIdx.x} * width;
+  const long next = wide + 1;
+  const int narrowed = wide;  // lint: wrapped-offset
+  const int loaded = table[wide];
+  const int column = wide % width;
+  raw[narrowed] = raw[loaded] + raw[column];
+  raw[0] = element(raw, next);                 // lint: wrapped-offset
+  raw[std::clamp(last * width, 0, last)] = 0;  // lint: wrapped-offset
+}
+
+void cut_sizes(cs::stream_ref stream, const std::vector<long>& shape, int rows, int width) {
+  const int bytes = rows * sizeof(float);  // lint: wrapped-offset
+  const int few = 16 * sizeof(float);
+  reserve(bytes + few);
+  const auto first = shape.begin(), last = shape.end();
+  reserve(std::accumulate(first, last, 1, std::multiplies<>()));  // lint: wrapped-offset
+  reserve(std::accumulate(first, last, 1L, std::multiplies<>()));
+  reserve(std::accumulate(first, last, 1L, std::multiplies<int>()));  // lint: wrapped-offset
+
+  using buffer = cs::device_buffer<float>;
+  std::vector<buffer> buffers;
+  buffers.emplace_back(stream, rows * width);  // lint: wrapped-offset
+  buffers.emplace_back(stream, rows, rows * width);
+  const auto owned = std::make_unique<buffer>(stream, rows * width);  // lint: wrapped-offset
+  const auto number = std::make_unique<int>(rows * width);
 }

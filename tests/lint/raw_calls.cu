@@ -123,3 +123,24 @@ int waits_for_its_graph(cs::stream_ref stream) {
   stream.synchronize();
   return launches;
 }
+
+void driver_launch(CUfunction kernel, void** arguments) {
+  cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);  // lint: chevron-launch
+}
+
+struct weights {
+  void allocate() {
+    cudaMalloc(&values, 4);
+    values[0] = 0;  // lint: host-access
+  }
+  float* values;
+};
+
+void members(weights& device, weights& host, cudaMemPool_t pool) {
+  cudaMalloc(&device.values, 4);
+  device.values[0] = 0;  // lint: host-access
+  host.values[0] = 0;
+  float* pooled = nullptr;
+  cudaMallocFromPoolAsync(&pooled, 4, pool, nullptr);
+  pooled[0] = 0;  // lint: host-access
+}

@@ -244,7 +244,21 @@ void launch_sizes(cs::stream_ref stream, cs::device_buffer<float>& x, int rows, 
   cs::launch(stream, cs::cover(rows * width), mixed, x, x);  // lint: wrapped-offset
 }
 
+__device__ long search(const long* table, long key);
+
 __global__ void loaded(float* raw, const long* table, long stride, int row) {
   const int stored = table[row * stride];
-  raw[stored] = 0;
+  const long at = row * stride;
+  const int fetched = __ldg(table + at);
+  const int found = search(table, at);
+  long hash = row * stride;
+  hash %= 64;
+  const int bucket = hash;
+  raw[stored] = raw[fetched] + raw[found] + raw[bucket];
 }
+
+template <class T>
+void launch_any(cs::stream_ref stream, cs::device_span32<T> x, int rows, int width) {
+  cs::launch(stream, cs::cover(rows * width), spans32<T>, x, x, rows, width);
+}
+template void launch_any<float>(cs::stream_ref, cs::device_span32<float>, int, int);
