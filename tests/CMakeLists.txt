@@ -28,11 +28,14 @@ add_gpu_suite(graph graph/capture_test.cu graph/build_test.cu graph/temporaries_
 add_gpu_suite(layout layout/copy_test.cu layout/kernel_test.cu SANITIZE racecheck)
 add_gpu_suite(heap heap/heap_test.cu SANITIZE racecheck ISOLATED "huge heap")
 add_gpu_suite(no_raw_malloc ALONE heap/no_raw_malloc_test.cu)
+add_twin_suites(collectives kernel/collectives_test.cu)
+add_twin_suites(kernel kernel/shared_test.cu kernel/signature_test.cu kernel/atomic_test.cu)
+add_gpu_suite(transform kernel/transform_test.cu)
 add_subdirectory(process)
 
-add_hopper_suite(tma tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
-add_hopper_suite(pipeline tma/pipeline_test.cu)
-add_hopper_suite(wgmma wgmma/multiply_test.cu wgmma/main_loop_test.cu wgmma/scheduling_test.cu)
+add_twin_suites(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
+add_twin_suites(pipeline HOPPER tma/pipeline_test.cu)
+add_twin_suites(wgmma HOPPER wgmma/multiply_test.cu wgmma/main_loop_test.cu wgmma/scheduling_test.cu)
 
 # For faults that show in the compiled code, but rarely or never in a result on Hopper.
 add_test(NAME host.tma_instructions COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/tma/check_instructions.sh"
@@ -45,6 +48,7 @@ target_compile_definitions(kernels_test PRIVATE CUDASAFE_CHECKED=0)
 set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
 
 add_trap_suite(portable_traps traps/portable_traps.cu)
+add_trap_suite(kernel_traps traps/kernel_traps.cu ALONE)
 add_trap_suite(hopper_traps traps/hopper_traps.cu HOPPER ALONE)
 
 cudasafe_add_program(host_test core/index64_test.cpp core/error_test.cpp memory/inspect_test.cpp memory/span_test.cpp

@@ -57,11 +57,12 @@ function(add_gpu_cases name)
   set(${name}_command $<TARGET_FILE:${target}> ${filter} PARENT_SCOPE)
 endfunction()
 
-# add_gpu_suite(<name> <arguments of add_gpu_cases>... [SANITIZE <tool>...] [ISOLATED <title>...])
+# add_gpu_suite(<name> <arguments of add_gpu_cases>... [SANITIZE <tool>...] [SANITIZER_FLAGS <flag>...]
+#               [ISOLATED <title>...])
 # Adds the test gpu.<name>, and for `ctest -C sanitize` one under memcheck and under each tool.
 # An ISOLATED case is marked as skipped, is named "<title>: ...", and needs a process of its own.
 function(add_gpu_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SANITIZE;ISOLATED")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SANITIZE;SANITIZER_FLAGS;ISOLATED")
   add_gpu_cases(${name} ${arg_UNPARSED_ARGUMENTS})
   add_test(NAME gpu.${name} COMMAND ${${name}_command})
   set_tests_properties(gpu.${name} PROPERTIES ${gpu_properties} ${at_least_one_case}
@@ -77,31 +78,31 @@ function(add_gpu_suite name)
   # share the GPU, so these tests take no lock.
   foreach(tool memcheck ${arg_SANITIZE})
     add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
-      --tool ${tool} --error-exitcode 1 ${${name}_command} --test-suite-exclude=unsanitized)
+      --tool ${tool} ${arg_SANITIZER_FLAGS} --error-exitcode 1 ${${name}_command} --test-suite-exclude=unsanitized)
     set_tests_properties(sanitize.${tool}.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ${at_least_one_case})
   endforeach()
   add_dependencies(sanitize ${${name}_target})
 endfunction()
 
-option(CUDASAFE_TEST_NDEBUG "Build the TMA, pipeline and wgmma suites a second time, with NDEBUG" ON)
+option(CUDASAFE_TEST_NDEBUG "Build the suites that test synchronization a second time, with NDEBUG" ON)
 
-# add_hopper_suite(<name> <source>...)
+# add_twin_suites(<name> [HOPPER] <source>...)
 # Device checks slow a kernel enough to hide a missing fence, so each suite has a twin without them.
-function(add_hopper_suite name)
-  add_gpu_suite(${name} HOPPER ${ARGN} SANITIZE racecheck synccheck)
+function(add_twin_suites name)
+  add_gpu_suite(${name} ${ARGN} SANITIZE racecheck synccheck)
   if(NOT CUDASAFE_TEST_NDEBUG)
     cudasafe_skip_test(gpu.${name}.ndebug gpu "a build with CUDASAFE_TEST_NDEBUG")
     return()
   endif()
-  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
-  add_gpu_cases(${name}_ndebug HOPPER ALONE ${ARGN})
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$|^HOPPER$")
+  add_gpu_cases(${name}_ndebug ALONE ${ARGN})
   target_compile_definitions(${name}_ndebug_test PRIVATE NDEBUG)
   add_test(NAME gpu.${name}.ndebug COMMAND ${${name}_ndebug_command})
   set_tests_properties(gpu.${name}.ndebug PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
 endfunction()
 
 # add_trap_suite(<name> <source> [HOPPER] [ALONE])
-# A trap loses the context, so each of these cases gets a process, which must print the report.
+# A trap loses the context, so each of these cases gets a process, whose exception must have the report.
 function(add_trap_suite name source)
   add_gpu_cases(${name} ${source} ${ARGN})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})

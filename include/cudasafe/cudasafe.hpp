@@ -11,5 +11,6 @@
 
 #ifdef __CUDACC__
 #include <cudasafe/heap.hpp>
+#include <cudasafe/kernel.hpp>
 #include <cudasafe/wgmma.hpp>
 #endif

@@ -6,6 +6,7 @@
 #include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/layout/index_space.hpp>
 #include <cudasafe/layout/narrow_view.hpp>
+#include <cudasafe/layout/shared_mdspan.hpp>
 #include <cudasafe/layout/views.hpp>
 #include <cudasafe/memory.hpp>
 

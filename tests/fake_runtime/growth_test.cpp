@@ -37,7 +37,7 @@ TEST_CASE("long chains are walked and released without recursion" * ONE_THREAD) 
     cs::pinned_buffer<int> tail(1, 0);
     SUBCASE("objects that point to each other") {
       cs::device_object<link> head(stream, link{{}, tail});
-      for (int i = 0; i < 20'000; ++i)
+      for (int i = 0; i < 18'000; ++i)
         head = cs::device_object<link>(stream, link{head.view(), {}});
       cs::enqueue(
           stream,

@@ -30,7 +30,7 @@ set_target_properties(headers_alone PROPERTIES EXCLUDE_FROM_ALL ON CUDA_PTX_COMP
 
 # A module's header also compiles alone as plain C++, unless it is all device code.
 list(FILTER headers INCLUDE REGEX "^cudasafe/([a-z_]+|interop/cccl|interop/dlpack)\\.hpp$")
-list(FILTER headers EXCLUDE REGEX "/(heap|wgmma)\\.hpp$")
+list(FILTER headers EXCLUDE REGEX "/(heap|kernel|wgmma)\\.hpp$")
 add_headers_alone(modules_in_plain_cpp cpp ${headers})
 
 # Linking those with a CUDA file that includes everything finds definitions that are not inline.

@@ -13,7 +13,7 @@ foreach(line
     "runtime;detail/arguments"
     memory
     "layout;launch"
-    "graph;heap"
+    "graph;heap;kernel"
     tma
     wgmma
     interop
@@ -25,7 +25,7 @@ foreach(line
 endforeach()
 
 # These may bring in libcu++ or CUB. The rest are on a saxpy's path, and must compile fast.
-set(may_use_cccl "^(layout|heap|tma|wgmma|interop|cudasafe)$")
+set(may_use_cccl "^(layout|heap|kernel|tma|wgmma|interop|cudasafe)$")
 
 function(find_layer variable header)
   if(header MATCHES "^core/(config|version|detail/held_errors)\\.hpp$")

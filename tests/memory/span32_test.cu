@@ -41,6 +41,9 @@ __global__ void idioms(ints a, ints b, cs::device_span32<volatile int> out) {
   for (const int value : a.subspan(2, 8).last(3)) sum += value;
   *out++ = sum;
   *out++ = a.as<int2>()[3].y + cs::device_span<const int>(a + 14)[1];
+  int local = 3;
+  *out++ = *(a[0] == 0 ? const_ints(b) : &local) + *(a[0] != 0 ? const_ints(b) : &local) +
+           a[cuda::std::integral_constant<int, 2>{}];
   a = &a[5];
   *out++ = a[-5 + 1] + a.size();
   int* const old = a;
@@ -120,9 +123,9 @@ TEST_CASE("pointer idioms give what they give on raw pointers") {
   std::vector<int> numbers(116);
   std::iota(numbers.begin(), numbers.end(), 0);
   auto values = cs::to_device(stream, numbers);
-  cs::device_buffer<int> out(stream, 9, -1);
+  cs::device_buffer<int> out(stream, 10, -1);
   cs::launch(stream, one_thread, idioms, values.first(16), values.last(16), out);
-  CHECK(cs::to_host(stream, out) == std::vector{7, 9, 15, 7, 10, 24, 22, 12, 118});
+  CHECK(cs::to_host(stream, out) == std::vector{7, 9, 15, 7, 10, 24, 22, 105, 12, 118});
 }
 
 TEST_CASE("a device_span32 in a struct keeps its owner alive, and limits the grid") {

@@ -33,6 +33,7 @@ set_target_properties(older_ptx PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 add_library(sharing_cases STATIC sharing_test.cu)
 target_link_libraries(sharing_cases PRIVATE cudasafe::cudasafe cudasafe_warnings test_support with_plugins)
 set_target_properties(sharing_cases PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+# One module has no code for this GPU, so giving it the address of the fault record is an API error.
 add_gpu_suite(sharing HOPPER ALONE $<TARGET_OBJECTS:other_gpu> $<TARGET_OBJECTS:older_ptx>
-  LINK "$<LINK_LIBRARY:WHOLE_ARCHIVE,sharing_cases>")
+  LINK "$<LINK_LIBRARY:WHOLE_ARCHIVE,sharing_cases>" SANITIZER_FLAGS --report-api-errors no)
 set_target_properties(sharing_test PROPERTIES ENABLE_EXPORTS ON LINKER_LANGUAGE CXX)

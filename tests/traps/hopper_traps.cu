@@ -45,6 +45,12 @@ __global__ void faulty_team(const __grid_constant__ map m) {
   if (tma::warp_index() != 0) tma::store(staging, tma::tile_at(m, {0, 0}));
 }
 
+__global__ void faulty_absence() {
+  const tma::team both = tma::team::warps(0, 2);
+  both.sync();
+  if (tma::warp_index() == 0) both.sync();
+}
+
 __global__ void faulty_consumer() {
   __shared__ tma::stages<2, tile> stages;
   const tma::pipeline pipeline(stages, 2);
@@ -130,4 +136,8 @@ TEST_CASE("early_read: while a multiply into it is in flight") { check_flight(tr
 
 TEST_CASE("early_release: released while a multiply still reads it .stage 0") {
   check_flight(false);
+}
+
+TEST_CASE("team_timeout: part of a team never reached its barrier") {
+  check_traps(cs::stream(), two_warps, faulty_absence);
 }

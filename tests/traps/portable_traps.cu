@@ -17,6 +17,9 @@ __global__ void faulty_swap(cs::device_span32<int> a, cs::device_span32<int> b) 
 __global__ void faulty_conversion(cs::device_span<int> values) {
   cs::device_span32<int>{values}[0] = 0;
 }
+__global__ void faulty_iterator(cs::device_span<int> values) {
+  *(values.begin() + values.size()) = 0;
+}
 __global__ void faulty_narrow(cs::device_span<int> values) {
   values[0] = cs::narrow<int>(values.size() << 31);
 }
@@ -63,6 +66,11 @@ TEST_CASE("span32_conversion: too many elements for the 32-bit offsets") {
               cs::unsafe::span_at(cs::unsafe::raw_pointer(f.values), 1L << 31));
 }
 
+TEST_CASE("iterator: subscript out of range .index 4, size 4.") {
+  fixture f;
+  check_traps(f.stream, one_thread, faulty_iterator, f.values);
+}
+
 TEST_CASE("narrow: does not fit the integer type .value 8589934592") {
   fixture f;
   check_traps(f.stream, one_thread, faulty_narrow, f.values);
@@ -99,6 +107,7 @@ TEST_CASE("library_kernels: subscript out of range") {
   cs::launch(f.stream, one_thread, faulty_subscript, f.values);
 
   const std::string report = message_of<cs::cuda_error>([&] { f.stream.synchronize(); });
+  MESSAGE(report);
   const auto at = [](cs::source_line where) {
     return std::string(" at ") + where.file() + ":" + std::to_string(where.line());
   };
@@ -122,5 +131,7 @@ TEST_CASE("fault_seen_by_destructor: subscript out of range") {
     held.release();
     CHECK(cudaDeviceSynchronize() == cudaErrorLaunchFailure);
   }
-  CHECK_SAYS(message_of<cs::cuda_error>([&] { (void)result.on_host(); }), "the context is lost");
+  const std::string report = message_of<cs::cuda_error>([&] { (void)result.on_host(); });
+  MESSAGE(report);
+  CHECK_SAYS(report, "the context is lost");
 }

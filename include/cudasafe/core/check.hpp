@@ -39,7 +39,8 @@ inline cudaError_t clear_last_error(cudaError_t status) noexcept {
   return status;
 }
 
-// Builds the message for a failed call. After a sticky error, it lists the recent launches.
+// Builds the message for a failed call. After a sticky error, it starts with any failed device
+// check, and lists the recent launches.
 CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation, facts values,
                                       source_line where) {
   message what;
@@ -48,7 +49,9 @@ CUDASAFE_COLD inline message describe(cudaError_t status, const char* operation,
       .add(cudaGetErrorName(status))
       .add(": ")
       .add(cudaGetErrorString(status));
-  message text(what.text(), values, where);
+  message text;
+  if (loses_context(status)) process_state<diagnostics>().append_failed_checks(text);
+  text.add(message(what.text(), values, where));
   if (loses_context(status)) {
     text.add(". Earlier work faulted on the GPU, and the context is lost until the process ends.");
     process_state<diagnostics>().append_recent_launches(text);

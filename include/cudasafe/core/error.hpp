@@ -111,6 +111,14 @@ class message {
     return add(digits);
   }
 
+  CUDASAFE_COLD message& add(const message& other) noexcept {
+    char* end = text_ + std::strlen(text_);
+    for (const char* next = other.text_; *next != '\0' && end + 1 != text_ + sizeof text_; ++next)
+      *end++ = *next;
+    *end = '\0';
+    return *this;
+  }
+
   message& add(source_line where) noexcept {
     return add(" at ").add(where.file()).add(":").add(std::int64_t{where.line()});
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/detail/thread_index.hpp>
 #include <cudasafe/core/index64.hpp>
 #include <cudasafe/detail/ptx/loop.hpp>
 
@@ -116,7 +117,8 @@ struct nested_range {
 }  // namespace detail
 
 /// A grid-stride loop over the indices below `count`. The grid's threads along `which` visit each
-/// index once between them, whatever the grid's size.
+/// index once between them, whatever the grid's size. Threads that differ only along another axis
+/// visit the same indices; `flat_grid_stride` divides them among all.
 ///
 /// ```cpp
 /// for (const cs::index64 i : cs::grid_stride(chunk.size())) sum += chunk[i];
@@ -124,6 +126,18 @@ struct nested_range {
 [[nodiscard]] __device__ inline detail::grid_range grid_stride(index64 count,
                                                                axis which = axis::x) {
   return {{thread_index(which), thread_count(which), count}, {}};
+}
+
+/// A grid-stride loop over all of the grid's threads, along every axis. They visit each index below
+/// `count` once between them, whatever the shapes of the grid and the block.
+[[nodiscard]] __device__ inline detail::grid_range flat_grid_stride(index64 count) {
+  const index64 block =
+      block_index() +
+      block_count() * (block_index(axis::y) + block_count(axis::y) * block_index(axis::z));
+  const index64 blocks = block_count() * block_count(axis::y) * block_count(axis::z);
+  return {{block * detail::threads_in_block() + detail::thread_in_block(),
+           blocks * detail::threads_in_block(), count},
+          {}};
 }
 
 /// A two-dimensional grid-stride loop, which yields `index2`s. `x` varies fastest.
@@ -138,7 +152,8 @@ grid_stride(index64 x, index64 y, index64 z) {
   return {grid_stride(x, y), grid_stride(z, axis::z).indices};
 }
 
-/// A block-stride loop: the threads of each block visit all the indices below `count` between them.
+/// A block-stride loop: the threads of each block along `which` visit all the indices below `count`
+/// between them.
 [[nodiscard]] __device__ inline detail::strided_range block_stride(index64 count,
                                                                    axis which = axis::x) {
   return {detail::along(which, threadIdx), detail::along(which, blockDim), count};

@@ -22,6 +22,9 @@ class heap_ref;
 
 namespace detail {
 
+// or_trap reports in unchecked builds too.
+[[maybe_unused]] static const registered_module* const module_of_heaps = &this_module<>;
+
 template <class T>
 struct allocator_of;
 template <heap_allocator Allocator>
@@ -84,16 +87,17 @@ allocation {
     return match(on_block, on_failure);
   }
 
-  /// Returns the elements. If the allocation failed, it prints a report and traps, in every build.
+  /// Returns the elements. If the allocation failed, it traps with a report, in every build.
   ///
   /// ```cpp
   /// const auto block = pool.allocate<int>(100);
   /// block.or_trap()[0] = 0;
   /// ```
-  [[nodiscard]] __device__ device_span<T> or_trap() const& {
+  [[nodiscard]] __device__ device_span<T> or_trap(detail::check_site site = {}) const& {
     if (inside_.count == failed) {
-      detail::trap("an in-kernel allocation failed; make the heap larger", "element size",
-                   sizeof(T), "largest block", inside_.allocator.largest_block());
+      detail::trap("an in-kernel allocation failed; make the heap larger",
+                   {"element size", sizeof(T)},
+                   {"largest block", inside_.allocator.largest_block()}, site);
     }
     return span();
   }

@@ -78,7 +78,27 @@ struct launch_shape {
   bool clustered = false;
   bool cooperative = false;
   bool dependent = false;
-  bool from_occupancy = false;  // if set, `grid.x` is only an upper limit
+  bool from_occupancy = false;   // if set, `grid.x` is only an upper limit
+  bool may_start_early = false;  // `dependent`, wherever the kernel was compiled for it
+  bool block_is_open = false;    // The caller named no block size, so a parameter may set it.
+  index64 covered = -1;          // the count that `cover` was given with an open block
+
+  void require_block(size3 needed, source_line where) {
+    if (block_is_open) {
+      block = needed;
+      block_is_open = false;
+      if (covered >= 0) grid.x = ceil_div(covered, needed.x * needed.y * needed.z);
+    }
+    if (block.x == needed.x && block.y == needed.y && block.z == needed.z) return;
+    fail("the config's block is not the kernel's block_of; leave out threads{...}",
+         {{"x", block.x},
+          {"y", block.y},
+          {"z", block.z},
+          {"needed x", needed.x},
+          {"y", needed.y},
+          {"z", needed.z}},
+         where);
+  }
 
   constexpr void set(cudasafe::cluster size) noexcept {
     cluster = size;
@@ -111,6 +131,13 @@ class config {
   constexpr config(blocks grid, threads block, Options... options) noexcept
       : inside_{.grid = grid, .block = block} {
     (inside_.set(options), ...);
+  }
+
+  /// A grid of `grid` blocks, for a kernel whose `block_of` parameter gives their size.
+  template <detail::launch_option... Options>
+  constexpr config(blocks grid, Options... options) noexcept
+      : config(grid, threads{0}, options...) {
+    inside_.block_is_open = true;
   }
 
   template <detail::launch_option... Options>
@@ -154,9 +181,16 @@ inline index64 blocks_to_cover(index64 count, index64 block, source_line where) 
 /// ```cpp
 /// cs::launch(stream, cs::cover(y.size()), saxpy, 3.0f, x, y);
 /// ```
-[[nodiscard]] inline config cover(index64 count, threads block = threads{detail::default_threads},
-                                  source_line where = {}) {
+[[nodiscard]] inline config cover(index64 count, threads block, source_line where = {}) {
   return {blocks{detail::blocks_to_cover(count, block.x, where)}, block};
+}
+
+/// The same, with blocks of the size of the kernel's `block_of` parameter, or else of 256 threads.
+[[nodiscard]] inline config cover(index64 count, source_line where = {}) {
+  config shape = cover(count, threads{detail::default_threads}, where);
+  detail::access::inside(shape).block_is_open = true;
+  detail::access::inside(shape).covered = count;
+  return shape;
 }
 
 CUDASAFE_REFUSE(
@@ -189,10 +223,16 @@ config cover(index64, index64);
 /// ```cpp
 /// cs::launch(stream, cs::occupy(cs::threads{128}).with(cs::cooperative), meet, counts);
 /// ```
-[[nodiscard]] inline config occupy(threads block = threads{detail::default_threads},
-                                   blocks limit = blocks{detail::max_blocks_x}) {
+[[nodiscard]] inline config occupy(threads block, blocks limit = blocks{detail::max_blocks_x}) {
   config shape(limit, block);
   detail::access::inside(shape).from_occupancy = true;
+  return shape;
+}
+
+/// The same, with blocks of the size of the kernel's `block_of` parameter, or else of 256 threads.
+[[nodiscard]] inline config occupy() {
+  config shape = occupy(threads{detail::default_threads});
+  detail::access::inside(shape).block_is_open = true;
   return shape;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cudasafe/core/detail/offset.hpp>
 #include <cudasafe/core/narrow.hpp>
-#include <cudasafe/memory/device_ptr.hpp>
+#include <cudasafe/memory/device_span.hpp>
 
 #ifdef __CUDACC__
 #include <cudasafe/detail/ptx/sync.hpp>
@@ -59,19 +59,23 @@ class shared_span {
   using element_type = T;
   /// `T` without const or volatile.
   using value_type = std::remove_cv_t<T>;
+  /// Tells `as_mdspan` to use 32-bit offsets.
+  static constexpr bool is_in_shared_memory = true;
 
   /// An empty view.
   shared_span() = default;
 
 #ifdef __CUDACC__
-  /// Views a `__shared__` array.
-  template <std::size_t Size>
-  __device__ shared_span(T (&array)[Size])
+  /// Views all the elements of a `__shared__` array, of any rank.
+  template <class Array>
+    requires(std::is_bounded_array_v<Array> &&
+             detail::viewable_as<std::remove_all_extents_t<Array>, T>)
+  __device__ shared_span(Array& array)
       : offset_(detail::shared_address(array) -
                 detail::shared_address(detail::dynamic_shared_base())),
-        size_(Size) {
+        size_(sizeof(Array) / (sizeof(T))) {
     detail::expect(detail::ptx::is_shared(array), "the array is not in shared memory",
-                   {"size", Size}, {"element size", sizeof(T)});
+                   {"size", size_}, {"element size", sizeof(T)});
   }
 #endif
 
@@ -88,9 +92,9 @@ class shared_span {
   }
 
   /// The element at `index`. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T& operator[](index64 index) const {
-    detail::expect_subscript(index, size());
-    return begin()[static_cast<std::uint32_t>(index.value())];
+  CUDASAFE_DEVICE_ACCESS T& operator[](detail::any_index index) const {
+    detail::expect_subscript(index.value, size(), index.site);
+    return begin()[static_cast<std::uint32_t>(index.value.value())];
   }
 
   /// The raw address, for device functions that take one. Kernels only.
@@ -116,6 +120,27 @@ class shared_span {
     return subspan(size() - count, count);
   }
 
+  /// A view of the same bytes as elements of type `U`, such as `float4`. Kernels only.
+  ///
+  /// @pre The data is aligned for `U`, and its size in bytes is a multiple of `sizeof(U)`.
+  template <element U>
+  [[nodiscard]] CUDASAFE_DEVICE_ACCESS shared_span<detail::with_const_of<T, U>> as(
+      source_line where = {}) const {
+    const auto elements = detail::make_span(begin(), size()).template as<U>(where);
+    // An overaligned T starts past its offset, and a U may not round up in the same way.
+    const auto skipped =
+        reinterpret_cast<const char*>(begin()) - detail::shared_pointer<const char>(offset_);
+    return {offset_ + static_cast<std::uint32_t>(skipped), elements.size()};
+  }
+
+  /// Converts to a `device_span`, so that one function can take global or shared memory. Kernels
+  /// only.
+  template <element U>
+    requires detail::viewable_as<T, U>
+  CUDASAFE_DEVICE_ACCESS operator device_span<U>() const {
+    return detail::make_span(begin(), size());
+  }
+
  private:
   friend struct detail::access;
   template <element>
@@ -127,6 +152,13 @@ class shared_span {
   std::uint32_t offset_ = 0;
   std::uint32_t size_ = 0;
 };
+
+#ifdef __CUDACC__
+/// Deduces the element type from an array.
+template <class Array>
+  requires std::is_bounded_array_v<Array>
+CUDASAFE_HOST_DEVICE shared_span(Array&) -> shared_span<std::remove_all_extents_t<Array>>;
+#endif
 
 /// A kernel parameter for one `T` in shared memory, such as a struct of tiles. It takes the
 /// argument `shared<T>()`.

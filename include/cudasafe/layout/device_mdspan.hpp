@@ -115,15 +115,23 @@ class device_mdspan {
   /// The element at `position`. Host code that calls this does not compile.
   ///
   /// @pre Each coordinate is non-negative and less than its extent. Checked builds trap if not.
-  CUDASAFE_DEVICE_ACCESS T& operator()(const coords<axes>& position) const {
-    return inside_.data[offset_at(position, std::make_index_sequence<axes>{})];
+  CUDASAFE_DEVICE_ACCESS T& operator()(const coords<axes>& position,
+                                       detail::check_site site = {}) const {
+    return inside_.data[offset_at(position, site, std::make_index_sequence<axes>{})];
   }
 
   /// The same, with one argument for each axis.
-  template <integer... Coordinates>
-    requires(sizeof...(Coordinates) == axes)
-  CUDASAFE_DEVICE_ACCESS T& operator()(Coordinates... position) const {
-    return (*this)(coords<axes>{position...});
+  template <integer... Others>
+    requires(sizeof...(Others) + 1 == axes && axes > 1)
+  CUDASAFE_DEVICE_ACCESS T& operator()(detail::any_index first, Others... others) const {
+    return (*this)(coords<axes>{first.value, others...}, first.site);
+  }
+
+  /// The one element of a view of rank 0.
+  CUDASAFE_DEVICE_ACCESS T& operator()() const
+    requires(axes == 0)
+  {
+    return *inside_.data;
   }
 
   template <integer... Coordinates>
@@ -137,7 +145,7 @@ class device_mdspan {
 
   /// The offset, in elements, of `position` from the first element. The host can call it too.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr index64 offset(const coords<axes>& position) const {
-    return offset_at(position, std::make_index_sequence<axes>{});
+    return offset_at(position, detail::nowhere(), std::make_index_sequence<axes>{});
   }
 
   /// The elements as a `device_span`, in memory order. The layout must be `row_major` or
@@ -147,6 +155,32 @@ class device_mdspan {
                   "cudasafe: only a row_major or column_major view is one run of elements; copy "
                   "this one into an array");
     return detail::make_span(inside_.data, size(), inside_.key);
+  }
+
+  /// A view of the same bytes as elements of type `U`, such as `float4`. Only the last extent
+  /// changes. The layout must be `row_major` or `pitched`.
+  ///
+  /// @pre The data is aligned for `U`, and each row and stride is a whole number of `U`s.
+  /// @throws usage_error if that does not hold. In a kernel, checked builds trap instead.
+  template <element U>
+    requires(axes > 0 && detail::one_of<Layout, row_major, pitched>)
+  [[nodiscard]] CUDASAFE_HOST_DEVICE auto as(source_line where = {}) const {
+    coords<axes> sizes = shape();
+    coords<axes> steps = strides();
+    const auto row = detail::make_span(inside_.data, sizes[axes - 1]).template as<U>(where);
+    for (std::size_t axis = 0; axis + 1 != axes; ++axis) {
+      const index64 bytes = steps[axis] * sizeof(T);
+      detail::expect(sizes[axis] <= 1 || bytes % sizeof(U) == 0,
+                     "a stride is not a whole number of the new elements", {"bytes", bytes},
+                     {"element size", sizeof(U)}, where);
+      steps[axis] = bytes / sizeof(U);
+    }
+    sizes[axes - 1] = row.size();
+    // Smaller elements are more numerous, so they may need 64-bit offsets.
+    using index =
+        std::conditional_t<sizeof(U) < sizeof(T), std::int64_t, typename Extents::index_type>;
+    return device_mdspan<detail::with_const_of<T, U>, cuda::std::dextents<index, axes>, Layout>(
+        detail::access::inside(row).data, sizes, steps, inside_.key);
   }
 
  private:
@@ -168,9 +202,10 @@ class device_mdspan {
 
   template <std::size_t... Axis>
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr auto offset_at(
-      [[maybe_unused]] const coords<axes>& position, std::index_sequence<Axis...> /*axes*/) const {
+      [[maybe_unused]] const coords<axes>& position, [[maybe_unused]] detail::check_site site,
+      std::index_sequence<Axis...> /*axes*/) const {
     (detail::expect(0 <= position[Axis] && position[Axis] < extent(Axis), "coordinate out of range",
-                    {"coordinate", position[Axis]}, {"extent", extent(Axis)}),
+                    {"coordinate", position[Axis]}, {"extent", extent(Axis)}, site),
      ...);
     return mapping()(static_cast<Extents::index_type>(position[Axis].value())...);
   }

@@ -41,7 +41,8 @@ CUDASAFE_HOST_DEVICE std::remove_const_t<T> from_bytes(const Bytes& bytes) {
 }  // namespace detail
 
 /// A pointer to device memory, and the iterator of `device_span`. Only device code can dereference
-/// it. It has no length, so accesses through it are not bounds-checked.
+/// it. It remembers the bounds of the span or object that it came from, and checked builds trap on
+/// an access outside them.
 template <element T>
 class device_ptr {
  public:
@@ -66,15 +67,16 @@ class device_ptr {
   /// Converts a pointer to writable elements into a pointer to const ones.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE constexpr device_ptr(device_ptr<U> other) noexcept
-      : inside_{other.inside_.data, other.inside_.key} {}
+      : inside_{other.inside_.data, other.inside_.position, other.inside_.extent,
+                other.inside_.key} {}
 
   /// The element. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T& operator*() const { return *inside_.data; }
+  CUDASAFE_DEVICE_ACCESS T& operator*() const { return *address_of(0, detail::nowhere()); }
   /// A member of the element. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T* operator->() const { return inside_.data; }
+  CUDASAFE_DEVICE_ACCESS T* operator->() const { return address_of(0, detail::nowhere()); }
   /// The element at `offset`, which must not be a run-time 32-bit value. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset offset) const {
-    return inside_.data[offset.value.value()];
+    return *address_of(offset.value, offset.site);
   }
 
   /// The raw address, for atomics and other device functions that take one. Kernels only.
@@ -88,6 +90,7 @@ class device_ptr {
   /// Moves forward by `offset` elements.
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator+=(detail::flat_offset offset) noexcept {
     inside_.data += offset.value.value();
+    inside_.position += offset.value.value();
     return *this;
   }
   /// Moves back by `offset` elements.
@@ -100,11 +103,11 @@ class device_ptr {
   CUDASAFE_HOST_DEVICE constexpr device_ptr& operator--() noexcept { return *this -= index64{1}; }
   /// Moves to the next element, and returns the old position.
   CUDASAFE_HOST_DEVICE constexpr device_ptr operator++(int) noexcept {
-    return {inside_.data++, inside_.key};
+    return ++*this - index64{1};
   }
   /// Moves to the previous element, and returns the old position.
   CUDASAFE_HOST_DEVICE constexpr device_ptr operator--(int) noexcept {
-    return {inside_.data--, inside_.key};
+    return --*this + index64{1};
   }
 
   /// The position `offset` elements after `start`.
@@ -156,11 +159,19 @@ class device_ptr {
   template <element>
   friend class device_ptr;
 
-  CUDASAFE_HOST_DEVICE constexpr device_ptr(T* data, detail::token key) noexcept
-      : inside_{data, key} {}
+  CUDASAFE_HOST_DEVICE constexpr device_ptr(T* data, index64 size, detail::token key) noexcept
+      : inside_{data, 0, size.value(), key} {}
 
+  [[nodiscard]] CUDASAFE_HOST_DEVICE T* address_of(index64 offset, detail::check_site site) const {
+    detail::expect_subscript(inside_.position + offset, inside_.extent, site);
+    return inside_.data + offset.value();
+  }
+
+  // `data` is `position` elements into the original `extent`.
   struct {
     T* data = nullptr;
+    std::int64_t position = 0;
+    std::int64_t extent = 0;
     detail::token key;
   } inside_;
 };

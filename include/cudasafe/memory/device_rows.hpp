@@ -27,15 +27,16 @@ class device_rows {
   }
 
   /// A view of one row. The subscript may have any integer type. Kernels only.
-  CUDASAFE_DEVICE_ACCESS device_span<T> operator[](index64 row) const {
-    detail::expect_subscript(row, size());
+  CUDASAFE_DEVICE_ACCESS device_span<T> operator[](detail::any_index number) const {
+    const index64 row = number.value;
+    detail::expect_subscript(row, size(), number.site);
     const auto* lengths = reinterpret_cast<const std::int64_t*>(inside_.data + size().value());
     return detail::make_span(inside_.data[row.value()], lengths[row.value()], inside_.key);
   }
 
   /// One element. The coordinates may have any integer types. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T& operator()(index64 row, index64 column) const {
-    return (*this)[row][column];
+  CUDASAFE_DEVICE_ACCESS T& operator()(detail::any_index row, index64 column) const {
+    return (*this)[row][{column, row.site}];
   }
 
  private:

@@ -103,7 +103,7 @@ class device_span {
   /// @pre `0 <= index < size()`.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset index) const {
     const index64 at(index.value);  // As in release_held_errors, for subscripts in templates.
-    detail::expect_subscript(at, size());
+    detail::expect_subscript(at, size(), index.site);
     return inside_.data[at.value()];
   }
 
@@ -112,7 +112,7 @@ class device_span {
 
   /// An iterator to the first element.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator begin() const noexcept {
-    return detail::access::make<iterator>(inside_.data, inside_.key);
+    return detail::access::make<iterator>(inside_.data, size(), inside_.key);
   }
   /// An iterator past the last element.
   [[nodiscard]] CUDASAFE_HOST_DEVICE constexpr iterator end() const noexcept {

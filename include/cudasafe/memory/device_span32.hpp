@@ -11,16 +11,6 @@ namespace detail {
 template <class From, class To>
 concept qualifiable_as = std::is_convertible_v<From (*)[], To (*)[]>;
 
-// An offset in the type that a raw pointer would take it in, so that both compile to the same code.
-template <integer Offset>
-CUDASAFE_HOST_DEVICE constexpr auto pointer_offset(Offset offset) noexcept {
-  if constexpr (std::is_same_v<Offset, index64>) {
-    return offset.value();
-  } else {
-    return +offset;
-  }
-}
-
 // Unlike `expect`, this also traps in unchecked kernels, since it is what makes 32 bits safe.
 CUDASAFE_HOST_DEVICE constexpr void require_32_bit_size(index64 size,
                                                         [[maybe_unused]] source_line where) {
@@ -30,7 +20,7 @@ CUDASAFE_HOST_DEVICE constexpr void require_32_bit_size(index64 size,
       "index64 "
       "indices";
 #ifdef __CUDA_ARCH__
-  trap(rule, "size", size.value(), "limit", INT32_MAX);
+  trap(rule, {"size", size}, {"limit", INT32_MAX}, where);
 #else
   fail(rule, {{"size", size}, {"limit", INT32_MAX}}, where);
 #endif
@@ -93,6 +83,13 @@ class device_span32 {
     requires(!std::is_reference_v<Buffer>)
   CUDASAFE_TEMPORARY_VIEW device_span32(Buffer&&);
 
+  /// Takes a pointer to writable elements, with no known bounds, so that `flag ? x : pointer` has a
+  /// type when `x` is read-only. Kernels only.
+  template <std::same_as<value_type> U>
+    requires std::is_const_v<T>
+  CUDASAFE_DEVICE_ACCESS device_span32(U* address)
+      : inside_{address, unknown_extent / 2, unknown_extent, {}} {}
+
   /// Moves to a raw address, as in `x = &x[n]`. An address outside this view's elements has no
   /// known bounds, so accesses are then unchecked, and `size()` must not be called. Kernels only.
   template <detail::qualifiable_as<T> U>
@@ -112,8 +109,8 @@ class device_span32 {
 #ifdef __CUDA_ARCH__
     detail::expect(
         inside_.extent != unknown_extent,
-        "a device_span32 that was assigned a raw pointer has no size; swap with auto, not T*",
-        {"element size", sizeof(T)}, {"extent", -1});
+        "a device_span32 that was assigned a raw pointer has no size; swap with auto, not T*", {},
+        {});
 #endif
     const std::int64_t rest = inside_.extent - inside_.position;
     return inside_.position >= 0 && rest >= 0 && rest <= INT32_MAX ? static_cast<int>(rest) : 0;
@@ -128,25 +125,24 @@ class device_span32 {
   /// The element at `index`, which may be negative after `x + n`. Kernels only.
   ///
   /// @pre It is one of the elements that the view was made from.
-  template <integer Index>
-  CUDASAFE_DEVICE_ACCESS T& operator[](Index index) const {
-    detail::expect_subscript(index64{inside_.position} + index, inside_.extent);
-    return inside_.data[detail::pointer_offset(index)];
+  CUDASAFE_DEVICE_ACCESS T& operator[](detail::any_index index) const {
+    detail::expect_subscript(inside_.position + index.value, inside_.extent, index.site);
+    return inside_.data[index.value.value()];
   }
   /// The element at subscript 0. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T& operator*() const { return (*this)[0]; }
+  CUDASAFE_DEVICE_ACCESS T& operator*() const { return (*this)[{0, detail::nowhere()}]; }
   /// A member of the element at subscript 0. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T* operator->() const { return __builtin_addressof((*this)[0]); }
+  CUDASAFE_DEVICE_ACCESS T* operator->() const { return __builtin_addressof(**this); }
 
   /// The raw address, whose accesses are not checked. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data; }
-  /// Converts to the raw address, for device functions that take one. Kernels only.
-  CUDASAFE_DEVICE_ACCESS operator T*() const { return inside_.data; }
-  /// Casts to a raw pointer of another type, as in `(float4*)(x + n)`. Kernels only.
+  /// Converts to a raw pointer as a `T*` would, and casts to others, as in `(float4*)(x + n)`.
+  /// Kernels only.
+  // As a template, this offers no built-in subscript that would compete with the checked one.
   template <class U>
     requires(!std::is_const_v<T> || std::is_const_v<U> || !std::is_same_v<const U, T>)
-  CUDASAFE_DEVICE_ACCESS explicit operator U*() const {
-    return reinterpret_cast<U*>(const_cast<value_type*>(inside_.data));
+  CUDASAFE_DEVICE_ACCESS explicit(!std::is_convertible_v<T*, U*>) operator U*() const {
+    return (U*)inside_.data;  // NOLINT(modernize-avoid-c-style-cast): it stands in for that cast
   }
   /// Casts to the address as a number, to test its alignment.
   template <std::integral Address>
@@ -171,18 +167,17 @@ class device_span32 {
   }
 
   /// Moves forward by `offset` elements, and keeps the bounds.
-  template <integer Offset>
+  template <detail::index_like Offset>
   CUDASAFE_HOST_DEVICE constexpr device_span32& operator+=(Offset offset) noexcept {
-    inside_.data += detail::pointer_offset(offset);
-    inside_.position += index64{offset}.value();
+    const std::int64_t distance = detail::any_index(offset).value;
+    inside_.data += distance;
+    inside_.position += distance;
     return *this;
   }
   /// Moves back by `offset` elements, and keeps the bounds.
-  template <integer Offset>
+  template <detail::index_like Offset>
   CUDASAFE_HOST_DEVICE constexpr device_span32& operator-=(Offset offset) noexcept {
-    inside_.data -= detail::pointer_offset(offset);
-    inside_.position -= index64{offset}.value();
-    return *this;
+    return *this += -detail::any_index(offset).value;
   }
   /// Moves to the next element.
   CUDASAFE_HOST_DEVICE constexpr device_span32& operator++() noexcept { return *this += 1; }
@@ -194,19 +189,19 @@ class device_span32 {
   CUDASAFE_HOST_DEVICE constexpr device_span32 operator--(int) noexcept { return --*this + 1; }
 
   /// The position `offset` elements after `start`.
-  template <integer Offset>
+  template <detail::index_like Offset>
   CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator+(device_span32 start,
                                                                 Offset offset) noexcept {
     return start += offset;
   }
   /// The position `offset` elements after `start`.
-  template <integer Offset>
+  template <detail::index_like Offset>
   CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator+(Offset offset,
                                                                 device_span32 start) noexcept {
     return start += offset;
   }
   /// The position `offset` elements before `start`.
-  template <integer Offset>
+  template <detail::index_like Offset>
   CUDASAFE_HOST_DEVICE friend constexpr device_span32 operator-(device_span32 start,
                                                                 Offset offset) noexcept {
     return start -= offset;

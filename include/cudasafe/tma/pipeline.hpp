@@ -86,13 +86,16 @@ class pipeline {
   /// @pre Exactly `consumer_warps` warps call it, once each. Checked builds trap on an extra call.
   [[nodiscard]] __device__ consumer<Stages, Clustered> make_consumer() const {
 #if CUDASAFE_CHECKED
-    if (detail::lane() == 0) {
-      const std::uint32_t own = 1U << warp_index();
-      const std::uint32_t others = atomicOr(&detail::access::inside(storage_).consumer_bits, own);
-      detail::expect((others & own) == 0 && __popc(others) < consumer_warps_,
-                     "each of a pipeline's consumer warps takes its end once",
-                     {"warp", warp_index()}, {"consumer warps", consumer_warps_});
-    }
+    // The whole warp makes the check. After a trap in one lane, ptxas would no longer keep wgmma's
+    // descriptors in uniform registers.
+    const std::uint32_t own = 1U << warp_index();
+    std::uint32_t others = 0;
+    if (detail::lane() == 0)
+      others = atomicOr(&detail::access::inside(storage_).consumer_bits, own);
+    const bool allowed = (others & own) == 0 && __popc(others) < consumer_warps_;
+    detail::expect(__all_sync(detail::all_lanes, allowed) != 0,
+                   "each of a pipeline's consumer warps takes its end once", {"warp", warp_index()},
+                   {"consumer warps", consumer_warps_});
 #endif
     return detail::access::make_from<consumer<Stages, Clustered>>(storage_, cluster_blocks_);
   }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/detail/thread_index.hpp>
 #include <cudasafe/core/narrow.hpp>
 #include <cudasafe/detail/ptx/sync.hpp>
-#include <cudasafe/tma/detail/thread_index.hpp>
+#include <cudasafe/tma/detail/team_timeout.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
@@ -62,8 +63,9 @@ class team {
     if (detail::ptx::elect()) action();
   }
 
-  /// Synchronizes the team's threads. Checked builds trap if the caller is not in the team, or if
-  /// the team is the whole block and some of its threads have exited.
+  /// Synchronizes the team's threads. Checked builds trap if the caller is not in the team, if
+  /// the team is the whole block and some of its threads have exited, or if some of its warps do
+  /// not arrive within `CUDASAFE_WAIT_SECONDS`.
   __device__ void sync() const {
     detail::expect(0 <= thread_rank() && thread_rank() < size(), "the thread is not in the team",
                    {"rank", thread_rank()}, {"size", size()});
@@ -75,6 +77,8 @@ class team {
                      {"threads", present}, {"block", size()});
     } else if (size_ == detail::warp_threads) {
       __syncwarp();
+    } else if constexpr (CUDASAFE_CHECKED) {
+      detail::sync_named_or_time_out(barrier_, first_, size_);
     } else {
       detail::ptx::sync_named(barrier_, size_);
     }

@@ -79,17 +79,18 @@ class tile_view {
 
   /// Returns the element at these coordinates, which may have any integer types. Checked builds
   /// trap if one is out of range.
-  template <integer... Coordinates>
-  __device__ element_type& operator()(Coordinates... position) const {
-    return as<value_type>(position...);
+  template <integer... Others>
+  __device__ element_type& operator()(detail::any_index first, Others... others) const {
+    return as<value_type>(first, others...);
   }
 
   /// Returns adjacent elements as one vector of up to 16 bytes, such as a `float4`. The last
   /// coordinate counts vectors, not elements.
-  template <element Vector, integer... Coordinates>
-  [[nodiscard]] __device__ detail::with_const_of<Tile, Vector>& as(Coordinates... position) const {
+  template <element Vector, integer... Others>
+  [[nodiscard]] __device__ detail::with_const_of<Tile, Vector>& as(detail::any_index first,
+                                                                   Others... others) const {
     static_assert(
-        sizeof...(Coordinates) == axes,
+        sizeof...(Others) + 1 == axes,
         "cudasafe: the number of coordinates is not the tile's rank; give one for each axis");
     constexpr std::uint32_t vector_bytes = sizeof(Vector);
     constexpr std::uint32_t width = vector_bytes / sizeof(value_type);
@@ -99,7 +100,8 @@ class tile_view {
                   "cudasafe: a vector must be whole elements, divide the row, and divide the 16 "
                   "bytes that a swizzle keeps together");
     const std::uint32_t address =
-        locate(width, std::index_sequence_for<Coordinates...>{}, index64{position}...);
+        locate(width, first.site, std::index_sequence_for<index64, Others...>{}, first.value,
+               index64{others}...);
     return *static_cast<Vector*>(__cvta_shared_to_generic(address));
   }
 
@@ -129,7 +131,7 @@ class tile_view {
       : inside_(place) {}
 
   template <std::size_t... Axis, std::same_as<index64>... Position>
-  [[nodiscard]] __device__ std::uint32_t locate(std::uint32_t width,
+  [[nodiscard]] __device__ std::uint32_t locate(std::uint32_t width, detail::check_site site,
                                                 std::index_sequence<Axis...> /*axes*/,
                                                 Position... position) const {
     std::uint32_t row = 0;
@@ -138,7 +140,7 @@ class tile_view {
       const bool last = axis + 1 == axes;
       const std::uint32_t limit = last ? size / width : size;
       detail::expect(0 <= coordinate && coordinate < limit, "coordinate out of range",
-                     {"coordinate", coordinate}, {"extent", limit});
+                     {"coordinate", coordinate}, {"extent", limit}, site);
       const auto value = static_cast<std::uint32_t>(coordinate.value());
       if (last) {
         column = value * width;
@@ -205,14 +207,14 @@ class tile {
   }
 
   /// The element at these coordinates.
-  template <integer... Coordinates>
-  __device__ T& operator()(Coordinates... position) {
-    return view()(position...);
+  template <integer... Others>
+  __device__ T& operator()(detail::any_index first, Others... others) {
+    return view()(first, others...);
   }
   /// The element at these coordinates, read-only.
-  template <integer... Coordinates>
-  __device__ const T& operator()(Coordinates... position) const {
-    return view()(position...);
+  template <integer... Others>
+  __device__ const T& operator()(detail::any_index first, Others... others) const {
+    return view()(first, others...);
   }
 #endif
 

@@ -1,10 +1,6 @@
-// The timeout for waits on TMA loads.
+// What a transfer involves: its region, its team, and the time limit on waiting for it.
 #pragma once
 
+#include <cudasafe/core/wait_limit.hpp>
 #include <cudasafe/tma/region.hpp>
 #include <cudasafe/tma/team.hpp>
-
-/// In checked builds, a wait on a barrier or pipeline traps after this many seconds.
-#ifndef CUDASAFE_WAIT_SECONDS
-#define CUDASAFE_WAIT_SECONDS 10
-#endif

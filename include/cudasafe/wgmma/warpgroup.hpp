@@ -95,9 +95,8 @@ __device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume)
   detail::expect(detail::threads_in_block() == specialized_threads<Consumers>,
                  "the block must have specialised_threads", {"threads", detail::threads_in_block()},
                  {"needed", specialized_threads<Consumers>});
-  // setmaxnreg takes multiples of 8. A single consumer already has as many registers as it can use,
-  // and ptxas ignores setmaxnreg in a kernel that calls a function, as the device checks do.
-  constexpr bool moves_registers = Consumers > 1 && !CUDASAFE_CHECKED;
+  // setmaxnreg takes multiples of 8. A single consumer already has as many registers as it can use.
+  constexpr bool moves_registers = Consumers > 1;
   constexpr int at_launch = 512 / (Consumers + 1) / 8 * 8;
   constexpr int for_producer = Consumers == 2 ? 40 : 32;
   constexpr int for_consumer = (at_launch * (Consumers + 1) - for_producer) / Consumers / 8 * 8;

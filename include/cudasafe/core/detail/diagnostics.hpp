@@ -1,10 +1,9 @@
-// The process's error handler, and the list of recent launches that a fault's message shows.
+// The process's error handler, and what a fault's message shows: failed checks and recent launches.
 #pragma once
 
-#include <cxxabi.h>
-
-#include <cstdlib>
+#include <cudasafe/core/detail/fault_report.hpp>
 #include <cudasafe/core/error.hpp>
+#include <cudasafe/detail/support/process_state.hpp>
 #include <cudasafe/detail/support/threads.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -16,6 +15,40 @@ class diagnostics {
   static constexpr process_part part = process_part::diagnostics;
 
   atomic<void (*)(const error&) noexcept> handler{nullptr};
+  atomic<const checked_module*> newest_module;
+  launched_kernels kernels;
+
+  void add_module(checked_module& fresh) noexcept {
+    fresh.older = newest_module.load();
+    while (!newest_module.compare_exchange(fresh.older, &fresh)) {
+    }
+  }
+
+  // A program that makes only raw calls after a fault gets no exception, so a failed check that no
+  // message has shown is printed at exit.
+  CUDASAFE_COLD void add_record(fault_record& fresh) noexcept {
+    fresh.older = newest_record_.load();
+    while (!newest_record_.compare_exchange(fresh.older, &fresh)) {
+    }
+    if (fresh.older != nullptr) return;
+    std::atexit([] {
+      diagnostics& self = process_state<diagnostics>();
+      message text;
+      if (!self.shown_.load() && self.append_failed_checks(text)) std::fputs(text.text(), stderr);
+    });
+  }
+
+  // Adds a line for each context in which a check has failed, and returns whether there was any.
+  CUDASAFE_COLD bool append_failed_checks(message& text) noexcept {
+    bool found = false;
+    for (const fault_record* record = newest_record_.load(); record != nullptr;
+         record = record->older) {
+      if (__atomic_load_n(&record->claimed, __ATOMIC_ACQUIRE) == 0) continue;
+      text.add(describe(*record, kernels)).add("\n");
+      shown_.store(found = true);
+    }
+    return found;
+  }
 
   // `name` must stay valid until the process ends.
   void note_launch(const char* name, source_line where) noexcept {
@@ -35,9 +68,7 @@ class diagnostics {
       const char* name = slot.name.load();
       const char* file = slot.file.load();
       if (name == nullptr || file == nullptr) continue;
-      char* plain = name[0] == '_' ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr;
-      text.add("\n  ").add(plain != nullptr ? plain : name);
-      std::free(plain);
+      add_kernel_name(text.add("\n  "), name);
       text.add(source_line{{}, file, slot.line.load()});
     }
   }
@@ -51,6 +82,8 @@ class diagnostics {
     atomic<int> line{0};
   };
 
+  atomic<fault_record*> newest_record_;
+  atomic<bool> shown_;
   entry recent_[kept];
   atomic<unsigned> count_{0};
 };

@@ -31,6 +31,7 @@ struct context_record {
   context_record* older = nullptr;
   context_timelines* timelines = nullptr;  // belongs to the lifetime mechanism
   atomic<cudaError_t> ended{cudaSuccess};  // the error that ended all its work, if any
+  fault_connection faults{};
 
   // Returns `status`, the result of a call in this context. A failure is cleared from the
   // last-error slot, and is remembered if it ends the context.
@@ -218,15 +219,6 @@ class context_scope {
   bool restores_ = false;
 };
 
-// A context_scope that throws on failure, and inside a host callback.
-class context_guard : public context_scope {
- public:
-  CUDASAFE_OUTLINED context_guard(context_record& context, source_line where)
-      : context_scope((require_outside_callback(), context)) {
-    require(status(), "selecting a device", where, {{"device", context.device}});
-  }
-};
-
 // Puts the calling thread in cudaStreamCaptureModeRelaxed for a scope. Without that, allocating,
 // freeing, querying or waiting invalidates a global-mode capture that is open on any thread. It
 // does nothing until the library has looked up its first context.
@@ -248,6 +240,20 @@ class relaxed_capture_guard {
 
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
   bool active_;
+};
+
+// A context_scope that throws on failure, and inside a host callback. It also lets the
+// kernels of any newly loaded files report their checks.
+class context_guard : public context_scope {
+ public:
+  CUDASAFE_OUTLINED context_guard(context_record& context, source_line where)
+      : context_scope((require_outside_callback(), context)) {
+    require(status(), "selecting a device", where, {{"device", context.device}});
+    const checked_module* const newest = process_state<diagnostics>().newest_module.load();
+    if (newest == context.faults.connected.load()) return;
+    const relaxed_capture_guard relaxed;
+    newest->connect(context.faults, newest);
+  }
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -42,6 +42,24 @@ __device__ inline bool elect() {
   return chosen != 0;
 }
 
+// A block barrier that counts the threads in which `vote` is true. Unlike __syncthreads_count, it
+// is defined when warps reach it through different instructions.
+__device__ inline std::uint32_t sync_and_count(bool vote) {
+  std::uint32_t count = 0;
+  asm volatile("{\n.reg .pred p;\nsetp.ne.u32 p, %1, 0;\nbarrier.red.popc.u32 %0, 0, p;\n}"
+               : "=r"(count)
+               : "r"(vote ? 1U : 0U)
+               : "memory");
+  return count;
+}
+
+// cuda::ptx has this too, but the lower layers may not include it.
+__device__ inline std::uint64_t nanoseconds() {
+  std::uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
 __device__ inline void sync_named(std::uint32_t barrier, std::uint32_t threads) {
   asm volatile("barrier.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }

@@ -34,7 +34,8 @@ inline void set_kernel(node_work& work, const void* kernel, dim3 grid, dim3 bloc
 template <std::invocable<node_work&> Use>
 void with_kernel_work(const kernel_call& call, const context_record& context, Use use) {
   launch_shape shape = call.shape;
-  shape.dependent = false;  // An explicit edge always waits for the whole kernel to finish.
+  // An explicit edge always waits for the whole kernel to finish.
+  shape.dependent = shape.may_start_early = false;
   launch_plan plan(call.kernel, shape, context, call.where);
   const cudaLaunchConfig_t& native = plan.native();
   node_work work{.keep_alive = make_keep_alive(call.used, context.device, call.where),

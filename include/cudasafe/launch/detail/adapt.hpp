@@ -72,7 +72,8 @@ decltype(auto) adapt(Argument& argument, source_line where) {
   } else if constexpr (span32_type<view> && can_be_empty<Parameter> &&
                        !std::is_convertible_v<view, Parameter>) {
     return flat_span(argument, where);
-  } else if constexpr (span32_type<Parameter> && single_object<std::remove_cv_t<Argument>>) {
+  } else if constexpr ((span_type<Parameter> || span32_type<Parameter>) &&
+                       single_object<std::remove_cv_t<Argument>>) {
     return flat_span(argument, where);
   } else if constexpr (span32_type<Parameter> &&
                        std::is_base_of_v<addressable_view, traits_of<view>> &&

@@ -15,6 +15,7 @@ struct kernel_limits {
   int compiled_for = 0;  // the kernel's __CUDA_ARCH__, as a compute capability
   int multiprocessors = 0;
   const char* name = nullptr;
+  launched_kernel* launches = nullptr;
   cudaFunction_t function = nullptr;
   int threads = 0;
   int static_shared_bytes = 0;
@@ -66,6 +67,7 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context
                         size(attributes.requiredClusterHeight),
                         size(attributes.requiredClusterDepth)}};
   require(cudaFuncGetName(&limits.name, kernel), "reading a kernel's name", where);
+  limits.launches = &process_state<diagnostics>().kernels.find_or_add(limits.name);
   require(cudaGetFuncBySymbol(&limits.function, kernel), "loading a kernel", where);
   return limits;
 }

@@ -14,6 +14,9 @@ class launch_plan {
     kernel_limits& limits = limits_of(kernel, context, where);
     name_ = limits.name;
     function_ = limits.function;
+    shape.dependent = shape.dependent || (shape.may_start_early && limits.compiled_for >= 90);
+    if (shape.block_is_open && shape.block.x == 0)
+      fail("the kernel has no block_of parameter, so the config needs threads{...}", {}, where);
     check_block(shape.block, limits, where);
     check_grid(shape, where);
     allow_shared_bytes(limits, shape.shared_bytes, where);
@@ -25,6 +28,7 @@ class launch_plan {
         !shape.clustered && !shape.cooperative && !shape.dependent && !shape.from_occupancy;
     if (!plain || limits.fixed_cluster.x != 0) add_options(shape, limits, where);
     if (shape.longest_span32 != no_span32) check_32_bit_indices(shape.longest_span32, where);
+    limits.launches->add_shape(native_.gridDim, native_.blockDim);
   }
   launch_plan(const launch_plan&) = delete;
   launch_plan& operator=(const launch_plan&) = delete;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda/ptx>
+#include <cudasafe/core/detail/timeout.hpp>
 #include <cudasafe/tma/region.hpp>
 #include <cudasafe/tma/team.hpp>
 #include <cudasafe/tma/transfer.hpp>
@@ -57,20 +58,9 @@ __device__ inline void order_after_global_writes() {
 
 // Waits for the mbarrier phase with this parity to complete. Checked builds trap after a timeout.
 __device__ __forceinline__ void wait_for_phase(std::uint64_t& barrier, std::uint32_t phase,
-                                               [[maybe_unused]] const char* timeout_message,
-                                               [[maybe_unused]] std::uint32_t stage) {
-#if CUDASAFE_CHECKED
-  constexpr std::uint64_t timeout_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
-  for (std::uint64_t start = 0; !cuda::ptx::mbarrier_try_wait_parity(&barrier, phase);) {
-    const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
-    if (start == 0) start = now;
-    expect(now - start < timeout_ns, timeout_message, {"stage", stage},
-           {"seconds", CUDASAFE_WAIT_SECONDS});
-  }
-#else
-  while (!cuda::ptx::mbarrier_try_wait_parity(&barrier, phase)) {
-  }
-#endif
+                                               const char* timeout_message, std::uint32_t stage) {
+  spin_until([&] { return cuda::ptx::mbarrier_try_wait_parity(&barrier, phase); }, timeout_message,
+             {"stage", stage});
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
