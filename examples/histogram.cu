@@ -1,9 +1,8 @@
-// Shows `block_stride`, atomics on views, and a grid sized by occupancy. It computes a histogram of
-// bytes: each block counts in shared memory, then adds its counts to the result.
+// Shows atomic views, and a grid sized by occupancy. It computes a histogram of bytes: each block
+// counts in shared memory, then adds its counts to the result.
 #include <algorithm>
 #include <cstdint>
-#include <cudasafe/launch.hpp>
-#include <cudasafe/memory.hpp>
+#include <cudasafe/kernel.hpp>
 #include <random>
 #include <vector>
 
@@ -13,19 +12,16 @@ namespace cs = cudasafe;
 
 constexpr int bin_count = 256;
 
-__global__ void histogram(cs::device_span<const std::uint8_t> bytes,
-                          cs::device_span<unsigned> bins) {
-  // By counting in shared memory first, a block needs at most one global atomic for each bin.
-  __shared__ unsigned block_bins[bin_count];
-  for (cs::index64 bin : cs::block_stride(bin_count)) block_bins[bin] = 0;
-  __syncthreads();
-
-  for (cs::index64 i : cs::grid_stride(bytes.size())) atomicAdd(&block_bins[bytes[i]], 1U);
-  __syncthreads();
-
-  // block_stride works with any block size, and gives the 64-bit subscript that `bins` requires.
-  for (cs::index64 bin : cs::block_stride(bin_count)) {
-    if (block_bins[bin] != 0) atomicAdd(&bins[bin], block_bins[bin]);
+// By counting in shared memory first, a block needs at most one global atomic for each bin.
+__global__ void histogram(cs::any_block block, cs::shared_array<unsigned, bin_count> counts,
+                          cs::device_span<const std::uint8_t> bytes,
+                          cs::atomic_span<unsigned> bins) {
+  counts.fill(0);
+  counts.accumulate([&](auto tally) {
+    for (const cs::index64 i : cs::grid_stride(bytes.size())) ++tally[bytes[i]];
+  });
+  for (const cs::index64 bin : block.stride(bin_count)) {
+    if (counts[bin] != 0) bins[bin] += counts[bin];
   }
 }
 

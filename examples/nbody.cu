@@ -1,8 +1,7 @@
-// Shows `__shared__` arrays beside views, and swapping buffers while a kernel is in flight. It is
-// an all-pairs N-body simulation, in which each block reads the bodies one tile at a time.
+// Shows a shared array that is reused in a loop, and swapping buffers while a kernel is in flight.
+// It is an all-pairs N-body simulation, in which each block reads the bodies one tile at a time.
 #include <cmath>
-#include <cudasafe/launch.hpp>
-#include <cudasafe/memory.hpp>
+#include <cudasafe/kernel.hpp>
 #include <random>
 #include <utility>
 #include <vector>
@@ -18,24 +17,22 @@ constexpr float softening = 0.01f;  // keeps the distance from a body to itself 
 
 // A body has its position in x, y and z, and its mass in w. The new positions go to `moved`,
 // because other blocks are still reading `bodies`.
-__global__ void advance(cs::device_span<const float4> bodies, cs::device_span<float4> moved,
+__global__ void advance(cs::block_of<tile_size> block, cs::shared_array<float4, tile_size> tile,
+                        cs::device_span<const float4> bodies, cs::device_span<float4> moved,
                         cs::device_span<float3> velocities) {
-  __shared__ float4 tile[tile_size];
   const cs::index64 i = cs::thread_index();
-  // Threads past the end must not return yet: they load tiles, and must reach the barriers.
+  const int rank = block.thread_rank();
+  // Threads past the end must not return yet, because they load tiles. Padding has no mass.
   const float4 self = i < bodies.size() ? bodies[i] : float4{};
   float3 pull{};
-  for (cs::index64 first = 0; first < bodies.size(); first += tile_size) {
-    const cs::index64 mine = first + threadIdx.x;
-    tile[threadIdx.x] = mine < bodies.size() ? bodies[mine] : float4{};  // padding has no mass
-    __syncthreads();
-    for (const float4 other : tile) {
+  for (cs::index64 mine = rank; mine - rank < bodies.size(); mine += tile_size) {
+    tile.write([&](auto slots) { slots[rank] = mine < bodies.size() ? bodies[mine] : float4{}; });
+    for (const float4 other : tile.view().flat()) {
       const float3 d{other.x - self.x, other.y - self.y, other.z - self.z};
       const float inverse = rsqrtf(d.x * d.x + d.y * d.y + d.z * d.z + softening);
       const float scale = other.w * inverse * inverse * inverse;
       pull = {pull.x + scale * d.x, pull.y + scale * d.y, pull.z + scale * d.z};
     }
-    __syncthreads();
   }
   if (i >= bodies.size()) return;
   float3& v = velocities[i];
@@ -82,8 +79,7 @@ int main() {
   cs::device_buffer<float4> moved(stream, count);
   cs::device_buffer<float3> velocities(stream, count, float3{});
   for (int step = 0; step < steps; ++step) {
-    cs::launch(stream, cs::cover(count, cs::threads{tile_size}), advance, bodies, moved,
-               velocities);
+    cs::launch(stream, cs::cover(count), advance, bodies, moved, velocities);
     std::swap(bodies, moved);  // does not affect the launch that is already enqueued
     advance_on_host(expected);
   }
