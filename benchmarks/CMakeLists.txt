@@ -1,6 +1,6 @@
 cudasafe_add_program(bench HOPPER harness.cpp)
 set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
-  gemm_tile.cu gemm.cu conv.cu)
+  gemm_tile.cu gemm.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu)
 if(CUDASAFE_JOIN_SOURCES)
   cudasafe_join(bench ${groups})
 else()
@@ -9,7 +9,14 @@ endif()
 target_include_directories(bench PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(bench PRIVATE CUDASAFE_CHECKED=0)
 
-target_link_libraries(bench PRIVATE CUDA::cublas)
+# The linker would merge the two builds of a kernel template, so these get other namespaces.
+add_library(bench_checked OBJECT checked_kernels.cu)
+target_include_directories(bench_checked PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(bench_checked PRIVATE CUDASAFE_CHECKED=1 matmul=checked_matmul attention=checked_attention)
+target_link_libraries(bench_checked PRIVATE cudasafe::cudasafe cudasafe_warnings)
+set_target_properties(bench_checked PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+
+target_link_libraries(bench PRIVATE bench_checked CUDA::cublas)
 
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS "${CUDAToolkit_LIBRARY_DIR}")
