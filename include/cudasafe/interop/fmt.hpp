@@ -6,13 +6,13 @@
 #include <cudasafe/core/index64.hpp>
 
 #if FMT_VERSION < 100000
-/// Formats an `index64` as a `std::int64_t`.
+/// @cond
 template <std::same_as<cudasafe::index64> Index, class Char>
 struct fmt::formatter<Index, Char> : fmt::formatter<std::int64_t, Char> {
-  /// Writes the number.
   template <class Context>
   auto format(Index index, Context& context) const {
     return fmt::formatter<std::int64_t, Char>::format(index.value(), context);
   }
 };
+/// @endcond
 #endif

@@ -83,8 +83,8 @@ class device_span32 {
     requires(!std::is_reference_v<Buffer>)
   CUDASAFE_TEMPORARY_VIEW device_span32(Buffer&&);
 
-  /// Takes a pointer to writable elements, with no known bounds, so that `flag ? x : pointer` has a
-  /// type when `x` is read-only. Kernels only.
+  /// Takes a pointer to writable elements, with no known bounds, so that a conditional expression
+  /// can choose between one and a read-only view. Kernels only.
   template <std::same_as<value_type> U>
     requires std::is_const_v<T>
   CUDASAFE_DEVICE_ACCESS device_span32(U* address)
