@@ -49,6 +49,8 @@ __global__ void faulty_in_helper(cs::device_span32<int> out) {
 }
 
 inline constexpr cs::config two_warps{cs::blocks{1}, cs::threads{64}};
+// A second warp would see the mistake too, and might report it first in other words.
+inline constexpr cs::config one_warp{cs::blocks{1}, cs::threads{32}};
 
 struct fixture {
   cs::stream stream;
@@ -68,13 +70,13 @@ TEST_CASE("warps_apart: some warps of the block are at another barrier") {
   check_traps(cs::stream(), two_warps, faulty_branch, 32);
 }
 TEST_CASE("lanes_apart: some threads of the warp are at another barrier") {
-  check_traps(cs::stream(), two_warps, faulty_branch, 5);
+  check_traps(cs::stream(), one_warp, faulty_branch, 5);
 }
 TEST_CASE("warp_left: at another barrier or collective, or have left") {
   check_traps(cs::stream(), two_warps, faulty_exit, 32);
 }
 TEST_CASE("lanes_left: some threads have left before .*present in the warp 28") {
-  check_traps(cs::stream(), two_warps, faulty_exit, 60);
+  check_traps(cs::stream(), one_warp, faulty_exit, 28);
 }
 TEST_CASE("absent_lanes: some threads of the warp are at another barrier") {
   fixture f;
