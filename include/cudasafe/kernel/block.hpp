@@ -53,8 +53,10 @@ class block_of : public detail::collectives<block_of<X, Y, Z>> {
   /// The calling thread's index among all of the block's. `x` varies fastest.
   [[nodiscard]] __device__ int thread_rank() const {
     if constexpr (is_fixed) {
-      // This lets the compiler drop the checks on subscripts by threadIdx.
+#ifndef __clang__
+      // This lets nvcc drop the checks on subscripts by threadIdx. In clang, those are calls.
       __builtin_assume(threadIdx.x < X && threadIdx.y < Y && threadIdx.z < Z);
+#endif
       return static_cast<int>(threadIdx.x +
                               X * ((Y > 1 ? threadIdx.y : 0) + (Z > 1 ? Y * threadIdx.z : 0)));
     } else {

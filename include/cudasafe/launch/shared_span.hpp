@@ -157,7 +157,7 @@ class shared_span {
 /// Deduces the element type from an array.
 template <class Array>
   requires std::is_bounded_array_v<Array>
-CUDASAFE_HOST_DEVICE shared_span(Array&) -> shared_span<std::remove_all_extents_t<Array>>;
+shared_span(Array&) -> shared_span<std::remove_all_extents_t<Array>>;
 #endif
 
 /// A kernel parameter for one `T` in shared memory, such as a struct of tiles. It takes the

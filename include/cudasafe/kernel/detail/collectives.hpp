@@ -65,8 +65,8 @@ struct short_strided_range {
   [[nodiscard]] __device__ short_strided_range begin() const { return *this; }
   [[nodiscard]] __device__ static range_end end() { return {}; }
   __device__ index64 operator*() const {
-#if CUDASAFE_CHECKED
-    // This lets the compiler drop the checks on subscripts by the index.
+#if CUDASAFE_CHECKED && !defined(__clang__)
+    // This lets nvcc drop the checks on subscripts by the index. clang refuses calls here.
     __builtin_assume(indices.at.value() >= 0 && indices.at.value() < indices.limit.value());
 #endif
     return *indices;
