@@ -5,6 +5,7 @@ list(TRANSFORM version REPLACE "[^0-9]" "")
 list(JOIN version "." version)
 project(cudasafe VERSION ${version} DESCRIPTION "CUDA's documented bugs as compile errors" LANGUAGES CXX)
 
+option(CUDASAFE_SANITIZE "Report races and unwritten reads in everything that links cudasafe" OFF)
 option(CUDASAFE_BUILD_EXAMPLES "Build the examples" OFF)
 option(CUDASAFE_BUILD_TESTS "Build the tests, which include the examples" OFF)
 option(CUDASAFE_BUILD_BENCHMARKS "Build the benchmarks" OFF)

@@ -19,6 +19,9 @@ function(cudasafe_set_usage target include_dir)
   else()
     target_compile_features(${target} INTERFACE cuda_std_20)
   endif()
+  if(CUDASAFE_SANITIZE)
+    target_compile_definitions(${target} INTERFACE CUDASAFE_SANITIZE=1)
+  endif()
   # for_each takes __device__ lambdas.
   target_compile_options(${target} INTERFACE "$<${nvcc}:--extended-lambda>")
 

@@ -6,6 +6,7 @@
 #include <cudasafe/launch.hpp>
 #include <cudasafe/layout.hpp>
 #include <cudasafe/memory.hpp>
+#include <cudasafe/ordering.hpp>
 #include <cudasafe/runtime.hpp>
 #include <cudasafe/tma.hpp>
 

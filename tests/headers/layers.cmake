@@ -10,10 +10,12 @@ foreach(line
     core
     detail/driver
     detail/lifetime
+    detail/hazards
+    detail/sanitizer
     "runtime;detail/arguments"
     memory
     "layout;launch"
-    "graph;heap;kernel"
+    "graph;heap;kernel;ordering"
     tma
     wgmma
     interop
@@ -26,6 +28,8 @@ endforeach()
 
 # These may bring in libcu++ or CUB. The rest are on a saxpy's path, and must compile fast.
 set(may_use_cccl "^(layout|heap|kernel|tma|wgmma|interop|cudasafe)$")
+# These are low, but only CUDASAFE_SANITIZE or a higher module includes them.
+set(opt_in "^detail/(hazards|sanitizer)$")
 
 function(find_layer variable header)
   if(header MATCHES "^core/(config|version|detail/held_errors)\\.hpp$")
@@ -51,7 +55,7 @@ function(check_includes header layer text)
     elseif(line MATCHES "<(cuda|cub|thrust)/")
       set(heavy TRUE)
     elseif(line MATCHES "<(mutex|atomic|memory|algorithm)$")
-      if(layer STREQUAL launch OR level_of_${layer} LESS_EQUAL level_of_memory)
+      if(NOT layer MATCHES "${opt_in}" AND (layer STREQUAL launch OR level_of_${layer} LESS_EQUAL level_of_memory))
         message(SEND_ERROR "${header} includes a header that is slow to compile: ${line}>")
       endif()
     elseif(line MATCHES "\"")

@@ -1,5 +1,5 @@
 // Build settings, and the attributes that turn mistakes into compile errors. Of the macros here,
-// only CUDASAFE_CHECKED is for users.
+// only CUDASAFE_CHECKED and CUDASAFE_SANITIZE are for users.
 #pragma once
 
 #if __cplusplus < 202002L
@@ -11,9 +11,15 @@
 #include <cudasafe/core/detail/held_errors.hpp>
 #include <cudasafe/core/version.hpp>
 
-/// 1 if kernels check their rules and trap, 0 if not. Defaults to 1 unless `NDEBUG` is defined.
+/// 1 to report races and reads of unwritten memory, at a large cost in speed. Defaults to 0.
+#ifndef CUDASAFE_SANITIZE
+#define CUDASAFE_SANITIZE 0
+#endif
+
+/// 1 if kernels check their rules and trap, 0 if not. Defaults to 1, unless `NDEBUG` is defined
+/// and `CUDASAFE_SANITIZE` is 0.
 #ifndef CUDASAFE_CHECKED
-#ifdef NDEBUG
+#if defined(NDEBUG) && !CUDASAFE_SANITIZE
 #define CUDASAFE_CHECKED 0
 #else
 #define CUDASAFE_CHECKED 1

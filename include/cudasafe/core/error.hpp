@@ -55,6 +55,14 @@ class CUDASAFE_PROCESS_WIDE usage_error : public error {
   using error::error;
 };
 
+/// The sanitizer has found a race, or a read of unwritten memory. A race between streams is thrown
+/// before the second operation is enqueued, and anything else by the host's next wait. The context
+/// stays usable.
+class CUDASAFE_PROCESS_WIDE sanitizer_error : public usage_error {
+ public:
+  using usage_error::usage_error;
+};
+
 namespace detail {
 
 // A named number or string in an error message. One without a name is left out.

@@ -18,6 +18,13 @@ inline error_handler set_error_handler(error_handler handler) noexcept {
   return detail::process_state<detail::diagnostics>().handler.exchange(handler);
 }
 
+/// With `true`, the sanitizer passes each distinct report to the error handler, and the program
+/// goes on. With `false` it throws `sanitizer_error`. The default is `false`, unless the
+/// environment has `CUDASAFE_SANITIZE_CONTINUE=1`. Returns the previous setting.
+inline bool continue_after_reports(bool enabled) noexcept {
+  return detail::process_state<detail::diagnostics>().continues.exchange(enabled);
+}
+
 namespace detail {
 
 CUDASAFE_COLD inline void report(const error& failure) noexcept {

@@ -57,7 +57,8 @@ class graph_exec {
   /// exec.launch(stream);
   /// ```
   void launch(stream_ref stream, source_line where = {}) const {
-    submit(stream, "launching a graph", where, [&](const detail::submission& work) {
+    submit(stream, "launching a graph", where, [&](detail::submission& work) {
+      work.declare({detail::operation_kind::graph});
       return state_->launch(work, [&] { return cudaGraphLaunch(state_->native, work.stream()); });
     });
     detail::process_state<detail::diagnostics>().note_launch("a graph", where);
@@ -180,7 +181,7 @@ class graph_exec {
     source_line where;
   };
 
-  graph_exec(const detail::graph_state& source, detail::token key, source_line where)
+  graph_exec(detail::graph_state& source, detail::token key, source_line where)
       : state_(detail::owner<detail::exec_state>::make(source, key)) {
     state_->instantiate(source, where);
   }
@@ -193,12 +194,12 @@ class graph_exec {
     updater(*this, target, where)(work);
   }
 
-  template <std::invocable<const detail::submission&> Call>
+  template <std::invocable<detail::submission&> Call>
   void submit(stream_ref stream, const char* operation, source_line where, Call call) const {
     (void)state(where);
     detail::resource_refs used;
     used.add(state_.key());
-    const detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
+    detail::submission work(detail::handle_of(stream), used, detail::work_kind::other, where);
     work.refuse_capture(
         "a graph_exec cannot be launched under capture; embed its graph with add_child");
     detail::require(call(work), operation, where);

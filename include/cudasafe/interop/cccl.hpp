@@ -93,11 +93,11 @@ struct argument_traits<cuda::std::chrono::duration<Count, Period>> {};
 
 template <detail::gpu_safe T, cuda::thread_scope Scope>
   requires(!detail::holds_views<T>)
-struct argument_traits<cuda::atomic<T, Scope>> {};
+struct argument_traits<cuda::atomic<T, Scope>> : detail::synchronizing_element {};
 
 template <detail::gpu_safe T>
   requires(!detail::holds_views<T>)
-struct argument_traits<cuda::std::atomic<T>> {};
+struct argument_traits<cuda::std::atomic<T>> : detail::synchronizing_element {};
 
 /// Returns a non-owning view of a libcu++ span.
 ///

@@ -94,6 +94,21 @@ inline constexpr bool refers_to_device<thrust::device_reference<T>> = true;
 template <class T>
 inline constexpr bool refers_to_device<thrust_range<T>> = true;
 
+// A writable range only counts as read if the function takes it as a const one.
+template <class... Parameters, element... Elements>
+void collect_ranges(type_list<Parameters...> /*types*/, resource_refs& used,
+                    device_span<Elements>... ranges) {
+  if constexpr (sizeof...(Parameters) == sizeof...(Elements)) {
+    (view_collector{used, nullptr,
+                    std::is_same_v<Parameters, thrust_range<const Elements>>
+                        ? access_mode::read
+                        : access_mode::write}(ranges),
+     ...);
+  } else {
+    view_collector{used}(ranges...);
+  }
+}
+
 template <std::move_constructible Function, element... Elements>
 auto call_thrust(Function& function, thrust_policy policy, thrust_range<Elements>... ranges) {
   static_assert(!refers_to_device<std::remove_cvref_t<decltype(function(policy, ranges...))>>,
@@ -123,7 +138,8 @@ auto call_thrust(Function& function, thrust_policy policy, thrust_range<Elements
 template <std::move_constructible Function, detail::gpu_range... Ranges>
 auto with_thrust(detail::stream_at stream, Function function, Ranges&&... ranges) {
   detail::resource_refs used;
-  detail::view_collector{used}(detail::flat_span(ranges, stream.where)...);
+  detail::collect_ranges(detail::parameters_of<Function>(), used,
+                         detail::flat_span(ranges, stream.where)...);
   const detail::library_call call(stream, used);
   detail::clear_earlier_error();
   detail::thrust_scratch scratch(stream);

@@ -41,7 +41,8 @@ template <element T>
 struct argument_traits<appender<T>> {
   template <class Visit>
   static void views(const appender<T>& value, Visit& visit) {
-    visit(detail::access::inside(value).slots, detail::access::inside(value).pushes);
+    const auto& inside = detail::access::inside(value);
+    visit.limited_to(detail::access_mode::atomic)(inside.slots, inside.pushes);
   }
 };
 

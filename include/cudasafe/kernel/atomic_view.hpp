@@ -134,6 +134,7 @@ class atomic_view {
     if constexpr (mdspan_view<View>) {
       return (*this)(index);
     } else {
+      index.site.is_atomic = true;
       return reference(inside_[index]);
     }
   }
@@ -141,6 +142,7 @@ class atomic_view {
   template <integer... Others>
     requires mdspan_view<View>
   __device__ reference operator()(detail::any_index first, Others... others) const {
+    first.site.is_atomic = true;
     return reference(inside_({first.value, others...}, first.site));
   }
 
@@ -162,14 +164,16 @@ template <class View, cuda::thread_scope Scope>
 struct argument_traits<atomic_view<View, Scope>> {
   template <class Visit>
   static void views(const atomic_view<View, Scope>& value, Visit& visit) {
-    visit(detail::access::inside(value));
+    visit.limited_to(detail::access_mode::atomic)(detail::access::inside(value));
   }
 };
 
 namespace detail {
 
 template <class View, cuda::thread_scope Scope>
-struct launch_traits<atomic_view<View, Scope>> : wraps_view<atomic_view<View, Scope>, View> {};
+struct launch_traits<atomic_view<View, Scope>> : wraps_view<atomic_view<View, Scope>, View> {
+  static constexpr access_mode strongest = access_mode::atomic;
+};
 
 }  // namespace detail
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -62,6 +62,6 @@ class published {
 };
 
 template <detail::exchangeable T>
-struct argument_traits<published<T>> {};
+struct argument_traits<published<T>> : detail::synchronizing_element {};
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

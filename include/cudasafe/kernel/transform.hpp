@@ -86,8 +86,10 @@ CUDASAFE_PER_FILE void transform(detail::stream_at stream, Out&& out, const Func
      ...);
     constexpr std::size_t length =
         detail::chunk_length<result, detail::flat_element<const Inputs>...>;
+    // The sanitizer sees only subscripts, which chunks do not use.
     const detail::chunk_range chunks =
-        detail::has_short_chunks<result, detail::flat_element<const Inputs>...>
+        !CUDASAFE_SANITIZE &&
+                detail::has_short_chunks<result, detail::flat_element<const Inputs>...>
             ? detail::plan_chunks(target, length)
             : detail::chunk_range{};
     launch(stream, cover(max(chunks.count, target.count - chunks.count * length)),

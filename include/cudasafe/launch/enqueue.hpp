@@ -53,13 +53,14 @@ class library_call : public submission {
  public:
   library_call(const stream_at& at, resource_refs& used)
       : submission(exposed(at), used, work_kind::kernel, at.where) {
+    declare({operation_kind::library_call});
     process_state<diagnostics>().note_launch("an enqueued function", at.where);
   }
 
  private:
   // Marks the stream's handle as exposed, because the outside code may keep it and use it later.
   static const stream_handle& exposed(const stream_at& at) {
-    (void)at.stream.native(at.where);
+    expose(handle_of(at.stream), at.where);
     return handle_of(at.stream);
   }
 };

@@ -4,6 +4,10 @@
 #include <cudasafe/core/grid_indices.hpp>
 #include <cudasafe/launch/launch.hpp>
 
+#if CUDASAFE_SANITIZE
+#include <cudasafe/launch/detail/body_access.hpp>
+#endif
+
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
@@ -41,10 +45,22 @@ template <detail::functor Body, class... Arguments>
 CUDASAFE_PER_FILE void for_each(detail::stream_at stream, index64 count, const Body& body,
                                 Arguments&&... arguments) {
   const index64 needed = detail::blocks_to_cover(count, detail::default_threads, stream.where);
-  launch(stream, {blocks{min(needed, detail::max_blocks_x)}, threads{detail::default_threads}},
-         detail::for_each_kernel<typename detail::passed_as<Body>::type,
-                                 typename detail::passed_as<detail::view_type<Arguments>>::type...>,
-         count, body, arguments...);
+  using plain_body = detail::passed_as<Body>::type;
+  const config shape{blocks{min(needed, detail::max_blocks_x)}, threads{detail::default_threads}};
+  const auto start = [&](const detail::kernel_call& call) {
+    const detail::stream_handle& handle = detail::handle_of(stream.stream);
+#if CUDASAFE_SANITIZE
+    const detail::context_guard guard(detail::context_of(handle, call.where), call.where);
+    detail::limit_to_body_accesses<plain_body>(std::index_sequence_for<Arguments...>{}, call,
+                                               arguments...);
+#endif
+    detail::launch_on{handle}(call);
+  };
+  detail::with_kernel_call(
+      shape,
+      detail::for_each_kernel<plain_body,
+                              typename detail::passed_as<detail::view_type<Arguments>>::type...>,
+      stream.where, start, count, body, arguments...);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

@@ -5,6 +5,10 @@
 #include <cudasafe/launch/detail/parameters.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
+#if CUDASAFE_SANITIZE && defined(__CUDACC__)
+#include <cudasafe/launch/detail/shared_poison.hpp>
+#endif
+
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 
@@ -12,11 +16,12 @@ struct launch_on {
   const stream_handle& stream;
 
   void operator()(const kernel_call& call) const {
-    const submission work(stream, call.used, work_kind::kernel, call.where);
+    submission work(stream, call.used, work_kind::kernel, call.where);
     launch_plan plan(call.kernel, call.shape, *stream.context, call.where);
     if (plan.empty()) return;
     cudaLaunchConfig_t& native = plan.native();
     native.stream = work.stream();
+    work.declare({operation_kind::kernel, plan.kernel_name(), plan.has_fresh_shared_memory()});
     // Call the driver directly, because the runtime would look the kernel up again, which costs as
     // much as all our checks. CUlaunchConfig has the same layout as cudaLaunchConfig_t.
     static auto* const start =

@@ -94,7 +94,8 @@ class shared_span {
   /// The element at `index`. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::any_index index) const {
     detail::expect_subscript(index.value, size(), index.site);
-    return begin()[static_cast<std::uint32_t>(index.value.value())];
+    return detail::watched(begin()[static_cast<std::uint32_t>(index.value.value())],
+                           index.value.value(), index.site);
   }
 
   /// The raw address, for device functions that take one. Kernels only.

@@ -1,6 +1,7 @@
 // A non-owning multi-dimensional view of device memory.
 #pragma once
 
+#include <cudasafe/detail/lifetime/memory_access.hpp>
 #include <cudasafe/layout/layouts.hpp>
 #include <cudasafe/memory/device_span.hpp>
 
@@ -26,6 +27,16 @@ concept extents_convert = same_rank<From, To> && keeps_static_extents<From, To>(
 template <class From, class To>
 concept index_widens = greatest<typename From::index_type> <= greatest<typename To::index_type> ||
                        sizeof(typename To::index_type) == 8;
+
+// Extends the access to an array's first element to the whole array.
+template <std::size_t Rank>
+memory_access repeated(memory_access first, const coords<Rank>& shape,
+                       const coords<Rank>& strides) noexcept {
+  memory_access::axis axes[Rank + 1] = {};
+  for (std::size_t axis = 0; axis != Rank; ++axis) axes[axis] = {strides[axis], shape[axis]};
+  first.repeat(axes, Rank);
+  return first;
+}
 
 }  // namespace detail
 
@@ -117,7 +128,8 @@ class device_mdspan {
   /// @pre Each coordinate is non-negative and less than its extent. Checked builds trap if not.
   CUDASAFE_DEVICE_ACCESS T& operator()(const coords<axes>& position,
                                        detail::check_site site = {}) const {
-    return inside_.data[offset_at(position, site, std::make_index_sequence<axes>{})];
+    const auto offset = offset_at(position, site, std::make_index_sequence<axes>{});
+    return detail::watched(inside_.data[offset], offset, site);
   }
 
   /// The same, with one argument for each axis.
@@ -128,10 +140,10 @@ class device_mdspan {
   }
 
   /// The one element of a view of rank 0.
-  CUDASAFE_DEVICE_ACCESS T& operator()() const
+  CUDASAFE_DEVICE_ACCESS T& operator()(detail::check_site site = {}) const
     requires(axes == 0)
   {
-    return *inside_.data;
+    return detail::watched(*inside_.data, 0, site);
   }
 
   template <integer... Coordinates>
@@ -218,7 +230,14 @@ class device_mdspan {
 };
 
 template <element T, extents_type Extents, layout_type Layout>
-struct argument_traits<device_mdspan<T, Extents, Layout>> : detail::addressable_view {};
+struct argument_traits<device_mdspan<T, Extents, Layout>> : detail::addressable_view {
+  template <class Visit>
+  static void views(const device_mdspan<T, Extents, Layout>& value, Visit& visit) {
+    const auto& inside = detail::access::inside(value);
+    visit.refs.add(inside.key, detail::repeated(visit.access_to(inside.data, 1), value.shape(),
+                                                value.strides()));
+  }
+};
 
 /// Any `device_mdspan`.
 template <class T>

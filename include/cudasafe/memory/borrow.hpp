@@ -75,6 +75,7 @@ template <element T, class KeepAlive>
   auto block =
       detail::owner<detail::borrowed_memory<kept>>::make(at, std::forward<KeepAlive>(keep_alive));
   block->address = const_cast<value*>(pointer);
+  block->made_at = where;
   return detail::access::make_on_host<device_buffer<value>>(
       detail::storage(std::move(block), count));
 }

@@ -76,8 +76,8 @@ inline void copy_bytes(const stream_handle& stream, const endpoint& from, const 
   bool must_wait = from.foreign_host || to.foreign_host;
   {
     resource_refs used;
-    used.add(from.key);
-    used.add(to.key);
+    used.add(from.key, from.read());
+    used.add(to.key, to.write(fresh != nullptr));
     submission work(stream, used, fresh != nullptr ? work_kind::initialization : work_kind::other,
                     where);
     check_copy(from, to, where);
@@ -94,6 +94,7 @@ inline void copy_bytes(const stream_handle& stream, const endpoint& from, const 
       across = false;
       open_for_graph_copy(used, stream.device, where);
     }
+    work.declare({operation_kind::copy});
     require(across ? cudaMemcpyPeerAsync(to.address, target_device, from.address, source_device,
                                          from.bytes(), work.stream())
                    : cudaMemcpyAsync(to.address, from.address, from.bytes(), cudaMemcpyDefault,

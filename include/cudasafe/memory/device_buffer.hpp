@@ -80,8 +80,13 @@ class device_buffer : public detail::buffer_base<T> {
     device_buffer fresh(detail::device_storage<T>(detail::handle_of(stream), count, where));
     const index64 common = min(count, old.size());
     if (common == 0) return fresh;
-    detail::resource& block = *fresh.inside_.block();
-    if constexpr (detail::holds_views<T>) detail::keep_contents(block, *this->inside_.block());
+    detail::memory_block& block = *fresh.inside_.block();
+    if constexpr (detail::holds_views<T>) {
+      const detail::memory_block& source = *this->inside_.block();
+      detail::keep_contents(
+          block, source,
+          index64{detail::word_of(block.address)} - index64{detail::word_of(source.address)});
+    }
     detail::copy_bytes(detail::handle_of(stream),
                        detail::endpoint_of(old.subspan(index64{0}, common)),
                        detail::endpoint_of(fresh.subspan(index64{0}, common)), where, &block);

@@ -98,6 +98,15 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
     return elements.subspan(starts_[position], starts_[position + 1] - starts_[position]);
   }
 
+  // Work that gets the table reaches the elements through it.
+  void add_rows_to_table(detail::memory_block& block, const void* elements) const {
+    auto touched =
+        detail::memory_access::to(elements, starts_.back() * sizeof(T), detail::access_mode::write);
+    touched.stored_views = detail::access_mode::write;
+    touched.stored_at = reinterpret_cast<std::intptr_t>(block.address);
+    block.accesses.push_back({&block, touched});
+  }
+
   template <detail::iterable Row>
   static void write_row(Row& source, std::byte* target) {
     if constexpr (std::ranges::contiguous_range<Row> && std::ranges::sized_range<Row>) {
@@ -127,7 +136,7 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
         static_cast<std::byte*>(block.block()->address) + offset.value();
 
     pinned_buffer<std::byte> staging(bytes, where);
-    std::byte* const image = staging.on_host(where).data();
+    std::byte* const image = detail::host_span(staging.view(where)).data();
     std::memset(image, 0, static_cast<std::size_t>(offset));
     for (std::size_t number = 0; auto&& source : rows) {
       const std::int64_t start = starts_[number] * sizeof(T);
@@ -136,7 +145,9 @@ class device_jagged : public detail::row_table<detail::viewed_element<T>> {
       write_row(source, image + offset.value() + start);
       ++number;
     }
-    block.keep_views_of(reinterpret_cast<const T*>(image + offset.value()), starts_.back(), where);
+    block.keep_views_of(reinterpret_cast<const T*>(image + offset.value()), starts_.back(), where,
+                        offset);
+    add_rows_to_table(*block.block(), device_values);
     detail::copy_bytes(detail::handle_of(stream), detail::endpoint_at(staging, where),
                        {block.block()->address, bytes, 1, block.block().key()}, where,
                        &*block.block());

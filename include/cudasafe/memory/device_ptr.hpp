@@ -70,13 +70,20 @@ class device_ptr {
       : inside_{other.inside_.data, other.inside_.position, other.inside_.extent,
                 other.inside_.key} {}
 
+#if CUDASAFE_SANITIZE
+  CUDASAFE_DEVICE_ACCESS friend T& operator*(detail::located<device_ptr> at) {
+    return at.view[{index64{0}, at.site}];
+  }
+#else
   /// The element. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator*() const { return *address_of(0, detail::nowhere()); }
+#endif
   /// A member of the element. Kernels only.
   CUDASAFE_DEVICE_ACCESS T* operator->() const { return address_of(0, detail::nowhere()); }
   /// The element at `offset`, which must not be a run-time 32-bit value. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset offset) const {
-    return *address_of(offset.value, offset.site);
+    return detail::watched(*address_of(offset.value, offset.site),
+                           inside_.position + offset.value.value(), offset.site);
   }
 
   /// The raw address, for atomics and other device functions that take one. Kernels only.
@@ -177,6 +184,12 @@ class device_ptr {
 };
 
 template <element T>
-struct argument_traits<device_ptr<T>> : detail::addressable_view {};
+struct argument_traits<device_ptr<T>> : detail::addressable_view {
+  template <class Visit>
+  static void views(const device_ptr<T>& value, Visit& visit) {
+    const auto& inside = detail::access::inside(value);
+    visit.add_pointer(inside, inside.extent == 1 && inside.position == 0);
+  }
+};
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

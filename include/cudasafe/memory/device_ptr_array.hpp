@@ -64,7 +64,7 @@ class device_ptr_array : public detail::row_table<T> {
     detail::storage table(
         detail::allocate_on_device(handle, count * detail::table_bytes_per_row, where), count);
     if (count == 0) return;
-    table.keep_views_of(spans.data(), count, where);
+    table.keep_views_of(spans.data(), count, where, 0, sizeof(T*));
     const detail::endpoint from = detail::endpoint_at(image, where);
     detail::copy_bytes(
         handle, from, {table.block()->address, from.count, from.element_bytes, table.block().key()},

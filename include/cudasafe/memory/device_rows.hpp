@@ -56,7 +56,13 @@ class device_rows {
 };
 
 template <element T>
-struct argument_traits<device_rows<T>> : detail::addressable_view {};
+struct argument_traits<device_rows<T>> : detail::addressable_view {
+  template <class Visit>
+  static void views(const device_rows<T>& value, Visit& visit) {
+    const auto& inside = detail::access::inside(value);
+    visit.add_rows(inside.key, inside.data, inside.size);
+  }
+};
 
 namespace detail {
 

@@ -104,7 +104,7 @@ class device_span {
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::flat_offset index) const {
     const index64 at(index.value);  // As in release_held_errors, for subscripts in templates.
     detail::expect_subscript(at, size(), index.site);
-    return inside_.data[at.value()];
+    return detail::watched(inside_.data[at.value()], at.value(), index.site);
   }
 
   /// The raw address, for device functions that take one. Kernels only.
@@ -186,7 +186,13 @@ class device_span {
 };
 
 template <element T>
-struct argument_traits<device_span<T>> : detail::addressable_view {};
+struct argument_traits<device_span<T>> : detail::addressable_view {
+  template <class Visit>
+  static void views(const device_span<T>& value, Visit& visit) {
+    const auto& inside = detail::access::inside(value);
+    visit.add_elements(inside.key, inside.data, inside.size);
+  }
+};
 
 namespace detail {
 

@@ -127,12 +127,25 @@ class device_span32 {
   /// @pre It is one of the elements that the view was made from.
   CUDASAFE_DEVICE_ACCESS T& operator[](detail::any_index index) const {
     detail::expect_subscript(inside_.position + index.value, inside_.extent, index.site);
-    return inside_.data[index.value.value()];
+    return detail::watched(inside_.data[index.value.value()],
+                           inside_.extent == unknown_extent
+                               ? index.value.value()
+                               : inside_.position + index.value.value(),
+                           index.site);
   }
+#if CUDASAFE_SANITIZE
+  CUDASAFE_DEVICE_ACCESS friend T& operator*(detail::located<device_span32> at) {
+    return at.view[{0, at.site}];
+  }
+#else
   /// The element at subscript 0. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T& operator*() const { return (*this)[{0, detail::nowhere()}]; }
+  CUDASAFE_DEVICE_ACCESS T& operator*() const { return *operator->(); }
+#endif
   /// A member of the element at subscript 0. Kernels only.
-  CUDASAFE_DEVICE_ACCESS T* operator->() const { return __builtin_addressof(**this); }
+  CUDASAFE_DEVICE_ACCESS T* operator->() const {
+    detail::expect_subscript(inside_.position, inside_.extent);
+    return inside_.data;
+  }
 
   /// The raw address, whose accesses are not checked. Kernels only.
   [[nodiscard]] CUDASAFE_DEVICE_ACCESS T* data() const { return inside_.data; }
@@ -285,8 +298,9 @@ template <element T>
 struct argument_traits<device_span32<T>> : detail::addressable_view {
   template <class Visit>
   static void views(const device_span32<T>& value, Visit& visit) {
-    visit(detail::access::inside(value).key);
-    visit.note_32_bit_extent(detail::access::inside(value).extent);
+    const auto& inside = detail::access::inside(value);
+    visit.add_pointer(inside, inside.position == 0);
+    visit.note_32_bit_extent(inside.extent);
   }
 };
 

@@ -96,10 +96,11 @@ template <element T>
 void fill_elements(const stream_handle& stream, const endpoint& to, const T& value,
                    source_line where, resource* fresh = nullptr) {
   resource_refs used;
-  used.add(to.key);
+  used.add(to.key, to.write(fresh != nullptr));
   submission work(stream, used, fresh != nullptr ? work_kind::initialization : work_kind::kernel,
                   where);
   if (to.count == 0) return;
+  work.declare({operation_kind::fill});
   const std::size_t length = repeat_length(&value, sizeof(T));
   cudaError_t status = cudaSuccess;
   if (length != 0 && length <= alignof(T)) {

@@ -14,6 +14,10 @@ std::span<T> host_span(device_span<T> elements) noexcept {
   return {access::inside(elements).data, static_cast<std::size_t>(elements.size())};
 }
 
+template <class Result>
+concept refers_to_elements = std::ranges::borrowed_range<Result> || std::is_pointer_v<Result> ||
+                             std::is_reference_v<Result> || std::contiguous_iterator<Result>;
+
 // The members that pinned_buffer and managed_buffer share.
 template <element T, host_kind Kind>
 class host_buffer : public buffer_base<T> {
@@ -30,22 +34,26 @@ class host_buffer : public buffer_base<T> {
   /// @throws usage_error if `count` is negative, or the size in bytes overflows.
   /// @throws out_of_memory if the allocation fails, even after cached blocks have been freed.
   explicit host_buffer(index64 count, source_line where = {})
-      : buffer_base<T>(storage(allocate_on_host(Kind, bytes_for<T>(count, where), where), count)) {}
+      : buffer_base<T>(storage(
+            allocate_on_host(Kind, bytes_for<T>(count, where), int32_element<T>, where), count)) {}
 
   /// Allocates `count` copies of `value`, which the host writes.
   host_buffer(index64 count, const T& value, source_line where = {}) : host_buffer(count, where) {
-    for (T& place : on_host(where)) place = value;
+    for (T& place : after_uses(this->view(where), where)) place = value;
   }
 
   /// Waits for the enqueued work that uses the buffer, including graph launches, and returns its
-  /// elements. The host may use them until the buffer is next passed to the GPU. It rethrows the
-  /// exception of an earlier callback on a stream that it waits for.
+  /// elements. The host may use them until the buffer is next passed to the GPU; `with_host`
+  /// enforces that. It rethrows the exception of an earlier callback on a stream that it waits for.
   ///
   /// @throws cuda_error if that work faulted.
   /// @throws usage_error if an open capture, a graph that other code captured, or a call that
   ///   returned `ncclInProgress` still refers to the buffer.
   [[nodiscard]] std::span<T> on_host(source_line where = {}) & {
-    return after_uses(this->view(where), where);
+    const std::span<T> elements = after_uses(this->view(where), where);
+    if (!elements.empty() && open_to_sanitizer(Kind, this->size_bytes(), where))
+      sanitizer()->lent_to_host(*this->inside_.block());
+    return elements;
   }
   /// Waits in the same way, and returns the elements read-only.
   [[nodiscard]] std::span<const T> on_host(source_line where = {}) const& {
@@ -53,7 +61,36 @@ class host_buffer : public buffer_base<T> {
   }
   CUDASAFE_TEMPORARY_VIEW std::span<T> on_host() const&&;
 
+  /// Waits as `on_host` does, calls `function` with a `std::span` of the elements, and returns its
+  /// result. Until then the buffer stays alive, and passing it to the GPU throws `usage_error`, on
+  /// any thread. Returning the span, or a pointer or reference, does not compile.
+  ///
+  /// ```cpp
+  /// staging.with_host([&](std::span<unsigned> values) {
+  /// ```
+  template <std::invocable<std::span<T>> Function>
+  auto with_host(Function&& function, source_line where = {}) {
+    return call_with(function, this->view(where), where);
+  }
+  /// The same, with the elements read-only.
+  template <std::invocable<std::span<const T>> Function>
+  auto with_host(Function&& function, source_line where = {}) const {
+    return call_with(function, this->view(where), where);
+  }
+
  private:
+  template <element U, std::invocable<std::span<U>> Function>
+  auto call_with(Function& function, device_span<U> elements, source_line where) const {
+    static_assert(!refers_to_elements<std::invoke_result_t<Function&, std::span<U>>>,
+                  "cudasafe: the span is good only inside with_host; return a copy of the values");
+    if (elements.empty()) return function(std::span<U>());
+    resource_refs kept;
+    view_collector{kept}(elements);
+    kept.acquire(where);
+    const host_scope scope(*this->inside_.block());
+    return function(after_uses(elements, where));
+  }
+
   template <element U>
   std::span<U> after_uses(device_span<U> elements, source_line where) const {
     if (const owner<memory_block>& block = this->inside_.block()) {

@@ -57,6 +57,7 @@ inline void submit_callback(const stream_at& at, owner<callback> job, resource_r
   used.add(job.key());
   submission work(handle_of(at.stream), used, work_kind::other, at.where);
   if (work.capture().active && work.join_capture().is_body) fail(CUDASAFE_BODY_RULE, {}, at.where);
+  work.declare({operation_kind::callback});
   job->enqueued_by(work);
   require(cudaLaunchHostFunc(work.stream(), callback::enter, &*job), "enqueueing a callback",
           at.where);

@@ -5,6 +5,10 @@
 #include <cudasafe/runtime/event.hpp>
 #include <utility>
 
+#if CUDASAFE_SANITIZE
+#include <cudasafe/detail/sanitizer/sanitizer.hpp>
+#endif
+
 namespace cudasafe::inline CUDASAFE_ABI {
 
 // Declared here so that functions that take a stream can refuse a capture's recorder.
@@ -136,7 +140,7 @@ class stream_ref {
   /// The CUDA handle. cudasafe does not keep alive the memory that raw calls use through it, so
   /// prefer `enqueue`, which does.
   [[nodiscard]] cudaStream_t native(source_line where = {}) const {
-    detail::expose(inside_, where);
+    detail::expose_to_raw_calls(inside_, where);
     return inside_.native;
   }
 
@@ -151,6 +155,15 @@ class stream_ref {
 /// Decides whose blocks are scheduled first when several streams have work ready. `high` is the
 /// device's highest priority.
 enum class priority : std::uint8_t { normal, high };
+
+/// The type of `auto_order`, which `<cudasafe/ordering.hpp>` defines.
+class auto_order_t {
+  friend struct detail::access;
+  using observer = detail::work_observer& (*)();
+  CUDASAFE_HOST_DEVICE constexpr explicit auto_order_t(observer find) noexcept : inside_(find) {}
+
+  observer inside_;
+};
 
 /// Owns a non-blocking stream, which does not synchronize with the default stream. The destructor
 /// does not wait: enqueued work still runs, and its buffers stay alive until it finishes.
@@ -170,6 +183,15 @@ class stream : public stream_ref {
   /// Creates a stream on `home`, which need not be the current device.
   explicit stream(cudasafe::device home, priority level = priority::normal, source_line where = {})
       : stream(detail::context_on(home.id(), where), level, where) {}
+  /// Creates a stream that waits by itself for conflicting work on other such streams.
+  explicit stream(auto_order_t order, priority level = priority::normal, source_line where = {})
+      : stream(cudasafe::device::current(where), order, level, where) {}
+  /// The same, on `home`.
+  stream(cudasafe::device home, auto_order_t order, priority level = priority::normal,
+         source_line where = {})
+      : stream(home, level, where) {
+    own_->ordering = &detail::access::inside(order)();
+  }
 
   stream(stream&& other) noexcept : stream_ref(other), own_(std::exchange(other.own_, nullptr)) {
     other.handle() = {};

@@ -142,8 +142,9 @@ class tensor_map {
         .owns_row_padding = detail::is_pitched_array<std::remove_cvref_t<Tensor>>};
     for (std::size_t axis = 0; axis < Rank; ++axis) {
       info.extent[axis] = inside_.shape[axis] = elements.extent(axis);
-      info.stride[axis] = elements.stride(axis);
+      info.stride[axis] = inside_.strides[axis] = elements.stride(axis);
     }
+    inside_.data = detail::access::inside(elements).data;
     inside_.key = detail::access::inside(elements).key;
     inside_.outside = info.empty() ? 1 << 30 : 0;
     return info;
@@ -204,6 +205,9 @@ class tensor_map {
     // For an empty tensor, a bit that is ORed into a coordinate to put every box out of bounds.
     std::int32_t outside;
     std::conditional_t<is_im2col, detail::im2col_geometry<spatial>, detail::no_geometry> geometry;
+    // Only the host reads these two, to know which bytes a kernel reaches.
+    std::conditional_t<plan::writable, value_type, const value_type>* data;
+    coords<Rank> strides;
   } inside_;
 };
 
@@ -233,4 +237,11 @@ concept map_type = requires { typename detail::plan_for<T>::type; };
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
 template <cudasafe::tma::map_type Map>
-struct cudasafe::argument_traits<Map> : cudasafe::detail::tracked_view {};
+struct cudasafe::argument_traits<Map> : cudasafe::detail::tracked_view {
+  template <class Visit>
+  static void views(const Map& value, Visit& visit) {
+    const auto& inside = cudasafe::detail::access::inside(value);
+    visit.refs.add(inside.key,
+                   cudasafe::detail::repeated(visit.access_to(inside.data, 1), inside.shape, inside.strides));
+  }
+};

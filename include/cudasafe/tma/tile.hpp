@@ -102,7 +102,14 @@ class tile_view {
     const std::uint32_t address =
         locate(width, first.site, std::index_sequence_for<index64, Others...>{}, first.value,
                index64{others}...);
-    return *static_cast<Vector*>(__cvta_shared_to_generic(address));
+    std::int64_t index = first.value.value();
+    [[maybe_unused]] std::size_t axis = 0;
+    ((++axis,
+      index = index * extent(axis) / (axis + 1 == axes ? width : 1) + index64{others}.value()),
+     ...);
+    return detail::watched(
+        *static_cast<detail::with_const_of<Tile, Vector>*>(__cvta_shared_to_generic(address)),
+        index, first.site);
   }
 
   /// Divides the view into sub-tiles of `Rows` by `Columns`, and returns the one at index (`i`,

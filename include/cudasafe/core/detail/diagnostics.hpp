@@ -15,6 +15,7 @@ class diagnostics {
   static constexpr process_part part = process_part::diagnostics;
 
   atomic<void (*)(const error&) noexcept> handler{nullptr};
+  atomic<bool> continues;  // see continue_after_reports
   atomic<const checked_module*> newest_module;
   launched_kernels kernels;
 

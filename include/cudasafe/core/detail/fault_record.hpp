@@ -5,6 +5,13 @@
 #include <cudasafe/core/source_line.hpp>
 #include <cudasafe/detail/support/threads.hpp>
 
+// g++ does not have this built-in, and clang's gives another place than nvcc's.
+#if CUDASAFE_SANITIZE && defined(__NVCC__) && defined(__CUDA_ARCH__)
+#define CUDASAFE_COLUMN __builtin_COLUMN()
+#else
+#define CUDASAFE_COLUMN 0
+#endif
+
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The place of a check in the user's source. As a default argument, `{}` names the call. Unlike a
@@ -12,12 +19,16 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 struct check_site {
   CUDASAFE_HOST_DEVICE constexpr check_site(line_tag tag = {}, const char* file = __builtin_FILE(),
                                             int line = __builtin_LINE(),
-                                            const char* name = __builtin_FUNCTION()) noexcept
-      : where(tag, file, line), function(name) {}
+                                            const char* name = __builtin_FUNCTION(),
+                                            int place = CUDASAFE_COLUMN) noexcept
+      : where(tag, file, line), function(name), column(place) {}
   CUDASAFE_HOST_DEVICE constexpr check_site(source_line line) noexcept : where(line) {}
 
   source_line where;
   const char* function = nullptr;
+  // Only the sanitizer reads these two.
+  int column = 0;
+  bool is_atomic = false;
 };
 
 // Each context has one, in host memory that the GPU can write. A trap makes device memory

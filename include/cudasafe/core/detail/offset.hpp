@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cudasafe/core/detail/expect.hpp>
+#include <cudasafe/core/detail/watched.hpp>
 #include <cudasafe/core/narrow.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {

@@ -38,13 +38,63 @@ template <class T>
 using view_type =
     std::remove_cvref_t<decltype(view_of(std::declval<std::remove_reference_t<T>&>()))>;
 
-// The visitor that `argument_traits::views` receives. It adds the owner of every view to `refs`.
+// How a kernel can use the elements of a view of `T`.
+template <class T>
+inline constexpr access_mode mode_of =
+    std::is_volatile_v<T> || std::is_base_of_v<synchronizing_element, traits_of<T>>
+        ? access_mode::atomic
+        : (std::is_const_v<T> ? access_mode::read : access_mode::write);
+
+// The visitor that `argument_traits::views` receives. It adds the owner of every view to `refs`,
+// with the bytes that the view reaches.
 struct view_collector {
   resource_refs& refs;
   index64* longest_span32 = nullptr;
+  access_mode strongest = access_mode::write;
 
   template <class... Values>
   void operator()(const Values&... values) const;
+
+  [[nodiscard]] view_collector limited_to(access_mode mode) const noexcept {
+    return {refs, longest_span32, weaker(strongest, mode)};
+  }
+
+  template <class T>
+  [[nodiscard]] memory_access access_to(T* first, index64 count) const noexcept {
+    if constexpr (requires { sizeof(T); }) {
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+      const index64 bytes = count * sizeof(T);
+      memory_access touched = memory_access::to(const_cast<std::remove_cv_t<T>*>(first), bytes,
+                                                weaker(strongest, mode_of<T>));
+      touched.stored_views = access_mode::write;
+      return touched;
+    } else {
+      return memory_access::unknown();
+    }
+  }
+
+  template <class T>
+  void add_elements(token key, T* first, index64 count) const {
+    refs.add(key, access_to(first, count));
+  }
+
+  // For a view that is used like a pointer into `extent` elements. Unless `whole`, a kernel is
+  // usually told separately how many of them to use.
+  template <class Inside>
+  void add_pointer(const Inside& view, bool whole) const {
+    memory_access touched = access_to(view.data, view.extent);
+    if (touched.certain) touched.first -= access_to(view.data, view.position).run_bytes;
+    touched.certain = touched.certain && whole;
+    refs.add(view.key, touched);
+  }
+
+  template <class T>
+  void add_rows(token key, T* const* table, index64 rows) const {
+    memory_access touched = access_to(table, rows);
+    touched.mode = rows > 0 ? access_mode::read : access_mode::none;
+    touched.stored_views = weaker(strongest, mode_of<T>);
+    refs.add(key, touched);
+  }
 
   void note_32_bit_extent(index64 extent) const noexcept {
     if (longest_span32 != nullptr && *longest_span32 < extent) *longest_span32 = extent;
@@ -188,7 +238,7 @@ using viewed_element = std::conditional_t<holds_views<T>, const T, T>;
 template <class T>
 void collect_views(const T& value, view_collector visit) {
   if constexpr (std::is_same_v<T, token>) {
-    visit.refs.add(value);
+    visit.refs.add(value, memory_access::unknown());
   } else if constexpr (owner_type<const T>) {
     visit(view_of(value));
   } else if constexpr (!holds_views<T>) {

@@ -13,7 +13,11 @@ namespace detail {
 // The base of the primary template, which marks a type as having no specialization.
 struct not_opted_in {};
 
-// Traits for the library's views, which store their owner's token in `inside_.key`.
+// Traits for element types such as cuda::atomic, which are made for concurrent use.
+struct synchronizing_element {};
+
+// Traits for the library's views, which store their owner's token in `inside_.key`. One that knows
+// which bytes it reaches has a `views` of its own.
 struct tracked_view {
   template <class View, class Visit>
   static void views(const View& value, Visit& visit) {

@@ -28,22 +28,39 @@ class capture_frontier {
     for (const std::uint64_t node : other.nodes_) nodes_.push_back(node);
   }
 
-  // Whether work that depends on `later` is sure to run after all these nodes. The search is
-  // bounded, and returns false if it gives up.
-  [[nodiscard]] CUDASAFE_COLD bool precedes(const capture_frontier& later) const {
-    constexpr std::size_t most_visits = 4096;
-    if (!known_ || !later.known_) return false;
+  void assign(cudaGraphNode_t node) {
+    known_ = true;
+    nodes_.clear();
+    nodes_.push_back(word_of(node));
+  }
+
+  [[nodiscard]] const list<std::uint64_t>& nodes() const noexcept { return nodes_; }
+
+  // Whether work that depends on `later` is sure to run after all these nodes.
+  [[nodiscard]] bool precedes(const capture_frontier& later) const {
+    return search(later, 4096, false);
+  }
+
+  // Whether it is not sure to be unordered. This searches further before it gives up.
+  [[nodiscard]] bool may_precede(const capture_frontier& later) const {
+    return search(later, 1 << 16, true);
+  }
+
+ private:
+  [[nodiscard]] CUDASAFE_COLD bool search(const capture_frontier& later, std::size_t most_visits,
+                                          bool if_unknown) const {
+    if (!known_ || !later.known_) return if_unknown;
     word_map seen;  // keeps insertion order, so it is also the breadth-first queue
     for (const std::uint64_t node : later.nodes_) seen[node] = 1;
     for (std::size_t found = 0, visited = 0;; ++visited) {
       while (found < nodes_.size() && seen.get(nodes_[found]) != 0) ++found;
       if (found == nodes_.size()) return true;
-      if (visited == seen.size() || visited == most_visits) return false;
+      if (visited == seen.size()) return false;
+      if (visited == most_visits) return if_unknown;
       add_dependencies(pointer_in<CUgraphNode_st>(seen.begin()[visited].key), seen);
     }
   }
 
- private:
   static void add_dependencies(cudaGraphNode_t node, word_map& seen) {
     const auto get = CUDASAFE_CUDA13_NAME(cudaGraphNodeGetDependencies, _v2);
     std::size_t count = 0;

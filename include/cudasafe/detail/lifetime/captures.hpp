@@ -31,6 +31,7 @@ struct capture_record {
   resource* contents;             // keeps alive what the capture refers to
   bool is_body = false;           // it captures the body of an if or while node
   atomic<resource*> temporaries;  // the temporaries' shared memory, which `contents` keeps
+  resource* work = nullptr;       // has the captured work's accesses; `contents` keeps it too
 };
 
 // Registers a capture that the library began. Until `end_capture`, `contents` is made to keep every

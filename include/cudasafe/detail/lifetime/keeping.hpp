@@ -38,9 +38,14 @@ inline std::size_t keep(resource& holder, resource& item) {
   return holder.tracking.kept.size() - 1;
 }
 
-// Makes `holder` keep what `source` keeps now, but not what is added to `source` later.
-inline void keep_contents(resource& holder, const resource& source) {
+// Makes `holder` keep what `source` keeps now, but not what is added to `source` later. If it is a
+// copy of `source`'s memory, it lies `distance` bytes further on.
+inline void keep_contents(resource& holder, const resource& source, std::intptr_t distance = 0) {
   const registry_lock state;
+  for (resource_access stored : source.accesses) {
+    stored.touched.stored_at += distance;
+    holder.accesses.push_back(stored);
+  }
   for (const resource_link entry : source.tracking.kept) link_once(holder, *entry.other);
 }
 

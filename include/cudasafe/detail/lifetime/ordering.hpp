@@ -41,8 +41,8 @@ class event_state final : public resource {
 
   // Notes that a graph or raw code may also record the event, so `recorded_` cannot be trusted.
   void expose() {
-    const registry_lock state;
-    exposed_ = true;
+    if (const registry_lock state; std::exchange(exposed_, true)) return;
+    if (sanitizer() != nullptr) sanitizer()->exposed(*this);
   }
 
   CUDASAFE_OUTLINED void record_on(const stream_handle& stream, source_line where) {
@@ -66,9 +66,10 @@ class event_state final : public resource {
       if (status == cudaSuccess && version == version_) recorded_ = point;
     }
     require(status, "recording an event", where);
+    if (sanitizer() != nullptr && point.line != nullptr) sanitizer()->recorded(*this, *point.line);
   }
 
-  CUDASAFE_OUTLINED void await_on(const stream_handle& stream, source_line where) const {
+  CUDASAFE_OUTLINED void await_on(const stream_handle& stream, source_line where) {
     stream_access access(stream, where);
     const snapshot before = read();
     timeline* line = access.line();
@@ -83,6 +84,7 @@ class event_state final : public resource {
       require(record_progress(*line, access.stream()), "recording an event", where);
     }
     require(cudaStreamWaitEvent(access.stream(), handle, 0), "waiting for an event", where);
+    if (sanitizer() != nullptr && line != nullptr) sanitizer()->awaited(*this, *line);
     const registry_lock state;
     if (line != nullptr && before.recorded.line != nullptr && before.version == version_ &&
         before.recorded.line != line) {
@@ -92,7 +94,7 @@ class event_state final : public resource {
 
   // Synchronizes with the event or, if `block` is false, queries it. Returns whether it is
   // complete.
-  CUDASAFE_OUTLINED bool observe(bool block, source_line where) const {
+  CUDASAFE_OUTLINED bool observe(bool block, source_line where) {
     const snapshot before = read();
     if (before.capture_id != 0)
       fail("the host cannot wait for an event that was recorded under capture", {}, where);
@@ -105,6 +107,7 @@ class event_state final : public resource {
     }
     if (block && before.recorded.line != nullptr && read().version == before.version)
       note_completed(before.recorded, true);
+    if (sanitizer() != nullptr) sanitizer()->host_reached(*this);
     return true;
   }
 
@@ -174,6 +177,7 @@ CUDASAFE_OUTLINED inline bool observe_stream(const stream_handle& stream, bool b
   }
   note_completed(point, block);
   for (const mark other : followed) note_completed(other, false);
+  if (sanitizer() != nullptr) sanitizer()->host_reached(point);
   rethrow_callback_exception(point);
   return true;
 }

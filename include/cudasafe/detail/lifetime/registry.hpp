@@ -49,6 +49,7 @@ class registry {
   list<timeline*> timelines;
   word_map closing_in_capture;  // timelines whose stream was destroyed during a capture
   std::uint64_t traversals = 0;
+  list<resource*> held_by_host;  // see host_scope
 
   // Timelines with resources to release, or a stream to destroy, as their work finishes.
   list<timeline*> watched;

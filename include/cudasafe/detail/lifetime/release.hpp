@@ -160,6 +160,8 @@ class release_loop {
         if (resource* other = unlink(item, position)) kept.push_back(other);
       }
     }
+    delete item.ordering_note;
+    delete item.sanitizer_note;
     delete &item;
     if (kept.empty()) return;
     const registry_lock state;

@@ -8,7 +8,8 @@
 
 #include <cstdint>
 #include <cudasafe/detail/driver/device_pool.hpp>
-#include <cudasafe/detail/lifetime/timeline.hpp>
+#include <cudasafe/detail/lifetime/memory_access.hpp>
+#include <cudasafe/detail/lifetime/observers.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -81,6 +82,19 @@ class resource {
   std::int64_t bytes = 0;              // the size of the memory that the library allocated for it
   context_record* context = nullptr;   // the context of its memory or handle
   capture_history* history = nullptr;  // set if its memory can be shared within a capture
+  void* address = nullptr;             // the start of a buffer's memory
+  source_line made_at = nowhere();
+  bool is_foreign = false;  // other code allocated the memory, so two resources may overlap
+
+  // For a graph's node or capture, what its work touches. For memory, what the views that are
+  // stored in it refer to. It keeps all those resources alive.
+  list<resource_access> accesses;
+  // It is a graph or exec that also keeps the accesses of work that it will not run.
+  atomic<bool> keeps_other_work;
+
+  // Each is guarded by its observer's lock.
+  resource_note* ordering_note = nullptr;
+  resource_note* sanitizer_note = nullptr;
 
   // These four describe the resource together with everything that it keeps. A holder's are updated
   // under the registry's lock.

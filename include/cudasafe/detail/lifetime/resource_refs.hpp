@@ -13,6 +13,7 @@ class resource_refs {
   struct entry {
     token key;
     resource* item;
+    memory_access touched;
   };
 
   resource_refs() = default;
@@ -26,13 +27,13 @@ class resource_refs {
     release_loop::run(unreferenced, deleters::deferred, nullptr);
   }
 
-  CUDASAFE_OUTLINED void add(token key) {
-    if (!key || (count_ > 0 && entries().back().key == key)) return;
+  CUDASAFE_OUTLINED void add(token key, const memory_access& touched = {}) {
+    if (!key) return;
     if (count_ < usual_count) {
-      few_[count_] = {key, nullptr};
+      few_.entries[count_] = {key, nullptr, touched};
     } else {
-      while (many_.size() < usual_count) many_.push_back(few_[many_.size()]);
-      many_.push_back({key, nullptr});
+      while (many_.size() < usual_count) many_.push_back(few_.entries[many_.size()]);
+      many_.push_back({key, nullptr, touched});
     }
     ++count_;
   }
@@ -62,13 +63,22 @@ class resource_refs {
     if (((device_bits_ | asked_bits_) & ~device_bit(device)) != 0) require_peers(device, where);
   }
 
-  // Makes `holder` keep all these resources alive, after checking that `device` can access them. A
-  // device of -1 skips that check, for work that can access every device.
+  // Makes `holder` keep all these resources alive, with their accesses, after checking that
+  // `device` can access them. A device of -1 skips that check, for work that can access every
+  // device.
   CUDASAFE_OUTLINED void give_to(resource& holder, int device, source_line where) {
     acquire(where);
     if (device >= 0) require_reachable(device, where);
     const registry_lock state;
     for (const entry& held : entries()) link_once(holder, *held.item);
+    add_accesses_to(state, holder);
+  }
+
+  void add_accesses_to(const registry_lock& /*held*/, resource& holder) {
+    for (const entry& held : entries()) {
+      if (held.touched.mode != access_mode::none)
+        holder.accesses.push_back({held.item, held.touched});
+    }
   }
 
   CUDASAFE_OUTLINED void release(const registry_lock& /*held*/, resource*& unreferenced) noexcept {
@@ -80,7 +90,7 @@ class resource_refs {
   }
 
   [[nodiscard]] std::span<entry> entries() noexcept {
-    return {count_ <= usual_count ? few_ : many_.begin(), count_};
+    return {count_ <= usual_count ? few_.entries : many_.begin(), count_};
   }
 
  private:
@@ -116,7 +126,11 @@ class resource_refs {
   std::size_t count_ = 0;
   std::uint64_t device_bits_ = 0;
   std::uint64_t asked_bits_ = 0;
-  entry few_[usual_count];
+  // A union, so that a call does not pay for initializing entries that it will not use.
+  union inline_entries {
+    inline_entries() noexcept {}  // NOLINT(modernize-use-equals-default): that would be deleted
+    entry entries[usual_count];
+  } few_;
   list<entry> many_;
 };
 

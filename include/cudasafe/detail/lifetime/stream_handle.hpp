@@ -59,6 +59,14 @@ CUDASAFE_OUTLINED inline void expose(const stream_handle& stream, source_line wh
   require(ensure_event(event_due), "recording an event", where);
 }
 
+// The same, for a handle that the user keeps, and may also use for waits that the library cannot
+// see.
+inline void expose_to_raw_calls(const stream_handle& stream, source_line where) {
+  expose(stream, where);
+  if (stream.owned == nullptr || stream.owned->has_raw_calls.exchange(true)) return;
+  if (sanitizer() != nullptr) sanitizer()->exposed(*stream.owned);
+}
+
 // Destroys an owned stream, now or as soon as that is safe. Its work still runs.
 CUDASAFE_OUTLINED inline void close_stream(timeline& line) noexcept {
   resource* unreferenced = nullptr;

@@ -10,6 +10,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 inline std::exception_ptr unbind(timeline_pool& pool, timeline& line) noexcept {
   if (pool.by_key.get(line.key) == word_of(&line)) pool.by_key.erase(line.key);
   line.bound = timeline::binding::none;
+  line.ordering = nullptr;
   line.followed.clear();
   line.reusable.clear();
   return std::exchange(line.exception, nullptr);
@@ -127,6 +128,8 @@ CUDASAFE_COLD inline timeline& open_stream(context_record& context, int priority
     --line.calls;
     if (status == cudaSuccess) {
       line.bound = timeline::binding::owned;
+      line.made_at = where;
+      line.has_raw_calls.store(false);
       context.timelines->streams.by_key[line.key] = word_of(&line);
     }
   }
@@ -146,6 +149,8 @@ CUDASAFE_COLD inline void add_foreign_stream(context_record& context, unsigned l
   line.bound = timeline::binding::foreign;
   line.key = id;
   line.exposed = true;
+  line.made_at = nowhere();
+  line.has_raw_calls.store(true);
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

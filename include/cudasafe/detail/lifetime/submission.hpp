@@ -26,6 +26,7 @@ class submission : public stream_access {
       enter(stream, [&](const registry_lock& state) {
         used.acquire(state, where);
         if (entered_ != nullptr) must_prepare = plan(*entered_);
+        if (!state->held_by_host.empty()) refuse_if_held_by_host(*state);
       });
       if (kind == work_kind::kernel) used.require_reachable(stream.device, where);
       if (capture_.active) {
@@ -47,6 +48,18 @@ class submission : public stream_access {
     }
   }
 
+  // Call this just before enqueuing work that touches the resources, once nothing else can refuse
+  // it. It may make the stream wait for conflicting work, or throw the report of a race.
+  void declare(const operation& what) {
+    if (capture_.active || entered_->ordering != nullptr || sanitizer() != nullptr) [[unlikely]]
+      show_to_observers(what);
+  }
+
+  [[nodiscard]] resource_refs& used() const noexcept { return used_; }
+  [[nodiscard]] source_line where() const noexcept { return where_; }
+  // Under capture, after `declare`: the resource that stands for all the capture's work.
+  [[nodiscard]] resource& captured_work() const noexcept { return *captured_work_; }
+
   // Declares that this work allocates or initializes `fresh`. Every later use of it, on any stream,
   // will be ordered after this work.
   void prepares(resource& fresh) noexcept { prepared_ = &fresh; }
@@ -67,7 +80,10 @@ class submission : public stream_access {
       // it is short, so the event can come after it.
       must_prepare |= line.event_due != 0;
     }
-    bool needs_event = line.bound == timeline::binding::foreign;
+    // An observer needs to wait for this work, or ask about it, apart from any that follows.
+    const bool observed = line.ordering != nullptr || sanitizer() != nullptr;
+    bool needs_event =
+        line.bound == timeline::binding::foreign || (observed && kind_ != work_kind::allocation);
     for (const resource_refs::entry& held : used_.entries()) {
       resource& item = *held.item;
       item.tracking.ready.drop_completed();
@@ -80,6 +96,33 @@ class submission : public stream_access {
     exposed_ = line.exposed;
     if (needs_event) event_ = &line.take_event();
     return must_prepare;
+  }
+
+  // Requires the lock.
+  CUDASAFE_COLD void refuse_if_held_by_host(registry& state) {
+    traversal walk(state);
+    const auto refuse_if_used = [&](const resource& user) {
+      for (const resource_refs::entry& held : used_.entries()) {
+        if (held.item == &user)
+          fail("with_host is using the buffer; pass it to the GPU after that returns", {}, where_);
+      }
+      return true;
+    };
+    for (resource* buffer : state.held_by_host)
+      walk.from(*buffer, &resource_tracking::holders, refuse_if_used);
+  }
+
+  CUDASAFE_OUTLINED void show_to_observers(const operation& what) {
+    if (capture_.active) add_captured_accesses();
+    if (entered_ != nullptr && entered_->ordering != nullptr)
+      observed_[0] = &entered_->ordering->before(*this, what);
+    if (sanitizer() != nullptr) observed_[1] = &sanitizer()->before(*this, what);
+  }
+
+  void tell_observers(mark point) const noexcept {
+    for (observed_work* observed : observed_) {
+      if (observed != nullptr) observed->enqueued(*this, point);
+    }
   }
 
   // Records a due event, and orders the stream after the initialization of each resource.
@@ -117,6 +160,8 @@ class submission : public stream_access {
 
   void end(timeline& line) noexcept {
     const mark point = line.advance();
+    tell_observers(point);
+    if (prepared_ != nullptr && sanitizer() != nullptr) sanitizer()->initialized(*prepared_, point);
     const cudaError_t status = event_ != nullptr ? record_on(line, stream_, *event_) : cudaSuccess;
     const bool recorded = event_ != nullptr && status == cudaSuccess;
     // If the event could not be recorded, a foreign stream cannot be waited for later, so
@@ -193,10 +238,25 @@ class submission : public stream_access {
       require(try_wait(point), "waiting for the GPU", where_);
   }
 
+  CUDASAFE_COLD void add_captured_accesses() {
+    capture_record& capture = join_capture();
+    const registry_lock state;
+    if (capture.work == nullptr) {
+      capture.work = new resource;
+      link_once(*capture.contents, *capture.work);
+      --capture.work->tracking.references;
+    }
+    captured_work_ = capture.work;
+    if (!capture.contents->tracking.launches_untracked) used_.add_accesses_to(state, *capture.work);
+  }
+
   CUDASAFE_COLD void end_captured() noexcept {
     if (event_ != nullptr) abandon();
+    tell_observers({});
+    const resource* previous = nullptr;
     for (const resource_refs::entry& held : used_.entries()) {
-      if (held.item->history == nullptr) continue;
+      if (held.item->history == nullptr || std::exchange(previous, held.item) == held.item)
+        continue;
       if (continues_) held.item->history->incomplete.store(true);
       held.item->history->add_use(start_, stream_);
       if (held.item == prepared_) held.item->history->note_initialized(stream_);
@@ -209,8 +269,10 @@ class submission : public stream_access {
   bool continues_ = false;
   tick_event* event_ = nullptr;  // to be recorded right after the work
   resource* prepared_ = nullptr;
-  capture_frontier start_;        // read under capture, if a resource has a history
-  list<resource*> earlier_refs_;  // references from earlier calls: see continues_later
+  resource* captured_work_ = nullptr;
+  observed_work* observed_[2] = {};  // by automatic ordering, and by the sanitizer
+  capture_frontier start_;           // read under capture, if a resource has a history
+  list<resource*> earlier_refs_;     // references from earlier calls: see continues_later
 };
 
 // Implements unsafe::release. Orders `stream` after every use of the block, and stops the library

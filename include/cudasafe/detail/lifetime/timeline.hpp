@@ -11,6 +11,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
 class timeline;
+class work_observer;
 
 // A point on a timeline. It stands for all the work enqueued on that stream up to `tick`.
 struct mark {
@@ -132,6 +133,11 @@ class timeline {
   int loans = 0;                  // the library's own uses of `stream` that are in progress
   std::uint64_t event_due = 0;    // if not 0, a tick that needs an event before more work
   mark_set followed;              // marks that all later work on this stream is ordered after
+
+  // These three are set before the stream is used, or are atomic, so they need no lock.
+  work_observer* ordering = nullptr;  // set for a stream that was made with auto_order
+  source_line made_at = nowhere();
+  atomic<bool> has_raw_calls;  // it is foreign, or the user has called native()
 
   // What remains to be released as the stream's work finishes.
   bool watched = false;           // it is in registry::watched

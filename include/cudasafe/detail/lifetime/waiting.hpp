@@ -63,8 +63,29 @@ CUDASAFE_OUTLINED inline void wait_for_uses(resource& item, source_line where) {
   const mark_set uses = visible_uses(item, where);
   for (const mark point : uses) require(try_wait(point), "waiting for the GPU", where);
   for (const mark point : uses) collect(point.line, deleters::run);
+  if (sanitizer() != nullptr) sanitizer()->host_reached(item, uses);
   for (const mark point : uses) rethrow_callback_exception(point);
 }
+
+// While it exists, work that uses the buffer is refused. The caller keeps the buffer alive.
+class host_scope {
+ public:
+  explicit host_scope(resource& buffer) : buffer_(buffer) {
+    const registry_lock state;
+    state->held_by_host.push_back(&buffer);
+  }
+  host_scope(const host_scope&) = delete;
+  host_scope& operator=(const host_scope&) = delete;
+  ~host_scope() {
+    const registry_lock state;
+    bool found = false;
+    state->held_by_host.erase_if(
+        [&](const resource* held) { return held == &buffer_ && !std::exchange(found, true); });
+  }
+
+ private:
+  resource& buffer_;
+};
 
 // Releases everything that the GPU has finished with, on every stream.
 CUDASAFE_COLD inline void collect_everything() {

@@ -20,6 +20,9 @@ enum class process_part : std::uint8_t {
   registry,
   host_cache,
   virtual_memory,
+  stream_ordering,
+  sanitizer,
+  watch_tables,
   count
 };
 
@@ -39,6 +42,8 @@ struct thread_state {
   // graph's resources alive, and the id of the body's capture.
   const void* body_contents = nullptr;
   unsigned long long body_capture = 0;
+  // While this thread enqueues work on an auto_order stream, the number of the outermost such work.
+  std::uint64_t outermost_work = 0;
 };
 
 // `this_thread` is a function pointer, so that all shared libraries use the same thread_local.

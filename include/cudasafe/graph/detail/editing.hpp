@@ -39,6 +39,10 @@ class node_adder {
             "adding a node", where);
     if (!work.empty) set_attributes(work);
     if (work.keep_alive) added.keep_alive_index = keep(state, *work.keep_alive);
+    if (work.keep_alive && work.empty) work.keep_alive->accesses.clear();
+    if (work.keep_alive && sanitizer() != nullptr)
+      sanitizer()->added_node(state, graph_.native, added.native, *work.keep_alive, work.what,
+                              where);
     added.number = state.order.add_node();
     for (const node& other : dependencies_)
       state.order.add_edge(access::inside(other).number, added.number);

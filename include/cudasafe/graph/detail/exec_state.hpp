@@ -27,7 +27,7 @@ class exec_state final : public launchable {
     origin_.execs.fetch_add(-1);
   }
 
-  void instantiate(const graph_state& source, source_line where) {
+  void instantiate(graph_state& source, source_line where) {
     if (source.has_conditional && origin_.execs.load() > 0) {
       fail(
           "a graph with an if or while node can have only one graph_exec at a time; destroy the "
@@ -36,6 +36,7 @@ class exec_state final : public launchable {
     }
     const context_guard guard(home, where);
     const relaxed_capture_guard relaxed;
+    if (sanitizer() != nullptr) sanitizer()->completed_graph(source);
     cudaGraphExec_t made = nullptr;
     require(cudaGraphInstantiate(&made, source.native(), 0), "instantiating a graph", where);
     native = made;
@@ -49,6 +50,7 @@ class exec_state final : public launchable {
     if (mirrors_origin_) node_count_ = source.order.size();
     updated_nodes_.clear();
     mirror(1, source);
+    keeps_other_work.store(source.keeps_other_work.load());
   }
 
   // Updates one node. The graph's context must be current.
@@ -62,6 +64,7 @@ class exec_state final : public launchable {
            where);
     }
     const relaxed_capture_guard relaxed;
+    if (work.empty || !mirrors_origin_) keeps_other_work.store(true);
     if (work.empty) return set_enabled(target.native, target.parent.native, false, where);
     require(cudaGraphExecNodeSetParams(native, target.native, &work.parameters), "updating a node",
             where);

@@ -129,6 +129,8 @@ inline owner<graph_state> clone_graph(const graph_location& location, source_lin
   require(cudaGraphClone(&native, location.native), "cloning a graph", where);
   copy->native() = native;
   keep_contents(*copy, source);
+  copy->keeps_other_work.store(source.keeps_other_work.load() ||
+                               location.native != source.native());
   return copy;
 }
 

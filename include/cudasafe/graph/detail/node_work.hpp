@@ -16,6 +16,7 @@ struct node_work {
   owner<> keep_alive;
   bool empty = false;
   std::span<const cudaLaunchAttribute> attributes;
+  operation what{operation_kind::graph};
 };
 
 inline void set_kernel(node_work& work, const void* kernel, dim3 grid, dim3 block,
@@ -40,7 +41,8 @@ void with_kernel_work(const kernel_call& call, const context_record& context, Us
   const cudaLaunchConfig_t& native = plan.native();
   node_work work{.keep_alive = make_keep_alive(call.used, context.device, call.where),
                  .empty = plan.empty(),
-                 .attributes = {native.attrs, native.numAttrs}};
+                 .attributes = {native.attrs, native.numAttrs},
+                 .what = {operation_kind::kernel, plan.kernel_name()}};
   set_kernel(work, call.kernel, native.gridDim, native.blockDim, native.dynamicSmemBytes,
              call.arguments);
   use(work);
@@ -54,11 +56,12 @@ void with_copy_work(From& from, To& to, int device, source_line where, Use use) 
     const endpoint target = endpoint_at(to, where);
     check_copy(source, target, where);
     resource_refs used;
-    used.add(source.key);
-    used.add(target.key);
+    used.add(source.key, source.read());
+    used.add(target.key, target.write());
     node_work work{.keep_alive = make_keep_alive(used, -1, where),
                    .empty = source.count == 0,
-                   .attributes = {}};
+                   .attributes = {},
+                   .what = {operation_kind::copy}};
     open_for_graph_copy(used, device, where);
     work.parameters.type = cudaGraphNodeTypeMemcpy;
     cudaMemcpy3DParms& copy = work.parameters.memcpy.copyParams;
@@ -75,9 +78,11 @@ void with_copy_work(From& from, To& to, int device, source_line where, Use use) 
 template <element T, std::invocable<node_work&> Use>
 void with_fill_work(endpoint to, const T& value, int device, source_line where, Use use) {
   resource_refs used;
-  used.add(to.key);
-  node_work work{
-      .keep_alive = make_keep_alive(used, device, where), .empty = to.count == 0, .attributes = {}};
+  used.add(to.key, to.write());
+  node_work work{.keep_alive = make_keep_alive(used, device, where),
+                 .empty = to.count == 0,
+                 .attributes = {},
+                 .what = {operation_kind::fill}};
   if constexpr (memset_element<T>) {
     work.parameters.type = cudaGraphNodeTypeMemset;
     cudaMemsetParamsV2& set = work.parameters.memset;
@@ -110,6 +115,7 @@ node_work host_work(source_line where, Function function, Buffers&... buffers) {
     work.parameters.type = cudaGraphNodeTypeHost;
     work.parameters.host = {callback::enter, &*host_call};
     work.keep_alive = std::move(host_call);
+    work.what = {operation_kind::callback};
   }
   return work;
 }
@@ -132,6 +138,7 @@ inline node_work event_work(cudaGraphNodeType type, const event& point, source_l
 inline node_work child_work(const graph_location& child, source_line where) {
   owner<graph_state> copy = clone_graph(child, where);
   const context_guard guard(copy->home, where);
+  if (sanitizer() != nullptr) sanitizer()->completed_graph(state_of(child, where));
   pad_if_empty(copy->native(), where);
   node_work work;
   work.parameters.type = cudaGraphNodeTypeGraph;

@@ -17,9 +17,9 @@ using plain_functor = decltype(generic_parameter<Function>())::type;
 // The call operator is not `__host__ __device__`. If it were, nvcc would only warn about a
 // host-only functor, and would leave its call out of the kernel.
 //
-// `Checked` stops the linker from merging CUB's kernels from checked and unchecked files.
+// `Mode` stops the linker from merging CUB's kernels from files that were built differently.
 template <element Result, element Operand, std::copy_constructible Function,
-          bool Checked = CUDASAFE_CHECKED>
+          int Mode = CUDASAFE_CHECKED + 2 * CUDASAFE_SANITIZE>
 struct typed_functor {
   Function function;
 

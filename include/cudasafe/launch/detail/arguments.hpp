@@ -153,9 +153,20 @@ struct conversion_context {
   source_line where;
   index64 shared_bytes = 0;
   index64 longest_span32 = no_span32;
+  access_mode strongest = access_mode::write;  // the limit for the argument being converted
 
-  [[nodiscard]] view_collector collector() noexcept { return {used, &longest_span32}; }
+  [[nodiscard]] view_collector collector() noexcept { return {used, &longest_span32, strongest}; }
 };
+
+// How a kernel can use what a `float*` or a `const float* const*` finally points to.
+template <class Pointer, class Target = std::remove_pointer_t<Pointer>>
+consteval access_mode mode_through() {
+  if constexpr (std::is_pointer_v<Target>) {
+    return mode_through<Target>();
+  } else {
+    return mode_of<Target>;
+  }
+}
 
 template <shared_parameter Parameter, element T>
 Parameter place_shared(shared<T> request, conversion_context& context) {
@@ -183,7 +194,7 @@ Parameter place_shared(shared<T> request, conversion_context& context) {
 template <class Parameter, class View>
 Parameter convert(const View& value, conversion_context& context) {
   if constexpr (trusted_value<View>) {
-    for (const token key : value.owners) context.used.add(key);
+    for (const token key : value.owners) context.used.add(key, memory_access::unknown());
     return value.value;
   } else if constexpr (shared_parameter<Parameter>) {
     return place_shared<Parameter>(value, context);
@@ -191,7 +202,7 @@ Parameter convert(const View& value, conversion_context& context) {
     return to_foreign_view(type_list<Parameter>{},
                            convert<equivalent_view_t<Parameter>>(value, context), context.where);
   } else if constexpr (std::is_pointer_v<Parameter> && has_pointer<View>) {
-    view_collector{context.used}(value);
+    view_collector{context.used, nullptr, mode_through<Parameter>()}(value);
     if constexpr (std::is_convertible_v<pointer_of<View>, Parameter>) {
       return traits_of<View>::pointer(value);
     } else {

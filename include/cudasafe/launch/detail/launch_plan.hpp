@@ -20,6 +20,7 @@ class launch_plan {
     check_block(shape.block, limits, where);
     check_grid(shape, where);
     allow_shared_bytes(limits, shape.shared_bytes, where);
+    fresh_shared_ = !shape.dependent && shape.shared_bytes + limits.static_shared_bytes > 0;
     native_.gridDim = to_dim3(shape.grid);
     native_.blockDim = to_dim3(shape.block);
     native_.dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes);
@@ -39,6 +40,7 @@ class launch_plan {
   [[nodiscard]] cudaLaunchConfig_t& native() noexcept { return native_; }
   [[nodiscard]] cudaFunction_t function() const noexcept { return function_; }
   [[nodiscard]] const char* kernel_name() const noexcept { return name_; }
+  [[nodiscard]] bool has_fresh_shared_memory() const noexcept { return fresh_shared_; }
 
  private:
   static dim3 to_dim3(size3 size) noexcept {
@@ -188,6 +190,7 @@ class launch_plan {
   cudaLaunchAttribute attributes_[3];
   const char* name_;
   cudaFunction_t function_;
+  bool fresh_shared_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

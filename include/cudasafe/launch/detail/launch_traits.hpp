@@ -7,7 +7,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // A specialization has a type `takes`, to which the argument converts by the usual rules, and a
 // function `make(taken, conversion_context&, launch_shape&)`, which may also check or set the
-// shape.
+// shape. Its `strongest`, if it has one, limits the access that the argument's views count as.
 template <class Parameter>
 struct launch_traits {};
 
@@ -55,9 +55,11 @@ Parameter make_parameter(Argument& argument, conversion_context& context, launch
     return convert<Parameter>(adapt<Parameter, Has32BitViews>(argument, context.where), context);
   } else {
     using traits = launch_traits<Parameter>;
-    return traits::make(
-        make_parameter<typename traits::takes, Has32BitViews>(argument, context, shape), context,
-        shape);
+    if constexpr (requires { traits::strongest; }) context.strongest = traits::strongest;
+    const auto converted =
+        make_parameter<typename traits::takes, Has32BitViews>(argument, context, shape);
+    context.strongest = access_mode::write;
+    return traits::make(converted, context, shape);
   }
 }
 

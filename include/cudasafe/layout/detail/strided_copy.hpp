@@ -4,7 +4,7 @@
 
 #include <cstring>
 #include <cudasafe/layout/detail/copy_kernels.hpp>
-#include <cudasafe/layout/layouts.hpp>
+#include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -65,15 +65,20 @@ class strided_copy {
     return {shape_, from.strides, to.strides, sizeof(T)};
   }
 
+  [[nodiscard]] memory_access access_to(const strided_end<Rank>& end, access_mode mode) const {
+    return repeated(memory_access::to(end.address, sizeof(T), mode), shape_, end.strides);
+  }
+
   void submit(const strided_end<Rank>& from, const strided_end<Rank>& to, const copy_plan& plan,
               bool use_memcpy_2d) const {
     const bool with_host = from.foreign_host || to.foreign_host;
     {
       resource_refs used;
-      used.add(from.key);
-      used.add(to.key);
-      const submission work(handle_of(stream_), used, work_kind::kernel, where_);
+      used.add(from.key, access_to(from, access_mode::read));
+      used.add(to.key, access_to(to, access_mode::write));
+      submission work(handle_of(stream_), used, work_kind::kernel, where_);
       if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
+      work.declare({operation_kind::copy});
       const copy_axis rows = plan.axes.front();
       const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
       require(use_memcpy_2d

@@ -70,14 +70,29 @@ CUDASAFE_OUTLINED inline void allocate_into(const stream_handle& stream, device_
   }
 }
 
+// The poison is written once, outside any capture, so that it adds no node to a graph.
+CUDASAFE_COLD inline void poison_block(const stream_handle& stream,
+                                       const owner<memory_block>& block, index64 bytes,
+                                       bool holds_int32, source_line where) {
+  const bool capturing = stream_access(stream, where).capture().active;
+  resource_refs used;
+  used.add(block.key());
+  submission work(capturing ? service_stream(*stream.context, where) : stream, used,
+                  work_kind::initialization, where);
+  sanitizer()->poison(work.stream(), block->address, bytes, holds_int32, where);
+  work.prepares(*block);
+}
+
 // Returns null for 0 bytes, after checking that the stream is still alive.
 inline owner<memory_block> allocate_on_device(const stream_handle& stream, index64 bytes,
-                                              source_line where) {
+                                              source_line where, bool holds_int32 = false) {
   if (bytes == 0) return require_alive(stream, where), owner<memory_block>();
   owner<device_memory> pooled = owner<device_memory>::make();
   owner<memory_block> block;
   allocate_into(stream, *pooled, &block, bytes, where);
   if (!block) block = std::move(pooled);
+  block->made_at = where;
+  if (sanitizer() != nullptr) poison_block(stream, block, bytes, holds_int32, where);
   return block;
 }
 

@@ -65,6 +65,18 @@ struct endpoint {
   [[nodiscard]] std::size_t bytes() const noexcept {
     return static_cast<std::size_t>(count * element_bytes);
   }
+
+  [[nodiscard]] memory_access read() const noexcept {
+    return memory_access::to(address, count * element_bytes, access_mode::read);
+  }
+
+  // Under capture, each launch repeats an initialization, and a parallel branch may rely on the
+  // value that is already there. So an initialization is never a certain write.
+  [[nodiscard]] memory_access write(bool initializes = false) const noexcept {
+    memory_access touched = memory_access::to(address, count * element_bytes, access_mode::write);
+    touched.certain = !initializes;
+    return touched;
+  }
 };
 
 inline bool overlap(const endpoint& a, const endpoint& b) noexcept {

@@ -18,6 +18,7 @@ struct foreign_location {
 class foreign_memory : public memory_block {
  public:
   foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how), pool_(at.pool) {
+    is_foreign = true;
     if (at.device >= 0) place_on(at.device);
     if (pool_ != nullptr) std::swap(custom_access_bits, device_bits);
   }
@@ -92,9 +93,9 @@ CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, inde
 
 // Returns a token that never becomes stale, and only records which device and pool hold the memory.
 CUDASAFE_OUTLINED inline token foreign_token(foreign_location at) {
-  if (at.device < 0) return {};
-  return shared_token(word_of(at.pool) * max_devices + static_cast<std::uint64_t>(at.device),
-                      [&] { return new foreign_memory(disposal::at_once, at); });
+  const std::uint64_t place =
+      word_of(at.pool) * (max_devices + 1) + static_cast<std::uint64_t>(at.device + 1);
+  return shared_token(place, [&] { return new foreign_memory(disposal::at_once, at); });
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

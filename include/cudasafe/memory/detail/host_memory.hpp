@@ -214,7 +214,17 @@ inline void wait_for_managed_access(source_line where) {
   }
 }
 
-inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, source_line where) {
+// Whether the host can read and write the whole block at any time, and at a fair cost. Touching
+// managed pages commits them, and moves them to the host.
+inline bool open_to_sanitizer(host_kind kind, index64 bytes, source_line where) {
+  constexpr std::int64_t largest_managed = 1 << 30;
+  return sanitizer() != nullptr &&
+         (kind == host_kind::pinned ||
+          (bytes <= largest_managed && pages_migrate_on_demand(any_context(where).device, where)));
+}
+
+inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, bool holds_int32,
+                                            source_line where) {
   if (bytes == 0) return {};
   owner<host_memory> memory = owner<host_memory>::make();
   context_record& context = any_context(where);
@@ -235,6 +245,9 @@ inline owner<memory_block> allocate_on_host(host_kind kind, index64 bytes, sourc
   }
   memory->address = memory->block.address;
   memory->bytes = memory->block.bytes;
+  memory->made_at = where;
+  if (open_to_sanitizer(kind, bytes, where))
+    sanitizer()->poison_on_host(memory->address, bytes, holds_int32);
   return memory;
 }
 

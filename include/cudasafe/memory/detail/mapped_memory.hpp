@@ -6,12 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// The base of the resources that hold a buffer's elements.
-class memory_block : public resource {
- public:
-  using resource::resource;
-  void* address = nullptr;
-};
+// A resource whose `address` holds a buffer's elements.
+using memory_block = resource;
 
 // The driver's virtual memory management functions, looked up at run time.
 struct virtual_memory {

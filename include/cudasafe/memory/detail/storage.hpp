@@ -63,12 +63,19 @@ class storage {
     return make_span(block_ ? static_cast<T*>(block_->address) : nullptr, count_, block_.key());
   }
 
-  // Makes the block keep alive the owners of the views in `values`, which are about to be uploaded.
+  // Makes the block keep alive the owners of the views in `values`, which are about to be uploaded
+  // at `offset`, `stride` bytes apart.
   template <element T>
-  void keep_views_of(const T* values, index64 size, source_line where) const {
+  void keep_views_of(const T* values, index64 size, source_line where, index64 offset = 0,
+                     index64 stride = sizeof(T)) const {
     if constexpr (holds_views<T>) {
       resource_refs refs;
-      for (index64 i = 0; i < size; ++i) view_collector{refs}(values[i.value()]);
+      for (index64 i = 0; i < size; ++i) {
+        const std::size_t earlier = refs.entries().size();
+        view_collector{refs}(values[i.value()]);
+        for (resource_refs::entry& added : refs.entries().subspan(earlier))
+          added.touched.stored_at = index64{word_of(block_->address)} + offset + i * stride;
+      }
       if (block_) refs.give_to(*block_, -1, where);
     }
   }
@@ -87,9 +94,13 @@ index64 bytes_for(index64 count, source_line where) {
   return byte_count(count, sizeof(T), where);
 }
 
+// Such elements get a poison of their own: see core/detail/poison.hpp.
+template <class T>
+concept int32_element = std::is_integral_v<T> && sizeof(T) == 4;
+
 template <element T>
 storage device_storage(const stream_handle& stream, index64 count, source_line where) {
-  return {allocate_on_device(stream, bytes_for<T>(count, where), where), count};
+  return {allocate_on_device(stream, bytes_for<T>(count, where), where, int32_element<T>), count};
 }
 
 // The members that device_buffer, pinned_buffer and managed_buffer share.

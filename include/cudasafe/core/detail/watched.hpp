@@ -1,0 +1,33 @@
+// The one function through which every view returns an element.
+#pragma once
+
+#include <cudasafe/core/detail/fault_record.hpp>
+
+#if CUDASAFE_SANITIZE && defined(__CUDACC__)
+#include <cudasafe/core/detail/watchpoint.hpp>
+#endif
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// The operand of a unary operator, with its place in the source. A member operator cannot learn
+// that.
+template <class View>
+struct located {
+  CUDASAFE_HOST_DEVICE constexpr located(const View& operand, check_site at = {}) noexcept
+      : view(operand), site(at) {}
+
+  View view;
+  check_site site;
+};
+
+// `index` is the element's position in its view.
+template <class T>
+CUDASAFE_HOST_DEVICE inline __attribute__((always_inline)) T& watched(
+    T& element, [[maybe_unused]] std::int64_t index, [[maybe_unused]] check_site site) {
+#if CUDASAFE_SANITIZE && defined(__CUDA_ARCH__)
+  watch(element, index, site);
+#endif
+  return element;
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
