@@ -21,6 +21,7 @@ add_library(cudasafe::cudasafe ALIAS cudasafe)
 include(cmake/cudasafe-usage.cmake)
 cudasafe_set_usage(cudasafe "${PROJECT_SOURCE_DIR}/include")
 include(cmake/cudasafe-lint.cmake)
+include(cmake/cudasafe-test.cmake)
 
 if(CUDASAFE_INSTALL)
   include(cmake/install.cmake)

@@ -1,6 +1,7 @@
 cudasafe_add_program(bench HOPPER harness.cpp)
 set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
-  gemm_tile.cu gemm.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu)
+  gemm_tile.cu gemm.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu
+  race_check.cu race_check_kernels.cu)
 if(CUDASAFE_JOIN_SOURCES)
   cudasafe_join(bench ${groups})
 else()
@@ -15,6 +16,14 @@ target_include_directories(bench_checked PRIVATE "${PROJECT_SOURCE_DIR}/examples
 target_compile_definitions(bench_checked PRIVATE CUDASAFE_CHECKED=1 matmul=checked_matmul attention=checked_attention)
 target_link_libraries(bench_checked PRIVATE cudasafe::cudasafe cudasafe_warnings)
 set_target_properties(bench_checked PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+
+add_library(bench_sanitized MODULE race_check_kernels.cu)
+target_include_directories(bench_sanitized PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(bench_sanitized PRIVATE CUDASAFE_SANITIZE=1)
+target_link_libraries(bench_sanitized PRIVATE cudasafe::cudasafe cudasafe_warnings)
+set_target_properties(bench_sanitized PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+add_dependencies(bench bench_sanitized)
+target_compile_definitions(bench PRIVATE "RACE_CHECK_PLUGIN=\"$<TARGET_FILE:bench_sanitized>\"")
 
 target_link_libraries(bench PRIVATE bench_checked CUDA::cublas)
 

@@ -7,6 +7,7 @@
 #include <cudasafe/memory/pool.hpp>
 #include <cudasafe/runtime/timed_event.hpp>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <sstream>
 #include <vector>
@@ -16,8 +17,8 @@
 namespace bench {
 namespace {
 
-std::vector<void (*)(cs::stream_ref)>& groups() {
-  static std::vector<void (*)(cs::stream_ref)> all;
+std::multimap<turn, void (*)(cs::stream_ref)>& groups() {
+  static std::multimap<turn, void (*)(cs::stream_ref)> all;
   return all;
 }
 
@@ -77,7 +78,9 @@ void write_results() {
 
 }  // namespace
 
-registered::registered(void (*run)(cs::stream_ref)) noexcept { groups().push_back(run); }
+registered::registered(void (*run)(cs::stream_ref), turn when) noexcept {
+  groups().emplace(when, run);
+}
 
 bool wanted(const std::string& name) {
   return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
@@ -137,7 +140,7 @@ int main(int argc, char** argv) {
   const cudasafe::stream stream;
   std::printf("%s\n%-36s %10s %10s %-8s %8s %7s  %s\n", stream.device().name().c_str(), "name",
               "ours", "theirs", "unit", "ratio", "spread", "baseline");
-  for (const auto run : bench::groups()) {
+  for (const auto& [when, run] : bench::groups()) {
     run(stream);
     cudasafe::trim_device_pool(stream.device());
   }

@@ -50,9 +50,12 @@ bool wanted(const std::string& name);
 /// Checks the case, then times both sides in turn on `stream`, and reports the medians.
 void compare(cs::stream_ref stream, const comparison& subject);
 
+/// When a group runs.
+enum class turn : std::uint8_t { any, last };
+
 /// Registers a function that runs cases.
 struct registered {
-  explicit registered(void (*run)(cs::stream_ref stream)) noexcept;
+  explicit registered(void (*run)(cs::stream_ref stream), turn when = turn::any) noexcept;
 };
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 // The host's cost of launches, replays and allocations.
 #include <cudasafe/graph.hpp>
+#include <cudasafe/ordering.hpp>
 
 #include "data.hpp"
 
@@ -15,20 +16,46 @@ __global__ void add_views(cs::device_span<const int> a, cs::device_span<const in
 __global__ void add_pointers(const int* a, const int* b, int* sum) { *sum = *a + *b; }
 __global__ void increment(int* value) { ++*value; }
 
-void launches(const std::string& name, cs::stream_ref stream) {
+// The launches write `outputs` buffers in turn.
+void launches(const std::string& name, cs::stream_ref stream, std::size_t outputs = 1) {
   const raw_stream raw;
   const buffer a(stream, 1, 2);
   const buffer b(stream, 1, 3);
-  buffer sum(stream, 1, 0);
+  std::vector<buffer> sums;
+  std::vector<int*> addresses;
+  for (std::size_t i = 0; i < outputs; ++i)
+    addresses.push_back(cs::unsafe::raw_pointer(sums.emplace_back(stream, 1, 0)));
+  std::size_t turn = 0;
   const auto ours = [&] {
-    cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, add_views, a, b, sum);
+    cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, add_views, a, b, sums[turn++ % outputs]);
   };
-  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b),
-                       z = cs::unsafe::raw_pointer(sum)] {
-    add_pointers<<<1, 1, 0, raw.handle>>>(x, y, z);
+  const auto theirs = [&, x = cs::unsafe::raw_pointer(a), y = cs::unsafe::raw_pointer(b)] {
+    add_pointers<<<1, 1, 0, raw.handle>>>(x, y, addresses[turn++ % outputs]);
   };
   compare(stream, {name, "<<<>>>", "us", 0, clock::host, 200, 201, ours, theirs,
-                   [&] { return ours(), cs::to_host(stream, sum)[0] == 5; }});
+                   [&] { return ours(), cs::to_host(stream, sums[0])[0] == 5; }});
+}
+
+// Two streams take turns at one buffer, so that every launch must wait for the one before.
+void handovers() {
+  const cs::stream ordered[] = {cs::stream(cs::auto_order), cs::stream(cs::auto_order)};
+  const raw_stream raw[2];
+  const cs::event done;
+  buffer count(ordered[0], 1, 0);
+  const auto ours = [&] {
+    for (const cs::stream& stream : ordered)
+      cs::launch(stream, {cs::blocks{1}, cs::threads{1}}, increment, count);
+  };
+  const auto theirs = [&, address = cs::unsafe::raw_pointer(count), event = done.native()] {
+    for (const raw_stream& stream : raw) {
+      cudaStreamWaitEvent(stream.handle, event);
+      increment<<<1, 1, 0, stream.handle>>>(address);
+      cudaEventRecord(event, stream.handle);
+    }
+  };
+  compare(ordered[0],
+          {"auto_order/handover", "<<<>>> and an event", "us", 0, clock::host, 100, 201, ours,
+           theirs, [&] { return ours(), cs::to_host(ordered[0], count)[0] == 2; }});
 }
 
 // The exec of one kernel for each buffer.
@@ -134,6 +161,11 @@ const registered group([](cs::stream_ref shared) {
   if (wanted("control/")) controls(shared);
   if (wanted("launch/")) launches("launch/three_buffers", owned);
   if (wanted("foreign_stream/")) launches("foreign_stream/launch", foreign.handle);
+  if (wanted("auto_order/")) {
+    launches("auto_order/launch", cs::stream(cs::auto_order));
+    launches("auto_order/eight_outputs", cs::stream(cs::auto_order), 8);
+    handovers();
+  }
   if (wanted("alloc/")) allocations("alloc/4_MiB", owned);
   if (wanted("foreign_stream/")) allocations("foreign_stream/alloc", foreign.handle);
   for (const int count : {10, 1000}) {

@@ -10,7 +10,7 @@ write_basic_package_version_file(cudasafe-config-version.cmake
 
 install(DIRECTORY include/cudasafe TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-install(FILES cmake/cudasafe-usage.cmake cmake/cudasafe-lint.cmake cmake/cudasafe-lint.sh
+install(FILES cmake/cudasafe-usage.cmake cmake/cudasafe-test.cmake cmake/cudasafe-lint.cmake cmake/cudasafe-lint.sh
   cmake/cudasafe.clang-tidy "${PROJECT_BINARY_DIR}/cudasafe-config.cmake"
   "${PROJECT_BINARY_DIR}/cudasafe-config-version.cmake" DESTINATION "${package_dir}")
 

@@ -1,7 +1,8 @@
-// Shows double buffering with pinned memory, two streams and events, so that the host's work, the
-// upload and the kernel all overlap.
+// Shows double buffering with pinned memory and two streams that order themselves, so that the
+// host's work, the upload and the kernel all overlap.
 #include <cudasafe/launch.hpp>
 #include <cudasafe/memory.hpp>
+#include <cudasafe/ordering.hpp>
 #include <random>
 
 #include "requirements.hpp"
@@ -15,7 +16,6 @@ struct slot {
 
   cs::pinned_buffer<unsigned> staging;
   cs::device_buffer<unsigned> chunk;
-  cs::event consumed;
 };
 
 __global__ void accumulate(cs::device_span<const unsigned> chunk,
@@ -27,8 +27,8 @@ __global__ void accumulate(cs::device_span<const unsigned> chunk,
 
 int main() {
   require_gpu();
-  const cs::stream upload;
-  const cs::stream compute;
+  const cs::stream upload(cs::auto_order);
+  const cs::stream compute(cs::auto_order);
   slot slots[] = {slot(upload), slot(upload)};
   cs::device_object<unsigned long long> total(compute, 0);
 
@@ -36,14 +36,13 @@ int main() {
   unsigned long long expected = 0;
   for (int i = 0; i < 32; ++i) {
     slot& next = slots[i % 2];
-    // This waits only for the upload of two chunks ago.
-    for (unsigned& value : next.staging.on_host())
-      expected += value = cs::narrow<unsigned>(random());
-    upload.wait(next.consumed);
+    // The host waits for the upload of two chunks ago.
+    next.staging.with_host([&](std::span<unsigned> values) {
+      for (unsigned& value : values) expected += value = cs::narrow<unsigned>(random());
+    });
+    // The copy waits for the kernel of two chunks ago, and the kernel waits for this copy.
     cs::copy(upload, next.staging, next.chunk);
-    compute.wait(upload);
     cs::launch(compute, cs::occupy(), accumulate, next.chunk, total);
-    compute.record(next.consumed);
   }
   return verdict(cs::to_host(compute, total) == expected,
                  "the sum of 32 chunks agrees with the host");

@@ -6,7 +6,6 @@ set(gpu_environment CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32)
 set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu COST 500)
 set(at_least_one_case FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 
-find_program(CUDASAFE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
 add_custom_target(sanitize USES_TERMINAL VERBATIM
   COMMAND "${CMAKE_CTEST_COMMAND}" -C sanitize -R "^sanitize\\." --parallel 8 --output-on-failure)
 
@@ -76,11 +75,10 @@ function(add_gpu_suite name)
 
   # Cases that provoke API errors, stall streams or are huge are marked UNSANITIZED. The rest can
   # share the GPU, so these tests take no lock.
-  foreach(tool memcheck ${arg_SANITIZE})
-    add_test(NAME sanitize.${tool}.${name} CONFIGURATIONS sanitize COMMAND "${CUDASAFE_SANITIZER}"
-      --tool ${tool} ${arg_SANITIZER_FLAGS} --error-exitcode 1 ${${name}_command} --test-suite-exclude=unsanitized)
-    set_tests_properties(sanitize.${tool}.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ${at_least_one_case})
-  endforeach()
+  cudasafe_add_sanitizer_tests(sanitize.${name} CONFIGURATIONS sanitize
+    COMMAND ${${name}_command} --test-suite-exclude=unsanitized
+    TOOLS memcheck ${arg_SANITIZE} FLAGS ${arg_SANITIZER_FLAGS}
+    PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ${at_least_one_case})
   add_dependencies(sanitize ${${name}_target})
 endfunction()
 

@@ -51,6 +51,7 @@ int count_all(int runs, const std::string& prefix) {
                 mended.reported);
     if (racy.reported > 0) std::printf("  %s\n", racy.first.c_str());
     if (mended.reported > 0) std::printf("  FALSE ALARM: %s\n", mended.first.c_str());
+    std::fflush(stdout);
     ++programs;
     caught += 20 * racy.as_race >= 19 * runs ? 1 : 0;
     false_alarms += mended.reported;

@@ -69,7 +69,7 @@ class padded_shared_array {
   /// A copy of the element at these coordinates. Checked builds trap inside a `write`.
   template <integer... Others>
   __device__ element_copy operator()(detail::any_index first, Others... others) const {
-    return view(first.site)({first.value, others...}, first.site);
+    return view(first.site)({first.value, detail::unhoisted(others)...}, first.site);
   }
   /// The same, for an array of rank 1.
   __device__ element_copy operator[](detail::any_index index) const

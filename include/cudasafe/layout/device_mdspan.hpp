@@ -136,7 +136,7 @@ class device_mdspan {
   template <integer... Others>
     requires(sizeof...(Others) + 1 == axes && axes > 1)
   CUDASAFE_DEVICE_ACCESS T& operator()(detail::any_index first, Others... others) const {
-    return (*this)(coords<axes>{first.value, others...}, first.site);
+    return (*this)(coords<axes>{first.value, detail::unhoisted(others)...}, first.site);
   }
 
   /// The one element of a view of rank 0.

@@ -5,8 +5,8 @@
 #include <cudasafe/core/source_line.hpp>
 #include <cudasafe/detail/support/threads.hpp>
 
-// g++ does not have this built-in, and clang's gives another place than nvcc's.
-#if CUDASAFE_SANITIZE && defined(__NVCC__) && defined(__CUDA_ARCH__)
+// g++ parses the declarations of device functions too, and has no such built-in.
+#ifdef __CUDA_ARCH__
 #define CUDASAFE_COLUMN __builtin_COLUMN()
 #else
 #define CUDASAFE_COLUMN 0

@@ -10,8 +10,19 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// Users do not write the inline namespace, which would come before every view in a kernel's name.
+CUDASAFE_COLD inline void drop_version_namespaces(char* name) noexcept {
+  constexpr const char* versioned = "cudasafe::v";
+  for (char* found = name; (found = std::strstr(found, versioned)) != nullptr;) {
+    found += std::strlen(versioned) - 1;
+    const char* const rest = found + 1 + std::strspn(found + 1, "0123456789_");
+    if (rest[0] == ':') std::memmove(found, rest + 2, std::strlen(rest + 2) + 1);
+  }
+}
+
 CUDASAFE_COLD inline void add_kernel_name(message& text, const char* name) noexcept {
   char* plain = name[0] == '_' ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr;
+  if (plain != nullptr) drop_version_namespaces(plain);
   text.add(plain != nullptr ? plain : name);
   std::free(plain);
 }

@@ -50,7 +50,7 @@ using flat_offset = offset_is_32_bit_and_may_have_wrapped_use_index64_or_device_
 struct any_index {
   template <integer T>
   CUDASAFE_HOST_DEVICE constexpr any_index(T number, check_site at = {}) noexcept
-      : value(number), site(at) {}
+      : value(unhoisted(number)), site(at) {}
 
   // A class such as std::integral_constant.
   template <class T>

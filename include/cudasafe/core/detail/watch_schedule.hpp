@@ -4,11 +4,14 @@
 // same step must therefore stay about level, while a writer whose reader comes later must fall
 // behind. So all warps wait for similar times, and a few wait far longer. Waits are long where that
 // costs least: in small grids, and early in a launch. The choices affect only what is found.
+//
+// Nothing here or in watchpoint.hpp may use a shuffle or a match. Lanes that have slept apart merge
+// again at any point, with different ideas of which are active, and would then hang in it.
 #pragma once
 
 #include <cudasafe/core/detail/thread_index.hpp>
 #include <cudasafe/core/detail/watch_tables.hpp>
-#include <cudasafe/detail/ptx/identity.hpp>
+#include <cudasafe/detail/ptx/sanitizer.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -26,16 +29,25 @@ __device__ __forceinline__ std::uint64_t block_in_grid() {
 
 inline constexpr std::uint32_t microsecond = 1750;  // in cycles, roughly
 
-// One word of `watch_tables::visits`: the launch, when it first reached the site, and how often.
+// Differs between most warps, in its low bits too.
+__device__ __forceinline__ std::uint32_t this_warp() {
+  return static_cast<std::uint32_t>(block_in_grid()) * 37 + thread_in_block() / warp_threads;
+}
+
+// One word of `watch_tables::visits`: the launch, when and by which warp it first reached the site,
+// and how often it has.
 class site_visits {
  public:
   __device__ explicit site_visits(unsigned long long word) : word_(word) {}
   __device__ site_visits(std::uint32_t launch, std::uint32_t now, bool is_thorough)
       : word_(std::uint64_t{launch << 16 | (now >> time_shift & 0xFFFF)} << 32 |
-              (is_thorough ? thorough_bit : 0) | 1) {}
+              (is_thorough ? thorough_bit : 0) | this_warp() % 128 << 24) {}
 
   [[nodiscard]] __device__ unsigned long long word() const { return word_; }
-  [[nodiscard]] __device__ std::uint32_t count() const { return word_ & (thorough_bit - 1); }
+  [[nodiscard]] __device__ std::uint32_t count() const { return word_ & 0xFFFFFF; }
+  [[nodiscard]] __device__ bool began_with_this_warp() const {
+    return (word_ >> 24) % 128 == this_warp() % 128;
+  }
   [[nodiscard]] __device__ bool is_thorough() const { return (word_ & thorough_bit) != 0; }
 
   // Another warp may have read the clock after `now`.
@@ -50,6 +62,10 @@ class site_visits {
     return word_ >> 48 == (launch & 0xFFFF) && age(now) < 20'000 * microsecond;
   }
 
+  [[nodiscard]] __device__ bool is_hot(std::uint32_t launch, std::uint32_t now) const {
+    return count() >= 512 && belongs_to(launch, now);
+  }
+
  private:
   static constexpr int time_shift = 14;
   static constexpr std::uint32_t thorough_bit = 1U << 31;
@@ -60,17 +76,17 @@ class site_visits {
 // Counts a warp's visit. After a site's first launches, only one in 16 gets long waits, so that a
 // loop of small kernels stays usable.
 __device__ __forceinline__ site_visits count_visit(unsigned long long& word, unsigned& launches,
-                                                   site_visits seen, std::uint32_t launch,
-                                                   std::uint32_t now) {
-  while (!seen.belongs_to(launch, now)) {
-    const unsigned earlier = __ldcg(&launches);
-    const site_visits first(launch, now, earlier < 128 || earlier % 16 == 0);
+                                                   std::uint32_t launch) {
+  site_visits seen(*static_cast<volatile unsigned long long*>(&word));
+  while (!seen.belongs_to(launch, cycles())) {
+    const unsigned earlier = *static_cast<volatile unsigned*>(&launches);
+    const site_visits first(launch, cycles(), earlier < 128 || earlier % 16 == 0);
     const unsigned long long found = atomicCAS(&word, seen.word(), first.word());
-    if (found == seen.word()) return atomicAdd(&launches, 1), first;
-    seen = site_visits(found);
-    now = cycles();
+    if (found == seen.word()) atomicAdd(&launches, 1);
+    seen = found == seen.word() ? first : site_visits(found);
   }
-  return site_visits(atomicAdd(&word, 1) + 1);
+  if (static_cast<int>(lane()) + 1 == __ffs(static_cast<int>(__activemask()))) atomicAdd(&word, 1);
+  return seen;
 }
 
 // The wait of a warp's lanes while a site is new in a launch.
@@ -90,40 +106,53 @@ __device__ __forceinline__ std::uint32_t early_wait(std::uint32_t usual, std::ui
   return least + least / 128 * (chance >> 26) + (is_late_lane ? least / 2 : 0);
 }
 
-// Returns the cycles to wait, or 0 if this access is not watched.
-__device__ __forceinline__ std::uint32_t choose_wait(watch_tables& tables, std::uint32_t site_hash,
-                                                     element_kind kind, bool is_shared) {
-  constexpr std::uint32_t counters = watch_tables::counter_count;
+__device__ __forceinline__ std::uint32_t this_launch() {
+  return static_cast<std::uint32_t>(ptx::grid_id());
+}
+
+__device__ __forceinline__ std::uint32_t this_processor() {
+  return ptx::multiprocessor_id() % watch_tables::most_multiprocessors;
+}
+
+__device__ __forceinline__ unsigned long long& visits_of(watch_tables& tables,
+                                                         std::uint32_t site_hash) {
+  return tables
+      .visits[this_processor()][(site_hash + this_launch() * 97) % watch_tables::counter_count];
+}
+
+// Once a site is hot it is watched for a quarter of the time, by all of a block's warps together.
+__device__ __forceinline__ bool is_watched_now(watch_tables& tables, std::uint32_t site_hash) {
   const std::uint32_t now = cycles();
-  const auto launch = static_cast<std::uint32_t>(ptx::grid_id());
-  const std::uint32_t processor = ptx::multiprocessor_id() % watch_tables::most_multiprocessors;
-  unsigned long long& word = tables.visits[processor][(site_hash + launch * 97) % counters];
+  return (now >> 16) % 4 == 0 ||
+         !site_visits(ptx::load_cached(&visits_of(tables, site_hash))).is_hot(this_launch(), now);
+}
+
+__device__ __forceinline__ std::uint32_t cycles_to_wait(watch_tables& tables,
+                                                        std::uint32_t site_hash, bool reads_global,
+                                                        bool is_shared) {
+  unsigned long long& word = visits_of(tables, site_hash);
+  const std::uint32_t now = cycles();
+  const std::uint32_t chance = scramble(now + scramble(this_warp()));
+  const bool is_alone = __popc(__activemask()) <= 2;
   site_visits visits(ptx::load_cached(&word));
+  const bool is_hot = visits.is_hot(this_launch(), now);
+  if (!is_hot) {
+    unsigned& launches = tables.launches[this_processor()][site_hash % watch_tables::counter_count];
+    visits = count_visit(word, launches, this_launch());
+  }
 
-  // Once a site is hot it is watched for a quarter of the time, by all of a block's warps together.
-  constexpr std::uint32_t always_watched = 512;
-  const bool is_hot = visits.belongs_to(launch, now) && visits.count() >= always_watched;
-  if (is_hot && (now >> 16) % 4 != 0) return 0;
-
-  const std::uint32_t lanes = __activemask();
-  const int leader = __ffs(static_cast<int>(lanes)) - 1;
-  if (!is_hot && static_cast<int>(lane()) == leader)
-    visits =
-        count_visit(word, tables.launches[processor][site_hash % counters], visits, launch, now);
-  visits = site_visits(__shfl_sync(lanes, visits.word(), leader));
-  const std::uint32_t warp =
-      static_cast<std::uint32_t>(block_in_grid()) * 32 + thread_in_block() / warp_threads;
-  const std::uint32_t chance = scramble(__shfl_sync(lanes, now, leader) + scramble(warp));
-
-  const bool reads_global = kind.is_const && !is_shared;
   constexpr std::uint32_t shortest = 3 * microsecond / 2;
   const float threads = static_cast<float>(gridDim.x) * static_cast<float>(gridDim.y * gridDim.z) *
                         static_cast<float>(threads_in_block());
   const auto usual = static_cast<std::uint32_t>(
       fminf(fmaxf(__fdividef(0x1p23F * microsecond, threads), shortest), 64 * microsecond));
-  if (!is_hot && visits.is_thorough() && visits.age(now) < ::max(4 * usual, 200 * microsecond)) {
-    return early_wait(usual, chance, visits.count() == 1, __popc(lanes) <= 2, reads_global,
-                      is_shared);
+  if (!is_hot && visits.is_thorough() &&
+      visits.age(cycles()) < ::max(4 * usual, 200 * microsecond)) {
+    // Mistakes at the ends of a range are common, so the first warp of a large grid waits for the
+    // last.
+    const bool waits_for_last = threads > 0x1p17F && this_warp() == 0;
+    return early_wait(usual, chance, visits.began_with_this_warp() || waits_for_last,
+                      is_alone || waits_for_last, reads_global, is_shared);
   }
   const std::uint32_t least = reads_global ? shortest / 8 : shortest;
   return least + least / 64 * (chance >> 26);

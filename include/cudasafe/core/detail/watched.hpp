@@ -20,6 +20,19 @@ struct located {
   check_site site;
 };
 
+// Returns a subscript unchanged. In a sanitized kernel, the compiler can no longer tell that it is
+// the same in each round of an outer loop. It would otherwise keep the arguments of every watch in
+// an unrolled loop in registers, and leave too few for a large block.
+template <class T>
+CUDASAFE_HOST_DEVICE inline __attribute__((always_inline)) constexpr T unhoisted(T index) {
+#if CUDASAFE_SANITIZE && defined(__CUDA_ARCH__)
+  if constexpr (std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
+    if (!__builtin_is_constant_evaluated()) return ptx::opaque(index);
+  }
+#endif
+  return index;
+}
+
 // `index` is the element's position in its view.
 template <class T>
 CUDASAFE_HOST_DEVICE inline __attribute__((always_inline)) T& watched(

@@ -16,10 +16,17 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 [[maybe_unused]] static const registered_module module_of_watches([](fault_record* const* record,
                                                                      cudaStream_t stream) {
-  watch_tables* const tables = process_state<context_watches>().tables_of(*record, stream);
-  return cudaMemcpyToSymbolAsync(tables_address, static_cast<const void*>(&tables), sizeof(void*),
-                                 0, cudaMemcpyHostToDevice, stream);
+  watch_tables* const own = process_state<context_watches>().tables_of(*record, stream);
+  return cudaMemcpyToSymbolAsync(tables_address, static_cast<const void*>(&own), sizeof(void*), 0,
+                                 cudaMemcpyHostToDevice, stream);
 });
+
+// Knowing the address space makes each atomic one instruction.
+static __device__ __forceinline__ watch_tables& tables() {
+  watch_tables* const address = tables_address;
+  __builtin_assume(__isGlobal(address) != 0);
+  return *address;
+}
 
 // Finds `key` in an open hash table, or adds it and sets `is_new`. Returns `size` if it is full.
 template <class Key>
@@ -42,70 +49,116 @@ __device__ __forceinline__ void copy_text(char* to, int size, const char* text) 
   for (int i = 0; text != nullptr && i < size - 1 && text[i] != '\0'; ++i) to[i] = text[i];
 }
 
-__device__ __forceinline__ void announce(watch_log& log, volatile unsigned& ready) {
+static __device__ __forceinline__ void announce(volatile unsigned& ready) {
   __threadfence_system();
   ready = 1;
   __threadfence_system();
-  *static_cast<volatile unsigned*>(&log.has_news) = 1;
+  *static_cast<volatile unsigned*>(&tables().log->has_news) = 1;
 }
 
-// Logs the finding, unless one with the same sites is known.
-__device__ __forceinline__ void log_finding(watch_tables& tables, unsigned site, unsigned other,
-                                            bool changed, bool unwritten, bool is_shared,
-                                            std::int64_t index) {
-  const unsigned key =
-      1 | site << 1 | other << 13 | (changed ? 1 << 25 : 0) | (unwritten ? 1 << 26 : 0);
-  bool is_new = false;
-  const unsigned place =
-      find_or_add(tables.finding_keys, watch_log::finding_count, key, scramble(key), is_new);
-  if (!is_new) return;
-  watch_finding& finding = tables.log->findings[place];
-  finding.site = static_cast<std::uint16_t>(site);
-  finding.other_site = static_cast<std::uint16_t>(other);
-  finding.changed = changed;
-  finding.unwritten = unwritten;
-  finding.is_shared = is_shared;
-  finding.index = index;
-  finding.grid_size = gridDim;
-  finding.block_size = blockDim;
-  finding.block = blockIdx;
-  finding.thread = threadIdx;
-  announce(*tables.log, finding.ready);
-}
+// One thread's visit to an element. A kernel needs as many registers as its own code and these
+// functions together, and with more than 64 it cannot launch 1024 threads. So the visit is kept in
+// local memory, which `volatile` ensures, and each step is a small function.
+struct element_visit {
+  const char* element;
+  const char* file;
+  const char* function;
+  std::int64_t index;
+  int line;
+  int column;
+  std::uint32_t kind_bits;
+  std::uint32_t site_hash;
+  std::uint32_t wait;
+  unsigned site;
+  unsigned met;  // the watcher bits of a thread that was there too, or 0
+  std::uint32_t words[4];
+  bool is_shared;
+  bool is_new_site;
+  bool changed;
+  bool unwritten;
 
-// An element's words. One with more than four is not compared.
-class element_words {
- public:
-  __device__ element_words(const char* element, element_kind kind) {
-#pragma unroll
-    for (unsigned i = 0; i < most; ++i) words_[i] = load(element, kind, i);
+  [[nodiscard]] __device__ element_kind kind() const volatile {
+    const std::uint32_t bits = kind_bits;
+    return __builtin_bit_cast(element_kind, bits);
   }
 
-  // Another thread may be writing a member that this one will not touch, so a struct counts as
-  // changed only if all its words are.
-  [[nodiscard]] __device__ bool differ_from(const char* element, element_kind kind) const {
-    unsigned changed_bytes = 0;
-#pragma unroll
-    for (unsigned i = 0; i < most; ++i)
-      changed_bytes += words_[i] != load(element, kind, i) ? kind.word_bytes : 0;
-    return kind.has_members ? changed_bytes == kind.bytes : changed_bytes > 0;
+  // The site, and whether it can only read (1), only make atomic updates (2), or do anything (3).
+  [[nodiscard]] __device__ unsigned watcher() const volatile {
+    return site << 2 | (kind().is_const ? 1 : (kind().is_atomic ? 2 : 3));
   }
-
- private:
-  static constexpr unsigned most = 4;
-
-  __device__ static std::uint32_t load(const char* element, element_kind kind, unsigned word) {
-    if (word * kind.word_bytes >= kind.bytes) return 0;
-    if (kind.word_bytes == 4) return reinterpret_cast<const volatile std::uint32_t*>(element)[word];
-    if (kind.word_bytes == 2) return reinterpret_cast<const volatile std::uint16_t*>(element)[word];
-    return reinterpret_cast<const volatile std::uint8_t*>(element)[word];
-  }
-
-  std::uint32_t words_[most];
 };
 
-// An entry of `watch_tables::elements` has the element's key above these bits, which hold the site
-// and whether it can only read, or only make atomic updates.
+#define CUDASAFE_WATCH_STEP [[maybe_unused]] static __device__ __noinline__
+
+CUDASAFE_WATCH_STEP void find_site(volatile element_visit& visit) {
+  const std::uint32_t place = static_cast<std::uint32_t>(visit.line << 10 ^ visit.column);
+  const std::uint32_t hash = visit.site_hash;
+  bool is_new = false;
+  visit.site = find_or_add(tables().site_keys, watch_log::site_count,
+                           (0ULL + hash) << 32 | place | 1U << 31, hash, is_new);
+  visit.is_new_site = is_new;
+}
+
+CUDASAFE_WATCH_STEP void log_site(const volatile element_visit& visit) {
+  watched_site& entry = tables().log->sites[visit.site];
+  entry.line = visit.line;
+  entry.column = visit.column;
+  entry.kind = visit.kind();
+  copy_text(entry.file, sizeof entry.file, visit.file);
+  copy_text(entry.function, sizeof entry.function, visit.function);
+  announce(entry.ready);
+}
+
+// Logs what the visit has found, unless the same is known of the same sites.
+CUDASAFE_WATCH_STEP void log_finding(const volatile element_visit& visit) {
+  const unsigned use = visit.watcher() % 4;
+  const bool may_conflict = visit.met != 0 && (use == 3 || visit.met % 4 != use);
+  if (!may_conflict && !visit.changed && !visit.unwritten) return;
+  const unsigned other = may_conflict ? visit.met >> 2 : watch_finding::no_site;
+  const unsigned key = 1 | visit.site << 1 | other << 13 | (visit.changed ? 1 << 25 : 0) |
+                       (visit.unwritten ? 1 << 26 : 0);
+  bool is_new = false;
+  const unsigned place =
+      find_or_add(tables().finding_keys, watch_log::finding_count, key, scramble(key), is_new);
+  if (!is_new) return;
+  volatile watch_finding& finding = tables().log->findings[place];
+  finding.site = static_cast<std::uint16_t>(visit.site);
+  finding.other_site = static_cast<std::uint16_t>(other);
+  finding.changed = visit.changed;
+  finding.unwritten = visit.unwritten;
+  finding.is_shared = visit.is_shared;
+  finding.index = visit.index;
+  const auto set = [](volatile uint3& to, uint3 from) {
+    to.x = from.x, to.y = from.y, to.z = from.z;
+  };
+  set(finding.grid_size, gridDim);
+  set(finding.block_size, blockDim);
+  set(finding.block, blockIdx);
+  set(finding.thread, threadIdx);
+  announce(finding.ready);
+}
+
+// Reads up to four of the element's words, and notes whether they differ from the last reading.
+// Another thread may be writing a member that this one will not touch, so a struct counts as
+// changed only if all its words are.
+CUDASAFE_WATCH_STEP void read_element(volatile element_visit& visit) {
+  const element_kind kind = visit.kind();
+  unsigned changed_bytes = 0;
+#pragma unroll 1
+  for (unsigned i = 0; i < 4 && i * kind.word_bytes < kind.bytes; ++i) {
+    const volatile void* const at = visit.element + std::size_t{i} * kind.word_bytes;
+    const std::uint32_t word =
+        kind.word_bytes == 4   ? *static_cast<const volatile std::uint32_t*>(at)
+        : kind.word_bytes == 2 ? *static_cast<const volatile std::uint16_t*>(at)
+                               : *static_cast<const volatile std::uint8_t*>(at);
+    changed_bytes += word != visit.words[i] ? kind.word_bytes : 0;
+    visit.words[i] = word;
+  }
+  visit.changed =
+      !kind.is_atomic && (kind.has_members ? changed_bytes == kind.bytes : changed_bytes > 0);
+}
+
+// An entry of `watch_tables::elements` has the element's key above the bits of its watcher.
 inline constexpr int watcher_bits = 14;
 
 // Global addresses have at most 49 bits. A shared address means nothing without its block.
@@ -117,78 +170,76 @@ __device__ __forceinline__ std::uint64_t element_key(const char* element, bool i
   return shared_bit | (block << 18 | address % (1 << 18)) % shared_bit;
 }
 
-// Waits before the element, and returns the watcher bits of a thread that was there too, or 0.
-__device__ __forceinline__ unsigned wait_at(watch_tables& tables, std::uint64_t key,
-                                            unsigned watcher, std::uint32_t wait) {
-  const std::uint32_t start = cycles();
-  const std::uint32_t lanes = __activemask();
-  const int first_lane = __ffs(static_cast<int>(__match_any_sync(lanes, key))) - 1;
-  unsigned met = __shfl_sync(lanes, watcher, first_lane);
+// Posts the element, unless another thread has. Returns the entry to take down, or null.
+CUDASAFE_WATCH_STEP unsigned long long* post_element(volatile element_visit& visit) {
+  const std::uint64_t key = element_key(visit.element, visit.is_shared);
+  visit.met = 0;
   unsigned long long* posted = nullptr;
-  if (static_cast<int>(lane()) == first_lane) {
-    met = 0;
-    // Neighbors get neighboring entries, so that a warp's atomics share cache lines.
-    const auto word = static_cast<std::uint32_t>(key >> 2);
-    const std::uint32_t spread = static_cast<std::uint32_t>(key >> 16) * 4 + key % 4;
 #pragma unroll 1
-    for (std::uint32_t way = 0; way < 2 && met == 0; ++way) {
-      const std::uint32_t place = word + scramble(2 * spread + way) * 16;
-      unsigned long long* entry = tables.elements + place % watch_tables::element_count;
-      const unsigned long long found = posted == nullptr
-                                           ? atomicCAS(entry, 0, key << watcher_bits | watcher)
-                                           : *static_cast<volatile unsigned long long*>(entry);
-      if (posted == nullptr && found == 0) posted = entry;
-      if (found >> watcher_bits == key && entry != posted) met = found % (1 << watcher_bits);
-    }
+  for (std::uint32_t way = 0; way < 2 && visit.met == 0; ++way) {
+    // Neighbors get neighboring entries, so that a warp's atomics share cache lines.
+    const std::uint32_t spread = static_cast<std::uint32_t>((key >> 16) * 8 + key % 4 * 2) + way;
+    const std::uint32_t place = static_cast<std::uint32_t>(key >> 2) + scramble(spread) * 16;
+    unsigned long long* entry = tables().elements + place % watch_tables::element_count;
+    if (entry == posted) continue;
+    const unsigned long long found =
+        posted == nullptr ? atomicCAS(entry, 0, key << watcher_bits | visit.watcher())
+                          : *static_cast<volatile unsigned long long*>(entry);
+    if (posted == nullptr && found == 0) posted = entry;
+    if (found >> watcher_bits == key) visit.met = found % (1 << watcher_bits);
   }
-  for (std::uint32_t waited = 0; (waited = cycles() - start) < wait;)
-    __nanosleep(::min(::max((wait - waited) / 4, 100U), 4000U));
+  return posted;
+}
+
+CUDASAFE_WATCH_STEP void choose_wait(volatile element_visit& visit) {
+  visit.wait = cycles_to_wait(tables(), visit.site_hash, visit.kind().is_const && !visit.is_shared,
+                              visit.is_shared);
+}
+
+static __device__ __forceinline__ void wait_at_element(volatile element_visit& visit) {
+  choose_wait(visit);
+  visit.wait = visit.wait + cycles();
+  read_element(visit);
+  unsigned long long* const posted = post_element(visit);
+  for (int left = 0; (left = static_cast<int>(visit.wait - cycles())) > 0;)
+    __nanosleep(static_cast<unsigned>(::min(::max(left / 4, 100), 4000)));
   // Using the result makes the thread wait until the entry is gone, before it can signal another.
-  if (posted != nullptr && atomicExch(posted, 0) == 0) met = 0;
-  return met;
+  if (posted != nullptr && atomicExch(posted, 0) == 0) visit.met = 0;
+  read_element(visit);
 }
 
-[[maybe_unused]] static __device__ __noinline__ void watch_element(
-    const char* element, element_kind kind, std::int64_t index, const char* file, int line,
-    int column, const char* function) {
-  watch_tables* const tables = tables_address;
+CUDASAFE_WATCH_STEP void watch_element(const char* element, element_kind kind, std::int64_t index,
+                                       const char* file, int line, int column,
+                                       const char* function) {
   const bool is_shared = ptx::is_shared(element);
-  if (tables == nullptr || (!is_shared && !ptx::is_global(element))) return;
-  const auto name = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(file));
-  const std::uint32_t place = static_cast<std::uint32_t>(line) << 10 ^ column;
+  if (tables_address == nullptr || (!is_shared && !ptx::is_global(element))) return;
+  const auto kind_bits = __builtin_bit_cast(std::uint32_t, kind);
   const std::uint32_t hash =
-      scramble(name + __builtin_bit_cast(std::uint32_t, kind) * 0x10001 + scramble(place));
-  const std::uint32_t wait = choose_wait(*tables, hash, kind, is_shared);
-  const bool unwritten = (kind.is_const || wait != 0) && holds_poison(element, kind, is_shared);
-  if (wait == 0 && !unwritten) return;
+      scramble(static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(file)) +
+               kind_bits * 0x10001 + scramble(static_cast<std::uint32_t>(line << 10 ^ column)));
+  const bool waits = is_watched_now(tables(), hash);
+  const bool unwritten = (kind.is_const || waits) && holds_poison(element, kind, is_shared);
+  if (!waits && !unwritten) return;
 
-  bool is_new = false;
-  const unsigned site = find_or_add(tables->site_keys, watch_log::site_count,
-                                    (0ULL + hash) << 32 | place | 1U << 31, hash, is_new);
-  if (site == watch_log::site_count) return;
-  const unsigned use = kind.is_const ? 1 : (kind.is_atomic ? 2 : 3);
-  unsigned met = 0;
-  bool changed = false;
-  if (wait != 0) {
-    const element_words before(element, kind);
-    met = wait_at(*tables, element_key(element, is_shared), site << 2 | use, wait);
-    changed = !kind.is_atomic && before.differ_from(element, kind);
-  }
-  if (is_new) {
-    watched_site& entry = tables->log->sites[site];
-    entry.line = line;
-    entry.column = column;
-    entry.kind = kind;
-    copy_text(entry.file, sizeof entry.file, file);
-    copy_text(entry.function, sizeof entry.function, function);
-    announce(*tables->log, entry.ready);
-  }
-  const bool may_conflict = met != 0 && (use == 3 || met % 4 != use);
-  if (may_conflict || changed || unwritten) {
-    log_finding(*tables, site, may_conflict ? met >> 2 : watch_finding::no_site, changed, unwritten,
-                is_shared, index);
-  }
+  volatile element_visit visit;
+  visit.element = element;
+  visit.file = file;
+  visit.function = function;
+  visit.index = index;
+  visit.line = line;
+  visit.column = column;
+  visit.kind_bits = kind_bits;
+  visit.site_hash = hash;
+  visit.is_shared = is_shared;
+  visit.unwritten = unwritten;
+  find_site(visit);
+  if (visit.site == watch_log::site_count) return;
+  wait_at_element(visit);
+  if (visit.is_new_site) log_site(visit);
+  log_finding(visit);
 }
+
+#undef CUDASAFE_WATCH_STEP
 
 template <class T>
 consteval element_kind kind_of() {
@@ -212,6 +263,9 @@ __device__ __forceinline__ void watch(T& element, std::int64_t index, check_site
     constexpr element_kind of_type = kind_of<T>();
     element_kind kind = of_type;
     kind.is_atomic = site.is_atomic;
+#ifdef __clang__
+    site.column = 0;  // The host expects the places that nvcc gives.
+#endif
     watch_element(reinterpret_cast<const char*>(__builtin_addressof(element)), kind, index,
                   site.where.file(), site.where.line(), site.column, site.function);
   }

@@ -129,7 +129,7 @@ class event_state final : public resource {
 
   static bool has_due_event(const timeline& line) {
     const registry_lock state;
-    return line.event_due != 0;
+    return line.event_due != 0 || line.last_ordered != 0;
   }
 
   mark recorded_;                      // its place on a timeline, if known

@@ -49,7 +49,8 @@ CUDASAFE_OUTLINED inline void expose(const stream_handle& stream, source_line wh
   if (const registry_lock state; true) {
     require_alive(state, stream, where);
     if (event_due.line == nullptr || std::exchange(event_due.line->exposed, true)) return;
-    event_due.tick = event_due.line->event_due;
+    const timeline& line = *event_due.line;
+    event_due.tick = line.event_due > line.last_ordered ? line.event_due : line.last_ordered;
   }
   // A background thread may be recording an event on the stream. Wait for it, so that the event
   // does not land in the user's capture.

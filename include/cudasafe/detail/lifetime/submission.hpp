@@ -81,7 +81,8 @@ class submission : public stream_access {
       must_prepare |= line.event_due != 0;
     }
     // An observer needs to wait for this work, or ask about it, apart from any that follows.
-    const bool observed = line.ordering != nullptr || sanitizer() != nullptr;
+    // Automatic ordering records its events later, unless a raw capture could prevent that.
+    const bool observed = (line.ordering != nullptr && line.exposed) || sanitizer() != nullptr;
     bool needs_event =
         line.bound == timeline::binding::foreign || (observed && kind_ != work_kind::allocation);
     for (const resource_refs::entry& held : used_.entries()) {
@@ -131,7 +132,7 @@ class submission : public stream_access {
     mark_set awaited;
     bool event_due = false;
     if (const registry_lock state; true) {
-      event_due = line.event_due != 0;
+      event_due = line.event_due != 0 || line.last_ordered != 0;
       std::swap(earlier_refs_, line.pending_enqueue_refs);
       for (const resource_refs::entry& held : used_.entries()) {
         awaited.add(held.item->tracking.ready);
@@ -190,6 +191,7 @@ class submission : public stream_access {
   // Requires the lock.
   void note_uses(mark point) {
     timeline& line = *point.line;
+    if (observed_[0] != nullptr) line.last_ordered = point.tick;
     for (const resource_refs::entry& held : used_.entries()) {
       held.item->tracking.uses.add(point);
       if (!continues_) continue;

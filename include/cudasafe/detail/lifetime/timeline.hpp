@@ -132,7 +132,9 @@ class timeline {
   int calls = 0;                  // the user's calls on the stream that are in progress
   int loans = 0;                  // the library's own uses of `stream` that are in progress
   std::uint64_t event_due = 0;    // if not 0, a tick that needs an event before more work
-  mark_set followed;              // marks that all later work on this stream is ordered after
+  // If not 0, the tick of work on an auto_order stream that has no event yet.
+  std::uint64_t last_ordered = 0;
+  mark_set followed;  // marks that all later work on this stream is ordered after
 
   // These three are set before the stream is used, or are atomic, so they need no lock.
   work_observer* ordering = nullptr;  // set for a stream that was made with auto_order
@@ -226,6 +228,7 @@ class timeline {
   // recycles finished events, so that their number stays proportional to the work in flight.
   CUDASAFE_OUTLINED bool add_event(tick_event& record, std::uint64_t tick) {
     if (event_due <= tick) event_due = 0;
+    if (last_ordered <= tick) last_ordered = 0;
     if (completed(tick)) return drop_event(record), false;
     record.tick = tick;
     events_.push_back(&record);

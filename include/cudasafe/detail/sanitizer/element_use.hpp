@@ -6,10 +6,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <cudasafe/core/version.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -268,7 +270,8 @@ class source_text {
     const position before = previous(text.first);
     const position after = next(text.last);
     const std::string_view lead = lead_up_to(text.first);
-    const bool in_atomic = has(callee_of(text.first), "tomic");
+    const std::string_view callee = callee_of(text.first);
+    const bool in_atomic = has(has(callee, "_cast") ? lead : callee, "tomic");
     if (is_among(at(after), "([") || starts(after, "->")) return {kind::deferred, member};
     if (has(lead, "volatile")) return {kind::atomic, member};
     const bool after_operand =
@@ -286,10 +289,9 @@ class source_text {
         starts(after, ">>=") || starts(after, "++") || starts(after, "--") ||
         starts(before - 1, "++") || starts(before - 1, "--"))
       return kind::updates;
-    if (at(after) == ';' && has(lead_up_to(before + 1), "return") &&
-        (is_word(at(before)) || at(before) == ':'))
+    if (has(lead_up_to(before + 1), "return") &&
+        (at(before) == '?' || (at(after) == ';' && (is_word(at(before)) || at(before) == ':'))))
       return kind::unknown;
-    if (at(before) == '?') return kind::unknown;
     if (!is_among(at(before), "({,") || !is_among(at(after), ",)}")) return kind::reads;
     if (at(before) == '(' && is_keyword(word_ending_at(previous(before)))) return kind::reads;
     const std::string_view callee = callee_of(before + 1);

@@ -6,13 +6,6 @@
 #include <cudasafe/core/detail/thread_index.hpp>
 #include <cudasafe/detail/ptx/sync.hpp>
 
-// g++ parses the declarations of device functions too, and has no such built-in.
-#ifdef __CUDA_ARCH__
-#define CUDASAFE_COLUMN __builtin_COLUMN()
-#else
-#define CUDASAFE_COLUMN 0
-#endif
-
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The place of a collective call. As a default argument, `{}` names the call.
@@ -79,5 +72,3 @@ __device__ __forceinline__ void sync_block([[maybe_unused]] barrier_role role,
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
-
-#undef CUDASAFE_COLUMN

@@ -1,6 +1,7 @@
 // Checks a launch's shape against the kernel and the device, and builds its cudaLaunchConfig_t.
 #pragma once
 
+#include <cudasafe/detail/lifetime/observers.hpp>
 #include <cudasafe/launch/config.hpp>
 #include <cudasafe/launch/detail/kernel_limits.hpp>
 
@@ -65,8 +66,10 @@ class launch_plan {
       refuse("a block has 1 to 1024 threads along x and y, and 1 to 64 along z", block, {}, where);
     }
     if (volume(block) > limits.threads) {
-      refuse("too many threads in a block for this kernel", block, {"limit", limits.threads},
-             where);
+      refuse(sanitizer() == nullptr ? "too many threads in a block for this kernel"
+                                    : "too many threads in a block for this kernel; the sanitizer "
+                                      "needs more registers, so give the kernel __launch_bounds__",
+             block, {"limit", limits.threads}, where);
     }
   }
 

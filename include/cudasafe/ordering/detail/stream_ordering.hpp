@@ -17,8 +17,10 @@ class stream_ordering final : public work_observer {
     reached.read(work.used(), what.kind);
     const std::shared_ptr<work_record> record = work_record::of(work, what);
     std::vector<std::shared_ptr<work_record>> conflicts;
-    add(work, reached, record, conflicts);
+    const bool needs_event = add(work, reached, record, conflicts);
     try {
+      if (needs_event)
+        require(record_progress(*work.line(), work.stream()), "recording an event", work.where());
       for (const std::shared_ptr<work_record>& earlier : conflicts) wait_for(*earlier, work);
     } catch (...) {
       record->enqueued(work, work.line() != nullptr ? work.line()->advance() : mark{});
@@ -49,7 +51,10 @@ class stream_ordering final : public work_observer {
 
   // Finding the conflicts and adding the accesses are one step, so that of two threads' conflicting
   // work, one always sees the other.
-  void add(const submission& work, const footprint& reached,
+  //
+  // Returns whether the stream's previous work needs an event, so that others can wait for it and
+  // not for this. It does not if this work has replaced it in every history, as in a loop.
+  bool add(const submission& work, const footprint& reached,
            const std::shared_ptr<work_record>& record,
            std::vector<std::shared_ptr<work_record>>& conflicts) {
     const scoped_lock lock(mutex_);
@@ -64,6 +69,7 @@ class stream_ordering final : public work_observer {
     };
     for (const resource_access& next : reached.accesses)
       history_of(*next.item, work).add(next.touched, record, is_over);
+    return work.line() != nullptr && !std::exchange(last_on_[work.line()], record).expired();
   }
 
   static void wait_for(const work_record& earlier, const submission& work) {
@@ -90,6 +96,7 @@ class stream_ordering final : public work_observer {
   mutex mutex_;  // guards every ordering_note too
   std::uint64_t count_ = 0;
   access_history foreign_;
+  std::unordered_map<const timeline*, std::weak_ptr<work_record>> last_on_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

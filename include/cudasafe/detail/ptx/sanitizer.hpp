@@ -1,5 +1,5 @@
-// The special registers that say where a thread runs, and what the sanitizer asks about addresses.
-// cuda::ptx has the registers too, but the lower layers may not include it.
+// What sanitized kernels need. cuda::ptx has the special registers too, but the lower layers may
+// not include it.
 #pragma once
 
 #include <cstdint>
@@ -30,6 +30,18 @@ __device__ inline bool is_global(const void* pointer) {
   if (__isClusterShared(pointer) != 0) return false;
 #endif
   return global != 0;
+}
+
+// Hides a value from the optimizer, with no instruction.
+template <class T>
+  requires(sizeof(T) == 4 || sizeof(T) == 8)
+__device__ __forceinline__ T opaque(T value) {
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("" : "+r"(value));
+  } else {
+    asm volatile("" : "+l"(value));
+  }
+  return value;
 }
 
 // A load that the compiler repeats each time, as a volatile one, but that L1 may serve.

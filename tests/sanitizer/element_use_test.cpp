@@ -1,0 +1,104 @@
+// In each sample, `@` stands just before the place that nvcc gives as the subscript's column.
+#include <cudasafe/detail/sanitizer/element_use.hpp>
+
+#include "support/check.hpp"
+
+namespace {
+
+using use = cs::detail::element_use;
+using kind = use::kind;
+
+use use_in(std::string text) {
+  const std::size_t at = text.find('@');
+  text.erase(at, 1);
+  const std::size_t line_start = text.rfind('\n', at) + 1;
+  const auto line = 1 + std::count(text.begin(), text.begin() + static_cast<long>(at), '\n');
+  return cs::detail::source_text(text).use_at(static_cast<int>(line),
+                                              static_cast<int>(at - line_start + 1));
+}
+
+void check_all(kind expected, std::initializer_list<const char*> samples) {
+  for (const char* sample : samples) {
+    CAPTURE(std::string(sample));
+    CHECK(use_in(sample).how == expected);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("element use: writes") {
+  check_all(kind::assigns,
+            {"x@[i] = 1;", "  if (a) p.rows[r]@[y[i]] = 1;", "@m(i, j) = 1;", "(x@[i]) = 2;",
+             "m(at@) = 0;", "@*total = 0;", "x@[i] =\n 1;", "if (a) @tile(y, x) = 0;",
+             "(c ? a : b)@[i] = 1;", "x.subspan(4)@[i] = 1;", "x.as<float4>()@[i] = v;",
+             "x@[i] = atomicAdd(&y[i], 1);", "else x@[i] = 1;", "for (;;) x@[i] = 1;"});
+  check_all(kind::updates, {"x@[i] += 1;", "++x@[i];", "x@[i]--;", "x@[i] <<= 1;", "@*p |= 4;",
+                            "if (a && b) x@[i] *= 2;", "(@*p)++;"});
+  check_all(kind::touches,
+            {"swap(x@[i], x[j]);", "cuda::std::swap(x[i], x@[j]);", "float& r = x@[i];\n r += 1;"});
+}
+
+TEST_CASE("element use: reads") {
+  check_all(kind::reads, {"v = x@[i];", "if (x@[i] == 1) f();", "if (x@[i]) f();", "v = a & x@[i];",
+                          "v = a && x@[i];", "y[x@[i]] = 1;", "v = x@[i] <= 1;", "v = x@[i] >= 1;",
+                          "v = -x@[i];", "atomicAdd(&y[0], x@[i]);", "atomicAdd(&y[x@[i]], 1);",
+                          "v = 2 * (x@[i]);", "sum += @a(y, k) * b(k, x);", "v = c ? x@[i] : 0;",
+                          "const auto& r = x@[i]; v = r;", "return x@[i] + 1;"});
+  check_all(kind::argument, {"f(x@[i]);", "v = fmaxf(a, x@[i]);", "g<int>(x@[i], 2);"});
+}
+
+TEST_CASE("element use: atomics") {
+  check_all(
+      kind::atomic,
+      {"atomicAdd(&x@[i], 1);", "v = atomicCAS(&@m(i, j), 0, 1);", "atomicAdd(\n    &x@[i], 1);",
+       "atomicAdd((unsigned*)&x@[i], 1);", "atomicAdd(&(x@[i]), 1);", "atomicAdd(&p@[i].count, 1);",
+       "cuda::atomic_ref<int>(x@[i]).fetch_add(1);",
+       "cuda::atomic_ref<int, cuda::thread_scope_device> flag(x@[0]);",
+       "cuda::atomic_ref flag{x@[0]};", "gpuAtomicAdd(&x@[i], v);",
+       "atomicMax(reinterpret_cast<int*>(&x@[i]), 1);", "while (*(volatile int*)&x@[0] == 0) {}",
+       "if (a) atomicOr(&x@[i], 1); else y[i] = 1;"});
+}
+
+TEST_CASE("element use: addresses and references") {
+  check_all(kind::deferred,
+            {"float* p = &x@[0];", "f(&x@[0], n);", "f(a, (float4*)&x@[0]);", "return &x@[i];",
+             "auto& r = x@[0];\n if (lane == 0) r = 1;", "auto& r = x@[0];\n __syncthreads();",
+             "auto&& r = c ? x@[i] : y[i];", "p = c ? &x@[i] : nullptr;", "x@[i].add(1);",
+             "x@[i].values[lane] = 1;", "p = &a.b->x@[i];", "p = &rows[r]@[i];",
+             "p = &x.as<int>()@[i];", "int& n = x@[i]; atomicAdd(&n, 1);"});
+  check_all(kind::unknown,
+            {"return x@[i];", "return c ? x[i] : y@[i];", "return c ? x@[i] : y[i];"});
+}
+
+TEST_CASE("element use: members") {
+  CHECK(use_in("p@[i].position.x += 1;").member == ".position.x");
+  CHECK(use_in("p@[i].position.x += 1;").how == kind::updates);
+  CHECK(use_in("v = p@[i].mass;").member == ".mass");
+  CHECK(use_in("p@[i] = v;").member.empty());
+}
+
+TEST_CASE("element use: the column counts a run of blanks or a comment as one") {
+  const cs::detail::source_text text("{\n  v   = /* y[0] = */ x[i];  y[i] = v;\n}");
+  CHECK(text.use_at(2, 8).how == kind::reads);
+  CHECK(text.use_at(2, 14).how == kind::assigns);
+}
+
+TEST_CASE("element use: a place that cannot be trusted is never taken for a write") {
+  check_all(kind::unknown, {"#define N 256\nx[N] = y@[i] = 1;", "x[i] @= 1;", "@"});
+  check_all(kind::deferred, {"#define N 256\nx[N] = atomicAdd(&y@[i], 1);"});
+  CHECK(cs::detail::source_text("").use_at(10, 4).how == kind::unknown);
+  CHECK(cs::detail::source_text("x[i] = 1;").use_at(1, 0).how == kind::unknown);
+  CHECK(cs::detail::source_text("x[i] = 1;").use_at(1, 400).how == kind::unknown);
+}
+
+TEST_CASE("element use: any text ends") {
+  std::mt19937 random(1);
+  const std::string letters = "x1 \n()[]{}<>&*=.,;:-+?\"'/\\";
+  int writes = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text;
+    for (int i = 0; i < 24; ++i) text += letters[random() % letters.size()];
+    writes += cs::detail::source_text(text).use_at(1, static_cast<int>(random() % 24)).writes();
+  }
+  CHECK(writes > 0);
+}
