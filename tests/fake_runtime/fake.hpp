@@ -5,6 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
@@ -12,11 +13,12 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace fake {
 
-// Kernels are host functions, and all have this signature.
+// Kernels are host functions. One with any other signature must be passed to `declare_kernel`.
 using kernel = void(int* values, long count);
 
 inline constexpr std::size_t device_bytes = 1 << 20;
@@ -28,12 +30,16 @@ struct node {
   cudaGraphNodeType type = cudaGraphNodeTypeKernel;
   std::shared_ptr<graph> child = nullptr;
   bool enabled = true;
+  graph* parent = nullptr;
   std::size_t position = 0;
+  std::vector<std::size_t> dependencies = {};  // positions in `parent`
 };
 
 struct graph {
+  cudaGraphNode_t add(node made, const cudaGraphNode_t* dependencies, std::size_t count);
+
   std::deque<node> nodes;
-  std::set<std::pair<cudaGraphNode_t, cudaGraphNode_t>> edges;
+  std::set<std::pair<cudaGraphNode_t, cudaGraphNode_t>> edges;  // those added after their nodes
   std::vector<std::shared_ptr<void>> user_objects;
   int execs = 0;
 };
@@ -51,6 +57,20 @@ struct operation {
   std::function<bool()> ready = nullptr;
 };
 
+struct pool {
+  int device = 0;
+  std::uint64_t release_threshold = 0;
+  std::uint64_t used = 0;
+  std::uint64_t reserved = 0;
+
+  void trim_to(std::uint64_t bytes);
+};
+
+struct pending_free {
+  std::size_t position;
+  pool* from;
+};
+
 struct stream {
   unsigned long long id = 0;
   context* home = nullptr;
@@ -60,13 +80,16 @@ struct stream {
   std::size_t finished = 0;
   graph* capture = nullptr;
   unsigned long long capture_id = 0;
-  // The positions of frees that the host has not synchronized with. Until it does, the real driver
-  // does not let cudaMalloc reuse their memory.
-  std::deque<std::size_t> unsynchronized_frees;
+  std::vector<cudaGraphNode_t> capture_dependencies;
+  // Frees that the host has not synchronized with. Until it does, the real driver does not let
+  // cudaMalloc reuse their memory, and their pool keeps it whatever its release threshold.
+  std::deque<pending_free> unsynchronized_frees;
 
   void push(std::function<void()> work, std::function<bool()> ready = nullptr);
   void run_until(std::size_t position);
   void synchronize(std::size_t position);
+  void settle_frees(std::size_t position);
+  void add_capture_dependencies(const cudaGraphNode_t* nodes, std::size_t count);
 };
 
 struct block {
@@ -76,6 +99,9 @@ struct block {
   cudaMemPool_t pool = nullptr;
 };
 
+// Copies a kernel's arguments, and returns the call.
+using kernel_binder = std::function<void()> (*)(void* function, void** arguments);
+
 struct runtime_state {
   std::recursive_mutex mutex;
   std::deque<context> contexts{{0, 1001}, {1, 1002}};  // primary contexts come first
@@ -83,6 +109,8 @@ struct runtime_state {
   std::set<stream*> busy;
   std::set<std::pair<cudaMemPool_t, int>> pool_access;
   std::map<const char*, block> blocks;
+  std::map<unsigned long long, std::vector<stream*>> captures;  // the origin stream comes first
+  std::map<void*, kernel_binder> kernels;
   std::vector<std::string> calls;
   bool logging = false;
   int graphs = 0;
@@ -92,6 +120,7 @@ struct runtime_state {
   long countdown = -1;               // how many calls succeed before one fails, or -1
   cudaError_t sticky = cudaSuccess;  // if set, every call fails with this status
   bool concurrent_managed_access = true;
+  bool newest_nodes_first = false;  // which of a graph's unordered nodes run first
   int kernels_compiled_for = 90;
   unsigned last_launch_options = 0;
   unsigned long long next_id = 1;
@@ -135,6 +164,28 @@ void* context_function(const std::string& name);
 
 cudaError_t launch(const cudaLaunchConfig_t* config, void* func, void** args, void** extra);
 
+template <class... Parameters>
+std::function<void()> bind_arguments(void* function, void** arguments) {
+  return [&]<std::size_t... Position>(std::index_sequence<Position...>) {
+    return std::bind_front(reinterpret_cast<void (*)(Parameters...)>(function),
+                           *static_cast<Parameters*>(arguments[Position])...);
+  }(std::index_sequence_for<Parameters...>{});
+}
+
+// Tells the stand-in the kernel's parameters, as a module does the real runtime. Returns the
+// kernel.
+template <class... Parameters>
+auto declare_kernel(void (*function)(Parameters...)) {
+  const std::scoped_lock lock(state().mutex);
+  state().kernels[reinterpret_cast<void*>(function)] = bind_arguments<Parameters...>;
+  return function;
+}
+
+std::function<void()> bind_kernel(void* function, void** arguments);
+
+// Runs the next operation of the busy stream that `choice` picks, after all that it waits for.
+// Returns false if no stream is busy.
+bool run_one(std::size_t choice);
 // Runs all queued work, as the GPU eventually would, without the host synchronizing with it.
 void run_all();
 // Runs all queued work and synchronizes with it, as cudaDeviceSynchronize does.

@@ -1,4 +1,7 @@
-// Capture and graphs. Nodes run in the order that they were added.
+// Graphs and execs. Nodes run in the order that they were added, or its reverse, as far as their
+// edges allow.
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "fake.hpp"
@@ -25,8 +28,25 @@ cudaGraph_t make_graph() {
 
 fake::node& as_node(cudaGraphNode_t handle) { return *reinterpret_cast<fake::node*>(handle); }
 
+cudaGraphNode_t handle_of(fake::node& node) { return reinterpret_cast<cudaGraphNode_t>(&node); }
+
 void run(const fake::graph& graph) {
-  for (const fake::node& node : graph.nodes) {
+  const std::size_t count = graph.nodes.size();
+  std::vector<std::size_t> stack(count);
+  for (std::size_t i = 0; i < count; ++i)
+    stack[i] = fake::state().newest_nodes_first ? i : count - 1 - i;
+  std::vector<bool> done(count);
+  while (!stack.empty()) {
+    const std::size_t height = stack.size();
+    const std::size_t position = stack.back();
+    const fake::node& node = graph.nodes[position];
+    for (const std::size_t earlier : node.dependencies) {
+      if (!done[earlier]) stack.push_back(earlier);
+    }
+    if (stack.size() > height) continue;
+    stack.pop_back();
+    if (done[position]) continue;
+    done[position] = true;
     if (node.child) run(*node.child);
     if (node.work && node.enabled) node.work();
   }
@@ -34,6 +54,7 @@ void run(const fake::graph& graph) {
 
 void copy_nodes(const fake::graph& from, fake::graph& to) {
   to.nodes = from.nodes;
+  for (fake::node& node : to.nodes) node.parent = &to;
   to.user_objects = from.user_objects;
 }
 
@@ -45,22 +66,36 @@ fake::node node_from(const cudaGraphNodeParams& parameters) {
     copy_nodes(as_graph(parameters.graph.graph), *made.child);
   } else if (parameters.type == cudaGraphNodeTypeHost) {
     made.work = [host = parameters.host] { host.fn(host.userData); };
+  } else if (parameters.type == cudaGraphNodeTypeMemcpy) {
+    made.work = [copy = parameters.memcpy.copyParams] {
+      std::memcpy(copy.dstPtr.ptr, copy.srcPtr.ptr, copy.extent.width);
+    };
+  } else if (parameters.type == cudaGraphNodeTypeMemset) {
+    made.work = [set = parameters.memset] {
+      for (std::size_t i = 0; i < set.width; ++i)
+        std::memcpy(static_cast<char*>(set.dst) + i * set.elementSize, &set.value, set.elementSize);
+    };
   } else {
     abort_unless(parameters.type == cudaGraphNodeTypeKernel, "such a node is not modelled");
-    void** arguments = parameters.kernel.kernelParams;
-    made.work =
-        std::bind_front(reinterpret_cast<fake::kernel*>(parameters.kernel.func),
-                        *static_cast<int**>(arguments[0]), *static_cast<long*>(arguments[1]));
+    made.work = fake::bind_kernel(parameters.kernel.func, parameters.kernel.kernelParams);
   }
   return made;
 }
 
-cudaGraphNode_t add_node(cudaGraph_t graph, fake::node node) {
-  node.position = as_graph(graph).nodes.size();
-  return reinterpret_cast<cudaGraphNode_t>(&as_graph(graph).nodes.emplace_back(std::move(node)));
+void add_edge(const fake::node& first, fake::node& second) {
+  abort_unless(first.parent == second.parent, "an edge joined two graphs");
+  second.dependencies.push_back(first.position);
 }
 
 }  // namespace
+
+cudaGraphNode_t fake::graph::add(node made, const cudaGraphNode_t* dependencies,
+                                 std::size_t count) {
+  made.parent = this;
+  made.position = nodes.size();
+  for (std::size_t i = 0; i < count; ++i) add_edge(as_node(dependencies[i]), made);
+  return handle_of(nodes.emplace_back(std::move(made)));
+}
 
 cudaError_t cudaGraphCreate(cudaGraph_t* pGraph, unsigned /*flags*/) {
   FAKE_CALL;
@@ -116,9 +151,9 @@ cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_
                                        cudaGraphNodeParams* nodeParams) {
   FAKE_CALL;
   fake::node& target = as_exec(graphExec).snapshot.nodes[as_node(node).position];
-  const bool enabled = target.enabled;
-  target = node_from(*nodeParams);
-  target.enabled = enabled;
+  fake::node updated = node_from(*nodeParams);
+  target.work = std::move(updated.work);
+  target.child = std::move(updated.child);
   return cudaSuccess;
 }
 
@@ -142,26 +177,41 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* /*nodes*/, size_t* numNodes) {
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* numNodes) {
   FAKE_CALL;
-  *numNodes = as_graph(graph).nodes.size();
+  std::deque<fake::node>& all = as_graph(graph).nodes;
+  *numNodes = nodes != nullptr ? std::min(*numNodes, all.size()) : all.size();
+  for (std::size_t i = 0; nodes != nullptr && i < *numNodes; ++i) nodes[i] = handle_of(all[i]);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node, cudaGraphNode_t* pDependencies,
+                                         cudaGraphEdgeData* edgeData, size_t* pNumDependencies) {
+  FAKE_CALL;
+  const std::vector<std::size_t>& all = as_node(node).dependencies;
+  *pNumDependencies =
+      pDependencies != nullptr ? std::min(*pNumDependencies, all.size()) : all.size();
+  for (std::size_t i = 0; pDependencies != nullptr && i < *pNumDependencies; ++i) {
+    pDependencies[i] = handle_of(as_node(node).parent->nodes[all[i]]);
+    if (edgeData != nullptr) edgeData[i] = {};
+  }
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
-                                  const cudaGraphNode_t* /*pDependencies*/,
-                                  size_t /*numDependencies*/) {
+                                  const cudaGraphNode_t* pDependencies, size_t numDependencies) {
   FAKE_CALL;
-  *pGraphNode = add_node(graph, {nullptr, cudaGraphNodeTypeEmpty});
+  *pGraphNode =
+      as_graph(graph).add({nullptr, cudaGraphNodeTypeEmpty}, pDependencies, numDependencies);
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphAddNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
-                             const cudaGraphNode_t* /*pDependencies*/,
-                             const cudaGraphEdgeData* /*dependencyData*/,
-                             size_t /*numDependencies*/, cudaGraphNodeParams* nodeParams) {
+                             const cudaGraphNode_t* pDependencies,
+                             const cudaGraphEdgeData* /*dependencyData*/, size_t numDependencies,
+                             cudaGraphNodeParams* nodeParams) {
   FAKE_CALL;
-  *pGraphNode = add_node(graph, node_from(*nodeParams));
+  *pGraphNode = as_graph(graph).add(node_from(*nodeParams), pDependencies, numDependencies);
   return cudaSuccess;
 }
 
@@ -171,58 +221,13 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* f
                                      size_t /*numDependencies*/) {
   FAKE_CALL;
   abort_unless(as_graph(graph).edges.emplace(*from, *to).second, "an edge was added twice");
+  add_edge(as_node(*from), as_node(*to));
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* pGraph) {
   FAKE_CALL;
   *pGraph = reinterpret_cast<cudaGraph_t>(as_node(node).child.get());
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  FAKE_CALL;
-  as_stream(stream).capture = &as_graph(make_graph());
-  as_stream(stream).capture_id = fake::state().next_id++;
-  ++fake::state().global_captures;
-  return cudaSuccess;
-}
-
-// The capture ends even when this call fails.
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
-  const fake::call entered(__func__);
-  fake::graph* captured = std::exchange(as_stream(stream).capture, nullptr);
-  if (captured == nullptr) return fake::set_last_error(cudaErrorIllegalState);
-  --fake::state().global_captures;
-  *pGraph = reinterpret_cast<cudaGraph_t>(captured);
-  if (entered.status != cudaSuccess) cudaGraphDestroy(std::exchange(*pGraph, nullptr));
-  return entered.status;
-}
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  FAKE_CALL;
-  *pCaptureStatus = as_stream(stream).capture != nullptr ? cudaStreamCaptureStatusActive
-                                                         : cudaStreamCaptureStatusNone;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
-                                     cudaStreamCaptureStatus* captureStatus_out,
-                                     unsigned long long* id_out, cudaGraph_t* graph_out,
-                                     const cudaGraphNode_t** /*dependencies_out*/,
-                                     const cudaGraphEdgeData** /*edgeData_out*/,
-                                     size_t* /*numDependencies_out*/) {
-  FAKE_CALL;
-  if (id_out != nullptr) *id_out = as_stream(stream).capture_id;
-  *graph_out = reinterpret_cast<cudaGraph_t>(as_stream(stream).capture);
-  return cudaStreamIsCapturing(stream, captureStatus_out);
-}
-
-cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t /*stream*/,
-                                                cudaGraphNode_t* /*dependencies*/,
-                                                const cudaGraphEdgeData* /*dependencyData*/,
-                                                size_t /*numDependencies*/, unsigned /*flags*/) {
-  FAKE_CALL;
   return cudaSuccess;
 }
 
@@ -246,13 +251,6 @@ cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object
 }
 
 // These functions exist only so that the tests link. They are not modeled.
-cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t /*stream*/, cudaGraph_t /*graph*/,
-                                          const cudaGraphNode_t* /*dependencies*/,
-                                          const cudaGraphEdgeData* /*dependencyData*/,
-                                          size_t /*numDependencies*/,
-                                          cudaStreamCaptureMode /*mode*/) {
-  return cudaErrorNotSupported;
-}
 cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t /*hNode*/,
                                             cudaLaunchAttributeID /*attr*/,
                                             const cudaLaunchAttributeValue* /*value*/) {
@@ -260,12 +258,6 @@ cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t /*hNode*/,
 }
 cudaError_t cudaGraphDestroyNode(cudaGraphNode_t /*node*/) { return cudaErrorNotSupported; }
 cudaError_t cudaGraphNodeGetType(cudaGraphNode_t /*node*/, cudaGraphNodeType* /*pType*/) {
-  return cudaErrorNotSupported;
-}
-cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t /*node*/,
-                                         cudaGraphNode_t* /*pDependencies*/,
-                                         cudaGraphEdgeData* /*edgeData*/,
-                                         size_t* /*pNumDependencies*/) {
   return cudaErrorNotSupported;
 }
 cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t* /*pGraphNode*/, cudaGraph_t /*graph*/,

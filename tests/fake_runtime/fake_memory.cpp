@@ -1,4 +1,5 @@
 // Allocation, copies, and the driver's entry points.
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -13,11 +14,19 @@ std::size_t bytes_on[2];
 
 std::size_t used_on(int device) { return bytes_on[device]; }
 
+std::deque<fake::pool> pools;
+
+fake::pool* as_pool(cudaMemPool_t handle) { return reinterpret_cast<fake::pool*>(handle); }
+
 cudaError_t allocate(void** address, const fake::block& block) {
   fake::check_capture_mode();
   *address = std::malloc(block.bytes);
   fake::state().blocks[static_cast<char*>(*address)] = block;
   if (block.type == cudaMemoryTypeDevice) bytes_on[block.device] += block.bytes;
+  if (fake::pool* from = as_pool(block.pool)) {
+    from->used += block.bytes;
+    from->reserved = std::max(from->reserved, from->used);
+  }
   return cudaSuccess;
 }
 
@@ -26,6 +35,7 @@ void release(void* address) {
   abort_unless(!freed.empty(), "a block was freed twice");
   if (freed.mapped().type == cudaMemoryTypeDevice)
     bytes_on[freed.mapped().device] -= freed.mapped().bytes;
+  if (fake::pool* from = as_pool(freed.mapped().pool)) from->used -= freed.mapped().bytes;
   std::free(address);
 }
 
@@ -35,11 +45,6 @@ const fake::block* block_at(const void* address) {
   --after;
   return address < after->first + after->second.bytes ? &after->second : nullptr;
 }
-
-// A pool is represented by its device number alone.
-std::deque<int> pools;
-
-int device_behind(cudaMemPool_t pool) { return *reinterpret_cast<int*>(pool); }
 
 cudaError_t pool_attribute(void* pool, int /*which*/, const void* address) {
   const std::scoped_lock lock(fake::state().mutex);
@@ -65,6 +70,10 @@ cudaError_t set_words(void* to, size_t pitch, Word value, size_t width, size_t h
 }
 
 }  // namespace
+
+void fake::pool::trim_to(std::uint64_t bytes) {
+  reserved = std::max(used, std::min(reserved, bytes));
+}
 
 std::size_t fake::blocks_of(cudaMemoryType type) {
   const std::scoped_lock lock(state().mutex);
@@ -93,22 +102,45 @@ cudaError_t cudaMemset2DAsync(void* devPtr, size_t pitch, int value, size_t widt
   return set_words(devPtr, pitch, static_cast<unsigned char>(value), width, height, stream);
 }
 
+cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t stream) {
+  return cudaMemset2DAsync(devPtr, count, value, count, 1, stream);
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   FAKE_CALL;
   *total = fake::device_bytes;
-  *free = *total - used_on(fake::current_device());
+  std::size_t taken = used_on(fake::current_device());
+  for (const fake::pool& each : pools)
+    taken += each.device == fake::current_device() ? each.reserved - each.used : 0;
+  *free = *total - std::min(taken, *total);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
   FAKE_CALL;
-  *memPool = reinterpret_cast<cudaMemPool_t>(&pools.emplace_back(poolProps->location.id));
+  *memPool =
+      reinterpret_cast<cudaMemPool_t>(&pools.emplace_back(fake::pool{poolProps->location.id}));
   return cudaSuccess;
 }
 
-cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr /*attr*/, void* value) {
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
   FAKE_CALL;
-  *static_cast<std::uint64_t*>(value) = used_on(device_behind(memPool));
+  *static_cast<std::uint64_t*>(value) = attr == cudaMemPoolAttrReservedMemCurrent
+                                            ? as_pool(memPool)->reserved
+                                            : as_pool(memPool)->used;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
+  FAKE_CALL;
+  if (attr == cudaMemPoolAttrReleaseThreshold)
+    as_pool(memPool)->release_threshold = *static_cast<std::uint64_t*>(value);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep) {
+  FAKE_CALL;
+  as_pool(memPool)->trim_to(minBytesToKeep);
   return cudaSuccess;
 }
 
@@ -118,10 +150,8 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr /*att
     return cudaSuccess;           \
   }
 FAKE_SUCCEEDS(cudaMemPoolDestroy, cudaMemPool_t)
-FAKE_SUCCEEDS(cudaMemPoolSetAttribute, cudaMemPool_t, cudaMemPoolAttr, void*)
 FAKE_SUCCEEDS(cudaMemPrefetchAsync, const void*, size_t, cudaMemLocation, unsigned, cudaStream_t)
 FAKE_SUCCEEDS(cudaMemAdvise, const void*, size_t, cudaMemoryAdvise, cudaMemLocation)
-FAKE_SUCCEEDS(cudaMemPoolTrimTo, cudaMemPool_t, size_t)
 FAKE_SUCCEEDS(cudaDeviceEnablePeerAccess, int, unsigned)
 
 cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool, const cudaMemAccessDesc* descList,
@@ -149,7 +179,7 @@ cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t memPo
                                     cudaStream_t stream) {
   FAKE_CALL;
   abort_unless(as_stream(stream).capture == nullptr, "an allocation was captured");
-  const int device = device_behind(memPool);
+  const int device = as_pool(memPool)->device;
   if (used_on(device) + size > fake::device_bytes)
     return fake::set_last_error(cudaErrorMemoryAllocation);
   return allocate(ptr, {size, cudaMemoryTypeDevice, device, memPool});
@@ -161,8 +191,10 @@ cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   fake::check_capture_mode();
   fake::stream& stream = as_stream(hStream);
   abort_unless(stream.capture == nullptr, "a free was captured");
+  const fake::block* freed = block_at(devPtr);
+  fake::pool* from = freed != nullptr ? as_pool(freed->pool) : nullptr;
   stream.push([devPtr] { release(devPtr); }, [] { return true; });
-  stream.unsynchronized_frees.push_back(stream.issued);
+  stream.unsynchronized_frees.push_back({stream.issued, from});
   return cudaSuccess;
 }
 

@@ -1,6 +1,7 @@
-// Errors, streams, events and kernels.
+// Errors, streams and events.
 #include <pthread.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cudasafe/detail/support/process_state.hpp>
@@ -18,13 +19,33 @@ struct event {
   context* home;
   stream* recorded_on = nullptr;
   std::size_t position = 0;
-  graph* capture = nullptr;
+  unsigned long long capture_id = 0;
+  std::vector<cudaGraphNode_t> capture_dependencies = {};
+
+  [[nodiscard]] bool is_complete() const {
+    return recorded_on == nullptr || recorded_on->finished >= position;
+  }
 };
 
 event& as_event(cudaEvent_t handle) {
   event& found = *reinterpret_cast<event*>(handle);
   abort_unless(!found.home->destroyed, "an event of a destroyed context was touched");
   return found;
+}
+
+// A stream that waits for a captured event joins that capture, if it is not yet part of it.
+void wait_in_capture(stream& waiter, const event& point) {
+  const auto members = state().captures.find(point.capture_id);
+  abort_unless(members != state().captures.end() &&
+                   (waiter.capture == nullptr || waiter.capture_id == point.capture_id),
+               "a wait crossed into or out of a capture");
+  if (waiter.capture == nullptr) {
+    waiter.capture = members->second.front()->capture;
+    waiter.capture_id = point.capture_id;
+    members->second.push_back(&waiter);
+  }
+  waiter.add_capture_dependencies(point.capture_dependencies.data(),
+                                  point.capture_dependencies.size());
 }
 
 // Runs every wait and free that is at the front of its stream and is ready.
@@ -90,7 +111,8 @@ stream& as_stream(cudaStream_t handle) {
 
 void stream::push(std::function<void()> work, std::function<bool()> ready) {
   if (capture != nullptr) {
-    capture->nodes.push_back({std::move(work)});
+    capture_dependencies = {
+        capture->add({std::move(work)}, capture_dependencies.data(), capture_dependencies.size())};
     return;
   }
   const bool at_once = queue.empty() && ready && ready();
@@ -112,8 +134,29 @@ void stream::run_until(std::size_t position) {
 void stream::synchronize(std::size_t position) {
   run_until(position);
   run_ready_operations();
-  while (!unsynchronized_frees.empty() && unsynchronized_frees.front() <= position)
+  settle_frees(position);
+}
+
+void stream::settle_frees(std::size_t position) {
+  while (!unsynchronized_frees.empty() && unsynchronized_frees.front().position <= position) {
+    if (pool* from = unsynchronized_frees.front().from) from->trim_to(from->release_threshold);
     unsynchronized_frees.pop_front();
+  }
+}
+
+void stream::add_capture_dependencies(const cudaGraphNode_t* nodes, std::size_t count) {
+  const std::set<cudaGraphNode_t> known(capture_dependencies.begin(), capture_dependencies.end());
+  std::copy_if(nodes, nodes + count, std::back_inserter(capture_dependencies),
+               [&](cudaGraphNode_t each) { return !known.contains(each); });
+}
+
+bool run_one(std::size_t choice) {
+  const std::scoped_lock lock(state().mutex);
+  const std::set<stream*>& busy = state().busy;
+  if (busy.empty()) return false;
+  stream& chosen = **std::next(busy.begin(), static_cast<std::ptrdiff_t>(choice % busy.size()));
+  chosen.run_until(chosen.finished + 1);
+  return true;
 }
 
 void run_all() {
@@ -124,7 +167,7 @@ void run_all() {
 void drain() {
   const std::scoped_lock lock(state().mutex);
   run_all();
-  for (stream& each : state().streams) each.unsynchronized_frees.clear();
+  for (stream& each : state().streams) each.settle_frees(each.issued);
 }
 
 std::size_t unsynchronized_frees() {
@@ -220,7 +263,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   FAKE_CALL;
   fake::stream& target = as_stream(stream);
   abort_unless(as_event(event).home == target.home, "an event was recorded in another context");
-  as_event(event) = {target.home, &target, target.issued, target.capture};
+  as_event(event) = {target.home, &target, target.issued, target.capture_id,
+                     target.capture_dependencies};
   return cudaSuccess;
 }
 
@@ -228,24 +272,28 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
   FAKE_CALL;
   fake::check_capture_mode();
   const fake::event& point = as_event(event);
-  abort_unless(point.capture == nullptr, "a captured event was queried");
-  return point.recorded_on->finished >= point.position ? cudaSuccess : cudaErrorNotReady;
+  abort_unless(point.capture_id == 0, "a captured event was queried");
+  return point.is_complete() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   FAKE_CALL;
   fake::check_capture_mode();
-  as_event(event).recorded_on->synchronize(as_event(event).position);
+  const fake::event& point = as_event(event);
+  abort_unless(point.capture_id == 0, "a captured event was waited for");
+  if (point.recorded_on != nullptr) point.recorded_on->synchronize(point.position);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   FAKE_CALL;
   const fake::event point = as_event(event);
-  abort_unless(as_stream(stream).capture == nullptr && point.capture == nullptr,
-               "a wait crossed into or out of a capture");
-  as_stream(stream).push([point] { point.recorded_on->run_until(point.position); },
-                         [point] { return point.recorded_on->finished >= point.position; });
+  if (as_stream(stream).capture != nullptr || point.capture_id != 0) {
+    fake::wait_in_capture(as_stream(stream), point);
+  } else if (point.recorded_on != nullptr) {
+    as_stream(stream).push([point] { point.recorded_on->run_until(point.position); },
+                           [point] { return point.is_complete(); });
+  }
   return cudaSuccess;
 }
 
@@ -253,51 +301,4 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userD
   FAKE_CALL;
   as_stream(stream).push([=] { fn(userData); });
   return cudaSuccess;
-}
-
-cudaError_t cudaGetFuncBySymbol(cudaFunction_t* functionPtr, const void* symbolPtr) {
-  FAKE_CALL;
-  *functionPtr = static_cast<cudaFunction_t>(const_cast<void*>(symbolPtr));
-  return cudaSuccess;
-}
-
-cudaError_t fake::launch(const cudaLaunchConfig_t* config, void* func, void** args,
-                         void** /*extra*/) {
-  FAKE_CALL;
-  abort_unless(as_stream(config->stream).home == fake::current_context(),
-               "a launch was made with another context current");
-  fake::state().last_launch_options = config->numAttrs;
-  auto* kernel = reinterpret_cast<fake::kernel*>(func);
-  as_stream(config->stream)
-      .push([kernel, values = *static_cast<int**>(args[0]), count = *static_cast<long*>(args[1])] {
-        kernel(values, count);
-      });
-  return cudaSuccess;
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/) {
-  FAKE_CALL;
-  attr->maxThreadsPerBlock = 1024;
-  attr->ptxVersion = fake::state().kernels_compiled_for;
-  return cudaSuccess;
-}
-
-cudaError_t cudaFuncGetName(const char** name, const void* /*func*/) {
-  FAKE_CALL;
-  *name = "kernel";
-  return cudaSuccess;
-}
-
-// These functions exist only so that the tests link. They are not modeled.
-cudaError_t cudaFuncSetAttribute(const void* /*func*/, cudaFuncAttribute /*attr*/, int /*value*/) {
-  return cudaErrorNotSupported;
-}
-cudaError_t cudaOccupancyMaxActiveClusters(int* /*numClusters*/, const void* /*func*/,
-                                           const cudaLaunchConfig_t* /*launchConfig*/) {
-  return cudaErrorNotSupported;
-}
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* /*numBlocks*/, const void* /*func*/,
-                                                          int /*blockSize*/,
-                                                          size_t /*dynamicSMemSize*/) {
-  return cudaErrorNotSupported;
 }
