@@ -13,8 +13,8 @@ use use_in(std::string text) {
   text.erase(at, 1);
   const std::size_t line_start = text.rfind('\n', at) + 1;
   const auto line = 1 + std::count(text.begin(), text.begin() + static_cast<long>(at), '\n');
-  return cs::detail::source_text(text).use_at(static_cast<int>(line),
-                                              static_cast<int>(at - line_start + 1));
+  return cs::detail::use_reader(text).use_at(static_cast<int>(line),
+                                             static_cast<int>(at - line_start + 1));
 }
 
 void check_all(kind expected, std::initializer_list<const char*> samples) {
@@ -50,7 +50,8 @@ TEST_CASE("element use: reads") {
 TEST_CASE("element use: atomics") {
   check_all(
       kind::atomic,
-      {"atomicAdd(&x@[i], 1);", "v = atomicCAS(&@m(i, j), 0, 1);", "atomicAdd(\n    &x@[i], 1);",
+      {"atomicAdd(&x@[i], 1);", "int& n = x@[i]; atomicAdd(&n, 1);",
+       "v = atomicCAS(&@m(i, j), 0, 1);", "atomicAdd(\n    &x@[i], 1);",
        "atomicAdd((unsigned*)&x@[i], 1);", "atomicAdd(&(x@[i]), 1);", "atomicAdd(&p@[i].count, 1);",
        "cuda::atomic_ref<int>(x@[i]).fetch_add(1);",
        "cuda::atomic_ref<int, cuda::thread_scope_device> flag(x@[0]);",
@@ -65,9 +66,23 @@ TEST_CASE("element use: addresses and references") {
              "auto& r = x@[0];\n if (lane == 0) r = 1;", "auto& r = x@[0];\n __syncthreads();",
              "auto&& r = c ? x@[i] : y[i];", "p = c ? &x@[i] : nullptr;", "x@[i].add(1);",
              "x@[i].values[lane] = 1;", "p = &a.b->x@[i];", "p = &rows[r]@[i];",
-             "p = &x.as<int>()@[i];", "int& n = x@[i]; atomicAdd(&n, 1);"});
+             "p = &x.as<int>()@[i];"});
   check_all(kind::unknown,
             {"return x@[i];", "return c ? x[i] : y@[i];", "return c ? x@[i] : y[i];"});
+}
+
+TEST_CASE("element use: a function in the same file") {
+  check_all(kind::reads,
+            {"int twice(int v) { return 2 * v; }\nv = twice(x@[i]);",
+             "void order(int& a, int& b) { if (a > b) swap(a, b); }\norder(x[i], x@[j]);"});
+  check_all(kind::touches, {"void add(float v, float& to) { to += v; }\nadd(f(1, 2), x@[i]);"});
+  check_all(kind::atomic, {"void add(int& to) { atomicAdd(&to, 1); }\nadd(x@[i]);"});
+  check_all(kind::argument, {"void set(int& to, bool mine) { if (mine) to = 1; }\nset(x@[0], own);",
+                             "void set(int& to) { sync(); to = 1; }\nset(x@[0]);",
+                             "void set(int& to) { for (; k; --k) to = 1; }\nset(x@[0]);",
+                             "void set(body& to) { to.force = 1; }\nset(x@[0]);",
+                             "void f(int v) {}\nvoid f(float& v) {}\nf(x@[0]);",
+                             "void f(int& v) { f(v); }\nf(x@[0]);"});
 }
 
 TEST_CASE("element use: members") {
@@ -78,7 +93,7 @@ TEST_CASE("element use: members") {
 }
 
 TEST_CASE("element use: the column counts a run of blanks or a comment as one") {
-  const cs::detail::source_text text("{\n  v   = /* y[0] = */ x[i];  y[i] = v;\n}");
+  const cs::detail::use_reader text("{\n  v   = /* y[0] = */ x[i];  y[i] = v;\n}");
   CHECK(text.use_at(2, 8).how == kind::reads);
   CHECK(text.use_at(2, 14).how == kind::assigns);
 }
@@ -86,9 +101,9 @@ TEST_CASE("element use: the column counts a run of blanks or a comment as one") 
 TEST_CASE("element use: a place that cannot be trusted is never taken for a write") {
   check_all(kind::unknown, {"#define N 256\nx[N] = y@[i] = 1;", "x[i] @= 1;", "@"});
   check_all(kind::deferred, {"#define N 256\nx[N] = atomicAdd(&y@[i], 1);"});
-  CHECK(cs::detail::source_text("").use_at(10, 4).how == kind::unknown);
-  CHECK(cs::detail::source_text("x[i] = 1;").use_at(1, 0).how == kind::unknown);
-  CHECK(cs::detail::source_text("x[i] = 1;").use_at(1, 400).how == kind::unknown);
+  CHECK(cs::detail::use_reader("").use_at(10, 4).how == kind::unknown);
+  CHECK(cs::detail::use_reader("x[i] = 1;").use_at(1, 0).how == kind::unknown);
+  CHECK(cs::detail::use_reader("x[i] = 1;").use_at(1, 400).how == kind::unknown);
 }
 
 TEST_CASE("element use: any text ends") {
@@ -98,7 +113,7 @@ TEST_CASE("element use: any text ends") {
   for (int round = 0; round < 20'000; ++round) {
     std::string text;
     for (int i = 0; i < 24; ++i) text += letters[random() % letters.size()];
-    writes += cs::detail::source_text(text).use_at(1, static_cast<int>(random() % 24)).writes();
+    writes += cs::detail::use_reader(text).use_at(1, static_cast<int>(random() % 24)).writes();
   }
   CHECK(writes > 0);
 }

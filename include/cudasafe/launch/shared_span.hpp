@@ -169,8 +169,16 @@ class shared_ref {
   /// The type of the object.
   using element_type = T;
 
+#if CUDASAFE_SANITIZE
+  // Threads use different parts of a large object.
+  CUDASAFE_DEVICE_ACCESS friend T& operator*(detail::located<shared_ref> at) {
+    T& object = *at.view.operator->();
+    return sizeof(T) <= 16 ? detail::watched(object, 0, at.site) : object;
+  }
+#else
   /// The object, which starts uninitialized. Kernels only.
   CUDASAFE_DEVICE_ACCESS T& operator*() const { return *detail::shared_pointer<T>(offset_); }
+#endif
   /// A member of the object. Kernels only.
   CUDASAFE_DEVICE_ACCESS T* operator->() const { return detail::shared_pointer<T>(offset_); }
 

@@ -89,22 +89,46 @@ __device__ __forceinline__ site_visits count_visit(unsigned long long& word, uns
   return seen;
 }
 
-// The wait of a warp's lanes while a site is new in a launch.
-__device__ __forceinline__ std::uint32_t early_wait(std::uint32_t usual, std::uint32_t chance,
-                                                    bool is_first, bool is_alone, bool reads_global,
-                                                    bool is_shared) {
+// What is known of a warp's visit while the site is new in a launch.
+struct early_visit {
+  std::uint32_t usual;   // the wait that suits the grid's size
+  std::uint32_t chance;  // random bits, which the warp's lanes share
+  bool is_first;         // no other warp on the multiprocessor has been here
+  bool is_alone;         // it has only a lane or two, as under `if (threadIdx.x == 0)`
+  bool waits_for_last;
+  bool reads_global;
+  bool is_shared;
+
+  [[nodiscard]] __device__ bool is_small_grid() const { return usual >= 64 * microsecond; }
+  [[nodiscard]] __device__ bool in_late_half() const { return scramble(chance + lane()) % 2 == 0; }
+
   // A warp that lags misses the races of its later steps, which in global memory are often the only
-  // ones. A barrier lets it catch up.
-  const std::uint32_t one_in = is_shared ? 4 : (reads_global ? 256 : 64);
-  if (chance % one_in == 0 || (!reads_global && (is_alone || (is_first && is_shared))))
-    return ::max(6 * usual, (is_first ? 200 : 32) * microsecond);
-  const std::uint32_t least = reads_global ? ::min(usual, 3 * microsecond) : usual;
-  const bool is_small_grid = usual >= 64 * microsecond;
-  // Lanes that wait for different times run apart, which shows races within a warp.
-  const bool splits = (chance >> 8) % (is_small_grid ? 2 : 16) == 0;
-  const bool is_late_lane = splits && scramble(chance + lane()) % 2 == 0;
-  return least + least / 128 * (chance >> 26) + (is_late_lane ? least / 2 : 0);
-}
+  // ones. In shared memory, a barrier soon lets it catch up.
+  [[nodiscard]] __device__ bool lags() const {
+    if (reads_global) return chance % 256 == 0;
+    if (waits_for_last || (is_first && is_alone)) return true;
+    if (!is_shared) return chance % 64 == 0;
+    return (is_first || chance % 4 == 0) && (threads_in_block() > 64 || in_late_half());
+  }
+
+  // The block that gathers the others' results is usually the first or the last, so those lag
+  // least.
+  [[nodiscard]] __device__ std::uint32_t lag() const {
+    const std::uint32_t least =
+        ::max(6 * usual, (is_first || waits_for_last ? 200 : 32) * microsecond);
+    const bool is_inner = blockIdx.x != 0 && blockIdx.x + 1 != gridDim.x;
+    const std::uint32_t extra = least / 128 * (chance >> 26);
+    return is_inner && is_small_grid() && !is_shared ? 3 * least + 4 * extra : least + extra;
+  }
+
+  [[nodiscard]] __device__ std::uint32_t wait() const {
+    if (lags()) return lag();
+    const std::uint32_t least = reads_global ? ::min(usual, 3 * microsecond) : usual;
+    // Lanes that wait for different times run apart, which shows races within a warp.
+    const bool splits = (chance >> 8) % (is_small_grid() ? (is_shared ? 1 : 2) : 16) == 0;
+    return least + least / 128 * (chance >> 26) + (splits && in_late_half() ? least / 2 : 0);
+  }
+};
 
 __device__ __forceinline__ std::uint32_t this_launch() {
   return static_cast<std::uint32_t>(ptx::grid_id());
@@ -120,10 +144,10 @@ __device__ __forceinline__ unsigned long long& visits_of(watch_tables& tables,
       .visits[this_processor()][(site_hash + this_launch() * 97) % watch_tables::counter_count];
 }
 
-// Once a site is hot it is watched for a quarter of the time, by all of a block's warps together.
+// Once a site is hot it is watched for an eighth of the time, by all of a block's warps together.
 __device__ __forceinline__ bool is_watched_now(watch_tables& tables, std::uint32_t site_hash) {
   const std::uint32_t now = cycles();
-  return (now >> 16) % 4 == 0 ||
+  return (now >> 16) % 8 == 0 ||
          !site_visits(ptx::load_cached(&visits_of(tables, site_hash))).is_hot(this_launch(), now);
 }
 
@@ -146,13 +170,14 @@ __device__ __forceinline__ std::uint32_t cycles_to_wait(watch_tables& tables,
                         static_cast<float>(threads_in_block());
   const auto usual = static_cast<std::uint32_t>(
       fminf(fmaxf(__fdividef(0x1p23F * microsecond, threads), shortest), 64 * microsecond));
-  if (!is_hot && visits.is_thorough() &&
-      visits.age(cycles()) < ::max(4 * usual, 200 * microsecond)) {
-    // Mistakes at the ends of a range are common, so the first warp of a large grid waits for the
-    // last.
+  const std::uint32_t early = usual >= 64 * microsecond ? 24 * usual : 200 * microsecond;
+  if (!is_hot && visits.is_thorough() && visits.age(cycles()) < early) {
+    // Mistakes at the ends of a range are common, so a large grid's first warp waits for its last.
     const bool waits_for_last = threads > 0x1p17F && this_warp() == 0;
-    return early_wait(usual, chance, visits.began_with_this_warp() || waits_for_last,
-                      is_alone || waits_for_last, reads_global, is_shared);
+    const bool is_first =
+        visits.began_with_this_warp() && visits.age(cycles()) < usual / 2 + 20 * microsecond;
+    return early_visit{usual, chance, is_first, is_alone, waits_for_last, reads_global, is_shared}
+        .wait();
   }
   const std::uint32_t least = reads_global ? shortest / 8 : shortest;
   return least + least / 64 * (chance >> 26);

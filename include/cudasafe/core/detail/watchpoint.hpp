@@ -64,8 +64,7 @@ struct element_visit {
   const char* file;
   const char* function;
   std::int64_t index;
-  int line;
-  int column;
+  std::uint32_t place;  // the line, above 10 bits of column
   std::uint32_t kind_bits;
   std::uint32_t site_hash;
   std::uint32_t wait;
@@ -91,18 +90,17 @@ struct element_visit {
 #define CUDASAFE_WATCH_STEP [[maybe_unused]] static __device__ __noinline__
 
 CUDASAFE_WATCH_STEP void find_site(volatile element_visit& visit) {
-  const std::uint32_t place = static_cast<std::uint32_t>(visit.line << 10 ^ visit.column);
   const std::uint32_t hash = visit.site_hash;
   bool is_new = false;
   visit.site = find_or_add(tables().site_keys, watch_log::site_count,
-                           (0ULL + hash) << 32 | place | 1U << 31, hash, is_new);
+                           (0ULL + hash) << 32 | visit.place | 1U << 31, hash, is_new);
   visit.is_new_site = is_new;
 }
 
 CUDASAFE_WATCH_STEP void log_site(const volatile element_visit& visit) {
   watched_site& entry = tables().log->sites[visit.site];
-  entry.line = visit.line;
-  entry.column = visit.column;
+  entry.line = static_cast<int>(visit.place >> 10);
+  entry.column = static_cast<int>(visit.place % 1024);
   entry.kind = visit.kind();
   copy_text(entry.file, sizeof entry.file, visit.file);
   copy_text(entry.function, sizeof entry.function, visit.function);
@@ -208,17 +206,19 @@ static __device__ __forceinline__ void wait_at_element(volatile element_visit& v
   read_element(visit);
 }
 
+// Most calls return after a few instructions. `hash` is a constant that the caller's compiler
+// folds.
 CUDASAFE_WATCH_STEP void watch_element(const char* element, element_kind kind, std::int64_t index,
-                                       const char* file, int line, int column,
+                                       const char* file, std::uint32_t place, std::uint32_t hash,
                                        const char* function) {
-  const bool is_shared = ptx::is_shared(element);
-  if (tables_address == nullptr || (!is_shared && !ptx::is_global(element))) return;
-  const auto kind_bits = __builtin_bit_cast(std::uint32_t, kind);
-  const std::uint32_t hash =
-      scramble(static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(file)) +
-               kind_bits * 0x10001 + scramble(static_cast<std::uint32_t>(line << 10 ^ column)));
+  if (tables_address == nullptr) return;
+  hash += static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(file));
   const bool waits = is_watched_now(tables(), hash);
-  const bool unwritten = (kind.is_const || waits) && holds_poison(element, kind, is_shared);
+  // By the time that a site is hot, shared memory has no poison left.
+  const bool is_shared = ptx::is_shared(element);
+  if (!waits && (is_shared || !kind.is_const)) return;
+  if (!is_shared && !ptx::is_global(element)) return;
+  const bool unwritten = holds_poison(element, kind, is_shared);
   if (!waits && !unwritten) return;
 
   volatile element_visit visit;
@@ -226,9 +226,8 @@ CUDASAFE_WATCH_STEP void watch_element(const char* element, element_kind kind, s
   visit.file = file;
   visit.function = function;
   visit.index = index;
-  visit.line = line;
-  visit.column = column;
-  visit.kind_bits = kind_bits;
+  visit.place = place;
+  visit.kind_bits = __builtin_bit_cast(std::uint32_t, kind);
   visit.site_hash = hash;
   visit.is_shared = is_shared;
   visit.unwritten = unwritten;
@@ -242,7 +241,7 @@ CUDASAFE_WATCH_STEP void watch_element(const char* element, element_kind kind, s
 #undef CUDASAFE_WATCH_STEP
 
 template <class T>
-consteval element_kind kind_of() {
+consteval element_kind element_kind_of() {
   // A class of two bytes, such as __half, is one number.
   constexpr bool has_members = !std::is_scalar_v<T> && (sizeof(T) > 2 || alignof(T) < sizeof(T));
   constexpr std::size_t widest = has_members && sizeof(T) <= 4 ? 1 : 4;
@@ -260,14 +259,17 @@ template <class T>
 __device__ __forceinline__ void watch(T& element, std::int64_t index, check_site site) {
   // Volatile elements are meant for concurrent use, and so are those that cannot be copied.
   if constexpr (!std::is_volatile_v<T> && std::is_copy_constructible_v<T> && sizeof(T) < 1 << 16) {
-    constexpr element_kind of_type = kind_of<T>();
+    constexpr element_kind of_type = element_kind_of<T>();
     element_kind kind = of_type;
     kind.is_atomic = site.is_atomic;
 #ifdef __clang__
     site.column = 0;  // The host expects the places that nvcc gives.
 #endif
-    watch_element(reinterpret_cast<const char*>(__builtin_addressof(element)), kind, index,
-                  site.where.file(), site.where.line(), site.column, site.function);
+    const auto place = static_cast<std::uint32_t>(site.where.line() << 10 |
+                                                  (site.column < 1024 ? site.column : 0));
+    watch_element(
+        reinterpret_cast<const char*>(__builtin_addressof(element)), kind, index, site.where.file(),
+        place, scramble(scramble(place) + __builtin_bit_cast(std::uint32_t, kind)), site.function);
   }
 }
 

@@ -64,7 +64,7 @@ struct view_collector {
     if constexpr (requires { sizeof(T); }) {
       // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
       const index64 bytes = count * sizeof(T);
-      memory_access touched = memory_access::to(const_cast<std::remove_cv_t<T>*>(first), bytes,
+      memory_access touched = memory_access::to(static_cast<const volatile void*>(first), bytes,
                                                 weaker(strongest, mode_of<T>));
       touched.stored_views = access_mode::write;
       return touched;
@@ -75,7 +75,13 @@ struct view_collector {
 
   template <class T>
   void add_elements(token key, T* first, index64 count) const {
-    refs.add(key, access_to(first, count));
+    if constexpr (requires { sizeof(T); }) {
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+      refs.add_view(key, static_cast<const volatile void*>(first), count * sizeof(T),
+                    weaker(strongest, mode_of<T>));
+    } else {
+      refs.add(key, memory_access::unknown());
+    }
   }
 
   // For a view that is used like a pointer into `extent` elements. Unless `whole`, a kernel is

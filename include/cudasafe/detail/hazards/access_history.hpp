@@ -37,6 +37,12 @@ struct work_record final : observed_work {
     return record;
   }
 
+  static work_record& keep_until_enqueued(std::shared_ptr<work_record> record) noexcept {
+    work_record& kept = *record;
+    kept.until_enqueued = std::move(record);
+    return kept;
+  }
+
   [[nodiscard]] bool is_enqueued() const noexcept { return tick.load() != 0; }
   [[nodiscard]] mark point() const noexcept { return {static_cast<timeline*>(lane), tick.load()}; }
 
@@ -74,6 +80,11 @@ class access_history {
   // unordered with that, and is asked only from time to time.
   template <std::predicate<const work_record&> IsOver>
   void add(const memory_access& next, const std::shared_ptr<work_record>& work, IsOver is_over) {
+    if (entries_.size() == 1 && replaces(next, *work, entries_[0])) {
+      entries_[0].touched = next;
+      entries_[0].work = work;
+      return;
+    }
     std::erase_if(entries_, [&](const entry& earlier) { return replaces(next, *work, earlier); });
     entries_.push_back({next, work});
     if (entries_.size() < next_cleanup_) return;

@@ -46,6 +46,18 @@ class capture_frontier {
     return search(later, 1 << 16, true);
   }
 
+  static void add_dependencies(cudaGraphNode_t node, word_map& seen) {
+    const auto get = CUDASAFE_CUDA13_NAME(cudaGraphNodeGetDependencies, _v2);
+    std::size_t count = 0;
+    if (clear_last_error(get(node, nullptr, nullptr, &count)) != cudaSuccess || count == 0) return;
+    cudaGraphNode_t* earlier = new cudaGraphNode_t[count];
+    cudaGraphEdgeData* edges = new cudaGraphEdgeData[count];
+    if (clear_last_error(get(node, earlier, edges, &count)) != cudaSuccess) count = 0;
+    for (std::size_t i = 0; i < count; ++i) seen[word_of(earlier[i])] = 1;
+    delete[] earlier;
+    delete[] edges;
+  }
+
  private:
   [[nodiscard]] CUDASAFE_COLD bool search(const capture_frontier& later, std::size_t most_visits,
                                           bool if_unknown) const {
@@ -59,18 +71,6 @@ class capture_frontier {
       if (visited == most_visits) return if_unknown;
       add_dependencies(pointer_in<CUgraphNode_st>(seen.begin()[visited].key), seen);
     }
-  }
-
-  static void add_dependencies(cudaGraphNode_t node, word_map& seen) {
-    const auto get = CUDASAFE_CUDA13_NAME(cudaGraphNodeGetDependencies, _v2);
-    std::size_t count = 0;
-    if (clear_last_error(get(node, nullptr, nullptr, &count)) != cudaSuccess || count == 0) return;
-    cudaGraphNode_t* earlier = new cudaGraphNode_t[count];
-    cudaGraphEdgeData* edges = new cudaGraphEdgeData[count];
-    if (clear_last_error(get(node, earlier, edges, &count)) != cudaSuccess) count = 0;
-    for (std::size_t i = 0; i < count; ++i) seen[word_of(earlier[i])] = 1;
-    delete[] earlier;
-    delete[] edges;
   }
 
   list<std::uint64_t> nodes_;

@@ -33,13 +33,12 @@ struct memory_access {
   // The strongest use that the work can make of views that are stored in these bytes.
   access_mode stored_views = access_mode::none;
   std::uint8_t axis_count = 0;
-  axis axes[most_axes] = {};
+  axis axes[most_axes] = {};  // those after `axis_count` may be uninitialized
   // If the view is itself stored in device memory, its address there.
   std::intptr_t stored_at = 0;
 
-  bool operator==(const memory_access&) const = default;
-
-  static memory_access to(const void* address, std::int64_t bytes, access_mode mode) noexcept {
+  static memory_access to(const volatile void* address, std::int64_t bytes,
+                          access_mode mode) noexcept {
     return {reinterpret_cast<std::intptr_t>(address), bytes, bytes > 0 ? mode : access_mode::none};
   }
 

@@ -18,7 +18,7 @@ struct operation {
   bool has_fresh_shared_memory = false;
 };
 
-// What an observer keeps about one resource. It is destroyed just before the resource.
+// What an observer keeps about one resource or timeline. It is destroyed just before the resource.
 class resource_note {
  public:
   virtual ~resource_note() = default;

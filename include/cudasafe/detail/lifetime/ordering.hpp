@@ -33,6 +33,7 @@ class event_state final : public resource {
     require(cudaEventCreateWithFlags(&handle, flags), "creating an event", where);
   }
   ~event_state() override {
+    delete sanitizer_note;  // still set for an event on the stack, which no release destroys
     const context_scope scope(home);
     const relaxed_capture_guard relaxed;
     if (scope.status() == cudaSuccess)

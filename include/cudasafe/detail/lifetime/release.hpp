@@ -162,6 +162,7 @@ class release_loop {
     }
     delete item.ordering_note;
     delete item.sanitizer_note;
+    item.sanitizer_note = nullptr;
     delete &item;
     if (kept.empty()) return;
     const registry_lock state;

@@ -28,14 +28,22 @@ class resource_refs {
   }
 
   CUDASAFE_OUTLINED void add(token key, const memory_access& touched = {}) {
+    if (key) append(key).touched = touched;
+  }
+
+  // The same, for a contiguous view. This is on every launch's path, so it leaves the unused axes
+  // as they are.
+  CUDASAFE_OUTLINED void add_view(token key, const volatile void* first, std::int64_t bytes,
+                                  access_mode mode) {
     if (!key) return;
-    if (count_ < usual_count) {
-      few_.entries[count_] = {key, nullptr, touched};
-    } else {
-      while (many_.size() < usual_count) many_.push_back(few_.entries[many_.size()]);
-      many_.push_back({key, nullptr, touched});
-    }
-    ++count_;
+    memory_access& touched = append(key).touched;
+    touched.first = reinterpret_cast<std::intptr_t>(first);
+    touched.run_bytes = bytes;
+    touched.mode = bytes > 0 ? mode : access_mode::none;
+    touched.certain = true;
+    touched.stored_views = access_mode::write;
+    touched.axis_count = 0;
+    touched.stored_at = 0;
   }
 
   // Turns the tokens into references. Throws if an owner has been destroyed.
@@ -96,6 +104,20 @@ class resource_refs {
  private:
   // This many entries are stored inline, so most calls allocate nothing.
   static constexpr std::size_t usual_count = 8;
+
+  entry& append(token key) {
+    entry& fresh = count_ < usual_count ? few_.entries[count_] : append_to_many();
+    ++count_;
+    fresh.key = key;
+    fresh.item = nullptr;
+    return fresh;
+  }
+
+  CUDASAFE_OUTLINED entry& append_to_many() {
+    while (many_.size() < usual_count) many_.push_back(few_.entries[many_.size()]);
+    many_.push_back({});
+    return many_.back();
+  }
 
   CUDASAFE_COLD void require_peers(int device, source_line where) {
     const std::uint64_t others = ~device_bit(device);

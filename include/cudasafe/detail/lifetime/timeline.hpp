@@ -10,6 +10,7 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class resource;
+class resource_note;
 class timeline;
 class work_observer;
 
@@ -139,7 +140,8 @@ class timeline {
   // These three are set before the stream is used, or are atomic, so they need no lock.
   work_observer* ordering = nullptr;  // set for a stream that was made with auto_order
   source_line made_at = nowhere();
-  atomic<bool> has_raw_calls;  // it is foreign, or the user has called native()
+  atomic<bool> has_raw_calls;              // it is foreign, or the user has called native()
+  resource_note* ordering_note = nullptr;  // guarded by the lock of automatic ordering
 
   // What remains to be released as the stream's work finishes.
   bool watched = false;           // it is in registry::watched

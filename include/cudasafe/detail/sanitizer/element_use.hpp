@@ -5,13 +5,8 @@
 // the tokens on either side, and answers `unknown` wherever it is unsure of its place.
 #pragma once
 
-#include <algorithm>
-#include <cctype>
 #include <cstdint>
-#include <cudasafe/core/version.hpp>
-#include <string>
-#include <string_view>
-#include <utility>
+#include <cudasafe/detail/sanitizer/source_text.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -35,9 +30,9 @@ struct element_use {
   }
 };
 
-class source_text {
+class use_reader : source_text {
  public:
-  explicit source_text(std::string text) : text_(std::move(text)) { blank_comments(); }
+  using source_text::source_text;
 
   // `column` is as nvcc counts it, or 0 if it is not known.
   [[nodiscard]] element_use use_at(int line, int column) const {
@@ -52,145 +47,11 @@ class source_text {
 
  private:
   using kind = element_use::kind;
-  using position = std::ptrdiff_t;
-
-  struct range {
-    position first = 0;
-    position last = 0;  // one past the end
-  };
-
-  static bool is_word(char letter) noexcept {
-    return letter == '_' || std::isalnum(static_cast<unsigned char>(letter)) != 0;
-  }
-  static bool is_blank(char letter) noexcept {
-    return std::isspace(static_cast<unsigned char>(letter)) != 0;
-  }
-  static bool has(std::string_view text, std::string_view part) noexcept {
-    return text.find(part) != std::string_view::npos;
-  }
-  static bool is_among(char letter, std::string_view set) noexcept {
-    return has(set, {&letter, 1});
-  }
-
-  [[nodiscard]] position size() const noexcept { return static_cast<position>(text_.size()); }
-  [[nodiscard]] char at(position i) const noexcept {
-    return i >= 0 && i < size() ? text_[static_cast<std::size_t>(i)] : ';';
-  }
-  [[nodiscard]] std::string_view slice(position first, position last) const noexcept {
-    first = std::clamp<position>(first, 0, size());
-    return {text_.data() + first,
-            static_cast<std::size_t>(std::clamp(last, first, size()) - first)};
-  }
-  [[nodiscard]] position find(std::string_view part, position from) const noexcept {
-    return static_cast<position>(
-        std::min(text_.find(part, static_cast<std::size_t>(from)), text_.size()));
-  }
-  [[nodiscard]] bool starts(position i, std::string_view part) const noexcept {
-    return slice(i, i + static_cast<position>(part.size())) == part;
-  }
-
-  // The first position from `i` on, in steps of `step`, whose letter does not pass the test.
-  [[nodiscard]] position skip(position i, position step, bool (*test)(char)) const noexcept {
-    while (test(at(i))) i += step;
-    return i;
-  }
-  [[nodiscard]] position next(position i) const noexcept { return skip(i, 1, is_blank); }
-  [[nodiscard]] position previous(position i) const noexcept { return skip(i - 1, -1, is_blank); }
-  [[nodiscard]] std::string_view word_ending_at(position i) const noexcept {
-    return slice(skip(i, -1, is_word) + 1, i + 1);
-  }
-  static bool is_keyword(std::string_view word) noexcept {
-    return word == "if" || word == "while" || word == "for" || word == "switch" || word == "return";
-  }
-
-  // The bracket that matches the one at `i`.
-  [[nodiscard]] position partner(position i) const noexcept {
-    const position step = is_among(at(i), "([{") ? 1 : -1;
-    for (position depth = 0; i >= 0 && i < size(); i += step) {
-      depth += is_among(at(i), "([{") ? step : (is_among(at(i), ")]}") ? -step : 0);
-      if (depth == 0) break;
-    }
-    return i;
-  }
-
-  void blank_comments() {
-    for (position i = 0; i < size(); ++i) {
-      if (at(i) == '"' && at(i - 1) != '\'') {
-        for (++i; i < size() && !is_among(at(i), "\"\n"); ++i) i += at(i) == '\\';
-        continue;
-      }
-      if (!starts(i, "//") && !starts(i, "/*")) continue;
-      const position end =
-          starts(i, "//") ? find("\n", i) : std::min(find("*/", i + 2) + 2, size());
-      std::replace_if(
-          text_.begin() + i, text_.begin() + end, [](char c) { return c != '\n'; }, ' ');
-      i = end - 1;
-    }
-  }
-
-  // The compiler saw the line after the preprocessor, which keeps its indentation and turns every
-  // other run of blanks into one.
-  [[nodiscard]] position locate(position start, position end, int column) const noexcept {
-    position i = next(start);
-    if (column <= i - start) return end;
-    for (position seen = i - start + 1; seen < column && i < end; ++seen)
-      i = is_blank(at(i)) ? next(i) : i + 1;
-    return i;
-  }
-
-  // Whether one of this file's macros may have moved the column.
-  [[nodiscard]] bool has_macro(position start, position place) const {
-    for (position i = start; i <= place; ++i) {
-      if (!is_word(at(i))) continue;
-      const position end = skip(i, 1, is_word);
-      const std::string definition = "#define " + std::string(slice(i, end));
-      for (position found = find(definition, 0); found < size();
-           found = find(definition, found + 1)) {
-        if (!is_word(at(found + static_cast<position>(definition.size())))) return true;
-      }
-      i = end;
-    }
-    return false;
-  }
-
   [[nodiscard]] bool mentions_address(position start, position end) const noexcept {
     for (position i = start; i < end; ++i) {
       if (at(i) == '&' && is_word(at(i + 1)) && !is_among(at(i - 1), "&")) return true;
     }
     return has(slice(start, end), "atomic") || has(slice(start, end), "volatile");
-  }
-
-  // The start of the postfix expression, such as `a.b(c)`, that ends just before `i`.
-  [[nodiscard]] position start_of_operand(position i) const noexcept {
-    for (;;) {
-      if (is_word(at(i - 1)) || is_among(at(i - 1), ".")) {
-        --i;
-      } else if (starts(i - 2, "->") || starts(i - 2, "::")) {
-        i -= 2;
-      } else if (is_among(at(i - 1), ")]") && !is_word(at(i))) {
-        i = partner(i - 1);
-      } else if (at(i - 1) == '>' && at(i) == '(') {
-        while (!is_among(at(--i), "<;")) {
-        }
-      } else {
-        return i;
-      }
-    }
-  }
-
-  [[nodiscard]] position end_of_operand(position i) const noexcept {
-    for (;;) {
-      if (is_word(at(i)) || at(i) == '.') {
-        ++i;
-      } else if (starts(i, "->") || starts(i, "::")) {
-        i += 2;
-      } else if (is_among(at(i), "([")) {
-        i = partner(i) + 1;
-        if (at(i) == '.') return i;
-      } else {
-        return i;
-      }
-    }
   }
 
   // nvcc's column is the bracket of `x[i]`, the star of `*p`, the start of `m(i, j)`, or the last
@@ -207,25 +68,6 @@ class source_text {
     return at(end - 1) == ')' ? range{start_of_operand(place), end} : range{};
   }
 
-  // The text from the start of the statement, or of a lambda's body, to `i`.
-  [[nodiscard]] std::string_view lead_up_to(position i) const noexcept {
-    position start = i;
-    while (!is_among(at(start - 1), ";{}")) --start;
-    return slice(start, i);
-  }
-
-  // The name of the function whose argument list `i` is in, with its declaration if it is a
-  // constructor, as in `cuda::atomic_ref<int> count`.
-  [[nodiscard]] std::string_view callee_of(position i) const noexcept {
-    for (--i; !is_among(at(i), "([{;"); --i) {
-      if (is_among(at(i), ")]}")) i = partner(i);
-    }
-    position start = i;
-    for (int depth = 0; !is_among(at(start - 1), depth > 0 ? ";{}" : ";{}(),=?"); --start)
-      depth += at(start - 1) == '>' && at(start - 2) != '-' ? 1 : (at(start - 1) == '<' ? -1 : 0);
-    return slice(start, i);
-  }
-
   // The name in `T& name = ...`, if the statement that reaches `i` begins so.
   [[nodiscard]] std::string_view reference_bound_before(position i) const noexcept {
     for (position j = i - static_cast<position>(lead_up_to(i).size()); j < i; ++j) {
@@ -237,23 +79,62 @@ class source_text {
     return {};
   }
 
-  // A reference counts as an access only if the next statement is sure to use it.
-  // NOLINTNEXTLINE(misc-no-recursion): each call is for a later statement
-  [[nodiscard]] element_use use_of_reference(std::string_view name, position after) const {
-    const position end = find(";", after + 1);
-    const position use = find(name, after);
-    const position last = use + static_cast<position>(name.size());
-    const std::string_view before = slice(after + 1, use);
-    if (at(after) != ';' || use > end || is_word(at(use - 1)) || is_word(at(last)) ||
-        before.find_first_of("(?{}&|") != std::string_view::npos)
-      return {kind::deferred, {}};
-    element_use found = classify({use, last});
-    if (found.writes()) found.how = kind::touches;
+  // What the statement after `after` does with a reference, if it is sure to use it. The condition
+  // of an `if` is sure to be evaluated.
+  // NOLINTNEXTLINE(misc-no-recursion): `depth` limits it
+  [[nodiscard]] element_use use_of_reference(std::string_view name, position after,
+                                             int depth) const {
+    constexpr int deepest = 4;
+    position i = next(after + 1);
+    const bool is_condition = starts(i, "if") && at(next(i + 2)) == '(';
+    const position end = is_condition ? partner(next(i + 2)) : find(";", i);
+    for (; is_among(at(after), ";{") && depth < deepest && i < end; ++i) {
+      if (is_among(at(i), "?{}") || starts(i, "&&") || starts(i, "||")) break;
+      if (!is_word(at(i))) continue;
+      const position last = skip(i, 1, is_word);
+      const std::string_view word = slice(i, last);
+      if (word == name && at(i - 1) != '.') {
+        element_use found = classify({i, last}, depth + 1);
+        if (found.writes()) found.how = kind::touches;
+        return found;
+      }
+      if (is_keyword(word) && word != "return" && !is_condition) break;
+      i = last - 1;
+    }
+    return {kind::deferred, {}};
+  }
+
+  // The opening parenthesis of the function's definition, if this file has just one.
+  [[nodiscard]] position definition_of(std::string_view name) const {
+    position found = 0;
+    for (position i = find(name, 0); i < size(); i = find(name, i + 1)) {
+      const position open = i + static_cast<position>(name.size());
+      if (is_word(at(i - 1)) || at(open) != '(' || at(next(partner(open) + 1)) != '{') continue;
+      if (std::exchange(found, open) != 0) return 0;
+    }
     return found;
   }
 
+  // Looks into the function that the argument at `i` is passed to.
   // NOLINTNEXTLINE(misc-no-recursion): see use_of_reference
-  [[nodiscard]] element_use classify(range text) const {
+  [[nodiscard]] kind use_of_argument(position i, int depth) const {
+    const position call = enclosing_bracket(i);
+    const std::string_view name = word_ending_at(call - 1);
+    const position open = at(call) == '(' && !name.empty() ? definition_of(name) : 0;
+    if (open == 0) return kind::argument;
+    position start = open;
+    for (position comma = end_of_item(call); comma < i; comma = end_of_item(comma))
+      start = end_of_item(start);
+    const position end = end_of_item(start);
+    if (at(start) == ')' || has(slice(open, end), "<")) return kind::argument;
+    if (!has(slice(start, end), "&")) return kind::reads;
+    const element_use found =
+        use_of_reference(word_ending_at(previous(end)), next(partner(open) + 1), depth);
+    return found.how == kind::deferred || !found.member.empty() ? kind::argument : found.how;
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): see use_of_reference
+  [[nodiscard]] element_use classify(range text, int depth = 0) const {
     std::string member;
     for (;;) {
       const position before = previous(text.first);
@@ -279,8 +160,9 @@ class source_text {
     if (at(before) == '&' && (!after_operand || word_ending_at(previous(before)) == "return"))
       return {in_atomic ? kind::atomic : kind::deferred, member};
     if (const std::string_view name = reference_bound_before(text.first); !name.empty())
-      return use_of_reference(name, after);
-    return {how_used(before, after, in_atomic), member};
+      return use_of_reference(name, after, depth);
+    const kind how = how_used(before, after, in_atomic);
+    return {how == kind::argument ? use_of_argument(text.first, depth) : how, member};
   }
 
   [[nodiscard]] kind how_used(position before, position after, bool in_atomic) const noexcept {
@@ -298,8 +180,6 @@ class source_text {
     if (in_atomic) return has(callee, "_ref") ? kind::atomic : kind::reads;
     return has(callee, "swap") ? kind::touches : kind::argument;
   }
-
-  std::string text_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

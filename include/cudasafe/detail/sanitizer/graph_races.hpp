@@ -33,11 +33,12 @@ class graph_races {
     std::vector<std::string> reports;
     std::unordered_map<cudaGraph_t, graph_histories> histories;
     footprint reached;
-    for (const added_node& node : nodes_) {
+    for (const std::size_t position : in_running_order()) {
+      const added_node& node = nodes_[position];
       reached.read(*node.holder);
       const capture_frontier& own = node.work->nodes;
       const auto is_ordered = [&](const work_record& other) {
-        return other.nodes.may_precede(own) || own.may_precede(other.nodes);
+        return other.nodes.may_precede(own);
       };
       graph_histories& siblings = histories[node.parent];
       reports = check(siblings, reached, *node.work, operation_race::place::graph, is_ordered,
@@ -53,6 +54,33 @@ class graph_races {
     resource* holder;
     std::shared_ptr<work_record> work;
   };
+
+  // Positions in `nodes_`, each after all that its node depends on. A history needs that order, and
+  // add_edge can put a node before an older one.
+  [[nodiscard]] std::vector<std::size_t> in_running_order() const {
+    struct visit {
+      std::uint64_t node;
+      bool is_expanded;
+    };
+    std::vector<visit> stack;
+    word_map places;
+    for (std::size_t place = nodes_.size(); place > 0; --place) {
+      stack.push_back({nodes_[place - 1].work->nodes.nodes()[0], false});
+      places[stack.back().node] = place;
+    }
+    std::vector<std::size_t> order;
+    for (word_map seen; !stack.empty();) {
+      const auto [node, is_expanded] = stack.back();
+      stack.pop_back();
+      if (is_expanded && places.get(node) != 0) order.push_back(places.get(node) - 1);
+      if (std::exchange(seen[node], 1) != 0) continue;
+      stack.push_back({node, true});
+      word_map earlier;
+      capture_frontier::add_dependencies(pointer_in<CUgraphNode_st>(node), earlier);
+      for (const word_map::entry& each : earlier) stack.push_back({each.key, false});
+    }
+    return order;
+  }
 
   // Adds at most one report to `reports`.
   template <std::predicate<const work_record&> IsOrdered>

@@ -54,7 +54,7 @@ class host_writes {
       read_.push_back(at_start->snapshot);
     }
     if (clear_last_error(cudaLaunchHostFunc(stream, start_check::run, &*at_start)) == cudaSuccess)
-      static_cast<void>(at_start.release());
+      at_start.release();  // NOLINT(bugprone-unused-return-value): the callback owns it
   }
 
   // Stops watching the snapshots that `ends` selects, and compares those that `is_evidence` does.

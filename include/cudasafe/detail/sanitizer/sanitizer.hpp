@@ -34,7 +34,7 @@ class process_sanitizer final : public sanitizer_hooks {
     record->then = [](const work_record& done, const submission& by) noexcept {
       installed().streams_.enqueued(done, by);
     };
-    return *(record->until_enqueued = record);
+    return work_record::keep_until_enqueued(record);
   }
 
   void initialized(resource& fresh, mark point) noexcept override {

@@ -28,7 +28,8 @@ class stream_races {
     record->escapes = !witnesses_.check(work.line()->context, record->number);
 
     std::vector<std::string> reports;
-    for (const operation_race& race : find_unordered(work, reached, *record)) {
+    vector_clock awaited;
+    for (const operation_race& race : find_unordered(work, reached, *record, awaited)) {
       if (!reports.empty() || may_have_waited_unseen(*race.earlier.work, *race.later.item))
         continue;
       reports.push_back(race.text(*record, operation_race::place::streams));
@@ -36,6 +37,7 @@ class stream_races {
     if (!reports.empty() && stops) return reports;
     watch_host_writes(reached, record, work.stream());
     const scoped_lock lock(mutex_);
+    order_.clock_of(*work.line()).join(awaited);
     const auto is_over = [&](const work_record& other) {
       return order_.host_has_seen(other.point());
     };
@@ -165,12 +167,12 @@ class stream_races {
     if (used.exposed) order_.allow_raw_waits(clock);
   }
 
-  // Advances the stream's clock past all that the work itself waits for, and returns the conflicts
-  // that the clock then still does not cover.
+  // Puts `clock` after all that the work itself waits for, and returns the conflicts that neither
+  // it nor the stream's clock covers. The two are kept apart because the work may yet be refused.
   std::vector<operation_race> find_unordered(const submission& work, const footprint& reached,
-                                             work_record& record) {
+                                             work_record& record, vector_clock& clock) {
     const scoped_lock lock(mutex_);
-    vector_clock& clock = order_.clock_of(*work.line());
+    const vector_clock& so_far = order_.clock_of(*work.line());
     const operation_kind kind = record.what.kind;
     for (const resource_refs::entry& held : work.used().entries())
       follow(clock, note_of(*held.item));
@@ -194,7 +196,7 @@ class stream_races {
         if (!earlier.work->is_enqueued()) return;
         if (record.auto_ordered && earlier.work->auto_ordered) {
           order_.join(clock, earlier.work->point());
-        } else if (certain && !order_.may_precede(*earlier.work, clock)) {
+        } else if (certain && !order_.may_precede(*earlier.work, so_far)) {
           races.push_back({earlier, next});
         }
       };

@@ -145,7 +145,7 @@ class thread_races {
     if (is_new) {
       std::ostringstream text;
       text << std::ifstream(site.file).rdbuf();
-      use = source_text(text.str()).use_at(site.line, site.column);
+      use = use_reader(text.str()).use_at(site.line, site.column);
       if (site.kind.is_atomic) use.how = element_use::kind::atomic;
       // The source must have changed since it was compiled.
       if (site.kind.is_const && use.writes()) use.how = element_use::kind::unknown;

@@ -5,6 +5,7 @@
 // answer to the host, as its launch bound.
 #pragma once
 
+#include <cudasafe/detail/hazards/overlap.hpp>
 #include <cudasafe/launch/detail/parameters.hpp>
 #include <cudasafe/launch/enqueue.hpp>
 
@@ -58,7 +59,10 @@ static void limit_to_body_access(resource_refs& used, Argument& argument, source
     view_collector{limited, nullptr, strongest}(view_of(argument, where));
     for (std::size_t i = 0; i < given.entries().size(); ++i) {
       for (resource_refs::entry& added : used.entries()) {
-        if (added.key != given.entries()[i].key || added.touched != given.entries()[i].touched)
+        const resource_refs::entry& own = given.entries()[i];
+        if (added.key != own.key || added.touched.mode != own.touched.mode ||
+            !contains(added.touched, own.touched) || !contains(own.touched, added.touched) ||
+            added.touched.stored_views != own.touched.stored_views)
           continue;
         added.touched = limited.entries()[i].touched;
         break;

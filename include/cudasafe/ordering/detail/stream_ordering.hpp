@@ -15,7 +15,7 @@ class stream_ordering final : public work_observer {
     // Nothing here starts another call, so each thread can reuse its lists.
     thread_local footprint reached;
     reached.read(work.used(), what.kind);
-    const std::shared_ptr<work_record> record = work_record::of(work, what);
+    std::shared_ptr<work_record> record = work_record::of(work, what);
     std::vector<std::shared_ptr<work_record>> conflicts;
     const bool needs_event = add(work, reached, record, conflicts);
     try {
@@ -26,19 +26,23 @@ class stream_ordering final : public work_observer {
       record->enqueued(work, work.line() != nullptr ? work.line()->advance() : mark{});
       throw;
     }
-    if (this_thread().outermost_work == 0) {
-      this_thread().outermost_work = record->number;
+    if (std::uint64_t& outermost = this_thread().outermost_work; outermost == 0) {
+      outermost = record->number;
       record->then = [](const work_record&, const submission&) noexcept {
         this_thread().outermost_work = 0;
       };
     }
-    return *(record->until_enqueued = record);
+    return work_record::keep_until_enqueued(std::move(record));
   }
 
  private:
   struct note final : resource_note {
     access_history history;
     std::unique_ptr<graph_histories> in_capture;
+  };
+
+  struct stream_note final : resource_note {
+    std::weak_ptr<work_record> last_work;
   };
 
   access_history& history_of(resource& item, const submission& work) {
@@ -69,7 +73,11 @@ class stream_ordering final : public work_observer {
     };
     for (const resource_access& next : reached.accesses)
       history_of(*next.item, work).add(next.touched, record, is_over);
-    return work.line() != nullptr && !std::exchange(last_on_[work.line()], record).expired();
+    if (work.line() == nullptr) return false;
+    std::weak_ptr<work_record>& last = note_in<stream_note>(work.line()->ordering_note).last_work;
+    const bool needs_event = !last.expired();
+    last = record;
+    return needs_event;
   }
 
   static void wait_for(const work_record& earlier, const submission& work) {
@@ -96,7 +104,6 @@ class stream_ordering final : public work_observer {
   mutex mutex_;  // guards every ordering_note too
   std::uint64_t count_ = 0;
   access_history foreign_;
-  std::unordered_map<const timeline*, std::weak_ptr<work_record>> last_on_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
