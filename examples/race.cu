@@ -9,25 +9,25 @@
 
 namespace cs = cudasafe;
 
-constexpr int size = 256;
+constexpr int length = 256;
 
 __global__ void reverse(cs::device_span<int> values, cs::shared_span<int> staging, bool mended) {
   staging[threadIdx.x] = values[cs::thread_index()];
   if (mended) __syncthreads();
-  values[cs::thread_index()] = staging[size - 1 - threadIdx.x];
+  values[cs::thread_index()] = staging[length - 1 - threadIdx.x];
 }
 
 std::vector<int> reversed(const std::vector<int>& input, bool mended) {
   const cs::stream stream;
   auto values = cs::to_device(stream, input);
-  cs::launch(stream, {cs::blocks{1}, cs::threads{size}}, reverse, values, cs::shared<int>(size),
+  cs::launch(stream, {cs::blocks{1}, cs::threads{length}}, reverse, values, cs::shared<int>(length),
              mended);
   return cs::to_host(stream, values);
 }
 
 int main() {
   require_gpu();
-  std::vector<int> input(size);
+  std::vector<int> input(length);
   std::iota(input.begin(), input.end(), 0);
   bool reported = false;
   try {

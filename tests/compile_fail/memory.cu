@@ -183,6 +183,12 @@ void host_memory(cs::stream_ref stream, cs::pinned_buffer<float>& pinned,
   cs::copy(stream, x, host);
 #endif
 
+#ifdef MISTAKE_span_leaves_with_host  // expect: the span is good only inside with_host
+  (void)pinned.with_host([](std::span<float> values) { return values.first(1); });
+#else
+  (void)pinned.with_host([](std::span<float> values) { return values[0]; });
+#endif
+
 #ifdef MISTAKE_fill_host  // expect: fill takes a buffer or a view
   cs::fill(stream, host, 0.0f);
 #else

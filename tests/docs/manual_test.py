@@ -122,7 +122,7 @@ class Pages(unittest.TestCase):
     def test_run_time_messages_are_the_librarys(self):
         text = library_text()
         for level, message in catalogue():
-            if "host" in level or "device" in level:
+            if "host" in level or "device" in level or "sanitize" in level:
                 with self.subTest(message=message):
                     self.assertTrue(message in text)
 

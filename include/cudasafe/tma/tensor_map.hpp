@@ -236,12 +236,16 @@ concept map_type = requires { typename detail::plan_for<T>::type; };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma
 
-template <cudasafe::tma::map_type Map>
-struct cudasafe::argument_traits<Map> : cudasafe::detail::tracked_view {
+namespace cudasafe::inline CUDASAFE_ABI {
+
+template <tma::map_type Map>
+struct argument_traits<Map> : detail::tracked_view {
   template <class Visit>
   static void views(const Map& value, Visit& visit) {
-    const auto& inside = cudasafe::detail::access::inside(value);
+    const auto& inside = detail::access::inside(value);
     visit.refs.add(inside.key,
-                   cudasafe::detail::repeated(visit.access_to(inside.data, 1), inside.shape, inside.strides));
+                   detail::repeated(visit.access_to(inside.data, 1), inside.shape, inside.strides));
   }
 };
+
+}  // namespace cudasafe::inline CUDASAFE_ABI

@@ -24,3 +24,6 @@ target_link_libraries(kernels PUBLIC cudasafe::cudasafe)
 
 add_executable(application application.cpp)
 target_link_libraries(application PRIVATE kernels)
+
+enable_testing()
+cudasafe_add_sanitizer_tests(application COMMAND application TOOLS memcheck racecheck)

@@ -3,6 +3,7 @@
 
 #include <cudasafe/core/detail/checked_modules.hpp>
 #include <cudasafe/core/detail/poison.hpp>
+#include <cudasafe/core/error_handler.hpp>
 #include <cudasafe/detail/support/list.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -86,9 +87,9 @@ class context_watches {
     if (fresh == nullptr) return nullptr;
     fresh->log = new (page, std::nothrow) watch_log{};
     if (fresh->log == nullptr || !allocate(*fresh, stream)) {
-      std::fputs(
-          "cudasafe: the sanitizer has no memory for its tables, and will not check kernels\n",
-          stderr);
+      report(error(message("the sanitizer has no memory for its tables, and will not watch kernels",
+                           {}, nowhere())
+                       .text()));
       fresh->tables = nullptr;
     }
     newest_.store(fresh);

@@ -17,7 +17,7 @@ class host_snapshot {
   [[nodiscard]] bool has_changed() const noexcept { return checksum() != sum_; }
 
   [[nodiscard]] std::string text() const {
-    return "cudasafe: a race with the host: it wrote through an old on_host() span while " +
+    return opening("a race with the host: it wrote through an old on_host() span while ") +
            text_of(*work) + " still had " +
            text_of(*access.item, access.touched.first, access.touched.end()) +
            ". Call on_host() again, which waits for that work, or use with_host.";

@@ -8,6 +8,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+inline std::string opening(const char* words) { return message(words, {}, nowhere()).text(); }
+
 inline std::string text_of(source_line where) {
   if (where.file() == nullptr) return "an unknown line";
   return where.file() + (":" + std::to_string(where.line()));
@@ -49,7 +51,7 @@ struct operation_race {
   [[nodiscard]] std::string text(const work_record& work, place found) const {
     constexpr const char* titles[] = {"streams", "branches of a capture", "nodes of a graph"};
     const work_record& other = *earlier.work;
-    std::string said = "cudasafe: a race between ";
+    std::string said = opening("a race between ");
     said += titles[static_cast<int>(found)];
     said += ": " + text_of(work) + " " + text_of(later.touched.mode) + " what " + text_of(other) +
             " " + text_of(earlier.touched.mode) + ", within " +
