@@ -48,14 +48,16 @@ set_tests_properties(host.tma_instructions PROPERTIES LABELS host)
 add_gpu_suite(kernels HOPPER ALONE wgmma/kernels_test.cu)
 target_compile_options(kernels_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2 -Xptxas=-v>)
 target_compile_definitions(kernels_test PRIVATE CUDASAFE_CHECKED=0)
-set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
+if(NOT CUDASAFE_SANITIZE) # Its calls make ptxas spill, and serialize wgmma.
+  set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
+endif()
 
 add_trap_suite(portable_traps traps/portable_traps.cu)
 add_trap_suite(kernel_traps traps/kernel_traps.cu ALONE)
 add_trap_suite(hopper_traps traps/hopper_traps.cu HOPPER ALONE)
 
 cudasafe_add_program(host_test core/index64_test.cpp core/error_test.cpp memory/inspect_test.cpp memory/span_test.cpp
-  layout/view_test.cpp layout/index_space_test.cpp tma/rules_test.cpp sanitizer/element_use_test.cpp)
+  memory/refers_to_test.cpp layout/view_test.cpp layout/index_space_test.cpp tma/rules_test.cpp sanitizer/element_use_test.cpp)
 target_link_libraries(host_test PRIVATE test_main)
 if(TARGET fmt::fmt-header-only)
   target_sources(host_test PRIVATE interop/fmt_test.cpp)

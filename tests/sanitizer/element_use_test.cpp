@@ -71,18 +71,40 @@ TEST_CASE("element use: addresses and references") {
             {"return x@[i];", "return c ? x[i] : y@[i];", "return c ? x@[i] : y[i];"});
 }
 
+TEST_CASE("element use: references with no & beside their name") {
+  check_all(
+      kind::deferred,
+      {"using slot = float&;\nslot r = x@[0];\n sync();", "decltype(auto) r = x@[0];\n sync();",
+       "typedef float& slot;\nslot r = x@[0];\n sync();", "view::reference r = x@[0];\n f();",
+       "auto& [a, b] = x@[0];\n a = 1;", "p = cuda::std::addressof(x@[0]);",
+       "auto r = cuda::std::ref(x@[0]);", "auto r = cuda::std::tie(y, x@[0]);"});
+  check_all(kind::reads, {"using number = float;\nnumber r = x@[0];\n sync();",
+                          "auto [a, b] = x@[0];", "float refined = x@[0];\n sync();"});
+}
+
+TEST_CASE("element use: range-for") {
+  check_all(kind::reads, {"for (float v : @x) f();", "for (const auto v :\n    @x.first(n)) f();",
+                          "for (const float& v : @x) sum += v;"});
+  check_all(kind::touches, {"for (float& v : @x) v = 0;", "for (auto&& v : @rows[r]) {\n ++v;\n}"});
+  check_all(kind::atomic, {"for (int& n : @x.first(8)) atomicAdd(&n, 1);"});
+  check_all(kind::deferred,
+            {"for (int& v : @x) {\n if (i++ == lane) v = 0;\n}", "for (auto& [a, b] : @x) a = 0;"});
+  check_all(kind::reads, {"for (int i = c ? 0 : @m(0, 0); i < n; ++i) f();"});
+}
+
 TEST_CASE("element use: a function in the same file") {
   check_all(kind::reads,
             {"int twice(int v) { return 2 * v; }\nv = twice(x@[i]);",
              "void order(int& a, int& b) { if (a > b) swap(a, b); }\norder(x[i], x@[j]);"});
   check_all(kind::touches, {"void add(float v, float& to) { to += v; }\nadd(f(1, 2), x@[i]);"});
   check_all(kind::atomic, {"void add(int& to) { atomicAdd(&to, 1); }\nadd(x@[i]);"});
-  check_all(kind::argument, {"void set(int& to, bool mine) { if (mine) to = 1; }\nset(x@[0], own);",
-                             "void set(int& to) { sync(); to = 1; }\nset(x@[0]);",
-                             "void set(int& to) { for (; k; --k) to = 1; }\nset(x@[0]);",
-                             "void set(body& to) { to.force = 1; }\nset(x@[0]);",
-                             "void f(int v) {}\nvoid f(float& v) {}\nf(x@[0]);",
-                             "void f(int& v) { f(v); }\nf(x@[0]);"});
+  check_all(kind::deferred, {"void f(int& v) { f(v); }\nf(x@[0]);",
+                             "void set(int& to, bool mine) { if (mine) to = 1; }\nset(x@[0], own);",
+                             "int get(const int& from) { sync(); return from; }\nget(x@[0]);",
+                             "using slot = int&;\nvoid set(slot to) { sync(); }\nset(x@[0]);",
+                             "void set(int& to) { for (; k; --k) to = 1; }\nset(x@[0]);"});
+  check_all(kind::argument, {"void set(body& to) { to.force = 1; }\nset(x@[0]);",
+                             "void f(int v) {}\nvoid f(float& v) {}\nf(x@[0]);"});
 }
 
 TEST_CASE("element use: members") {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cudasafe/memory/detail/host_memory.hpp>
+#include <cudasafe/memory/detail/refers_to.hpp>
 #include <cudasafe/memory/detail/storage.hpp>
 #include <cudasafe/runtime/callback.hpp>
 #include <span>
@@ -13,10 +14,6 @@ template <element T>
 std::span<T> host_span(device_span<T> elements) noexcept {
   return {access::inside(elements).data, static_cast<std::size_t>(elements.size())};
 }
-
-template <class Result>
-concept refers_to_elements = std::ranges::borrowed_range<Result> || std::is_pointer_v<Result> ||
-                             std::is_reference_v<Result> || std::contiguous_iterator<Result>;
 
 // The members that pinned_buffer and managed_buffer share.
 template <element T, host_kind Kind>
@@ -44,7 +41,7 @@ class host_buffer : public buffer_base<T> {
 
   /// Waits for the enqueued work that uses the buffer, including graph launches, and returns its
   /// elements. The host may use them until the buffer is next passed to the GPU; `with_host`
-  /// enforces that. It rethrows the exception of an earlier callback on a stream that it waits for.
+  /// is safer. It rethrows the exception of an earlier callback on a stream that it waits for.
   ///
   /// @throws cuda_error if that work faulted.
   /// @throws usage_error if an open capture, a graph that other code captured, or a call that
@@ -63,7 +60,7 @@ class host_buffer : public buffer_base<T> {
 
   /// Waits as `on_host` does, calls `function` with a `std::span` of the elements, and returns its
   /// result. Until then the buffer stays alive, and passing it to the GPU throws `usage_error`, on
-  /// any thread. Returning the span, or a pointer or reference, does not compile.
+  /// any thread. Returning a span, pointer or iterator to the elements does not compile.
   ///
   /// ```cpp
   /// staging.with_host([&](std::span<unsigned> values) {
@@ -81,7 +78,8 @@ class host_buffer : public buffer_base<T> {
  private:
   template <element U, std::invocable<std::span<U>> Function>
   auto call_with(Function& function, device_span<U> elements, source_line where) const {
-    static_assert(!refers_to_elements<std::invoke_result_t<Function&, std::span<U>>>,
+    using result = std::remove_cvref_t<std::invoke_result_t<Function&, std::span<U>>>;
+    static_assert(!refers_to<result, std::remove_cv_t<T>>(),
                   "cudasafe: the span is good only inside with_host; return a copy of the values");
     if (elements.empty()) return function(std::span<U>());
     resource_refs kept;

@@ -13,8 +13,12 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // that.
 template <class View>
 struct located {
-  CUDASAFE_HOST_DEVICE constexpr located(const View& operand, check_site at = {}) noexcept
-      : view(operand), site(at) {}
+  // With a check_site as the default argument, nvcc 13.0 crashes on a range-for over the view.
+  CUDASAFE_HOST_DEVICE constexpr located(const View& operand, const char* file = __builtin_FILE(),
+                                         int line = __builtin_LINE(),
+                                         const char* function = __builtin_FUNCTION(),
+                                         int column = CUDASAFE_COLUMN) noexcept
+      : view(operand), site({}, file, line, function, column) {}
 
   View view;
   check_site site;

@@ -40,7 +40,9 @@ class use_reader : source_text {
     for (int number = 1; number < line && start < size(); ++start) number += at(start) == '\n';
     const position end = std::min(find("\n", start), size());
     const position place = locate(start, end, column);
-    const range found = place < end && !has_macro(start, place) ? expression_at(place) : range{};
+    const bool is_sure = place < end && !has_macro(start, place);
+    if (is_sure && starts_range_of_loop(place)) return use_by_loop(place);
+    const range found = is_sure ? expression_at(place) : range{};
     if (found.last > found.first) return classify(found);
     return {mentions_address(start, end) ? kind::deferred : kind::unknown, {}};
   }
@@ -68,15 +70,44 @@ class use_reader : source_text {
     return at(end - 1) == ')' ? range{start_of_operand(place), end} : range{};
   }
 
-  // The name in `T& name = ...`, if the statement that reaches `i` begins so.
-  [[nodiscard]] std::string_view reference_bound_before(position i) const noexcept {
+  // The column of a range-for's own `*` is the start of the range.
+  [[nodiscard]] bool starts_range_of_loop(position place) const noexcept {
+    const position colon = previous(place);
+    const position open = enclosing_bracket(colon);
+    return at(colon) == ':' && at(colon - 1) != ':' && at(open) == '(' &&
+           word_ending_at(previous(open)) == "for" && !has(slice(open, colon), "?");
+  }
+
+  [[nodiscard]] element_use use_by_loop(position place) const {
+    const position colon = previous(place);
+    if (!declares_reference(colon)) return {kind::reads, {}};
+    const position close = partner(enclosing_bracket(colon));
+    const position body = next(close + 1);
+    return use_of_reference(word_ending_at(previous(colon)), at(body) == '{' ? body : close, 0);
+  }
+
+  // Whether the variable, or structured binding, that ends before `end` may be a reference.
+  [[nodiscard]] bool declares_reference(position end) const {
+    const position last = previous(end);
+    const position first = at(last) == ']' ? partner(last) : skip(last, -1, is_word) + 1;
+    const position type = previous(first);
+    if (first > last) return false;
+    if (at(type) == '&') return true;
+    if (at(type) == ')') return word_ending_at(previous(partner(type))) == "decltype";
+    const std::string name(word_ending_at(type));
+    if (name.empty()) return false;
+    const position alias = find("using " + name + " =", 0);
+    return name.ends_with("reference") || name.ends_with("_ref") ||
+           (alias < size() && at(previous(find(";", alias))) == '&') ||
+           find("& " + name + ";", 0) < size() || find("&" + name + ";", 0) < size();
+  }
+
+  // The `=` in `T& name = ...`, if the statement that reaches `i` begins so, or else 0.
+  [[nodiscard]] position reference_bound_before(position i) const {
     for (position j = i - static_cast<position>(lead_up_to(i).size()); j < i; ++j) {
-      const position name = next(j + 1);
-      const position end = skip(name, 1, is_word);
-      if (at(j) == '&' && end > name && at(next(end)) == '=' && at(next(end) + 1) != '=')
-        return slice(name, end);
+      if (at(j) == '=' && at(j + 1) != '=' && declares_reference(j)) return j;
     }
-    return {};
+    return 0;
   }
 
   // What the statement after `after` does with a reference, if it is sure to use it. The condition
@@ -88,7 +119,9 @@ class use_reader : source_text {
     position i = next(after + 1);
     const bool is_condition = starts(i, "if") && at(next(i + 2)) == '(';
     const position end = is_condition ? partner(next(i + 2)) : find(";", i);
-    for (; is_among(at(after), ";{") && depth < deepest && i < end; ++i) {
+    const bool is_next = is_among(at(after), ";{") ||
+                         (at(after) == ')' && word_ending_at(previous(partner(after))) == "for");
+    for (; is_next && depth < deepest && i < end; ++i) {
       if (is_among(at(i), "?{}") || starts(i, "&&") || starts(i, "||")) break;
       if (!is_word(at(i))) continue;
       const position last = skip(i, 1, is_word);
@@ -127,10 +160,10 @@ class use_reader : source_text {
       start = end_of_item(start);
     const position end = end_of_item(start);
     if (at(start) == ')' || has(slice(open, end), "<")) return kind::argument;
-    if (!has(slice(start, end), "&")) return kind::reads;
+    if (!has(slice(start, end), "&") && !declares_reference(end)) return kind::reads;
     const element_use found =
         use_of_reference(word_ending_at(previous(end)), next(partner(open) + 1), depth);
-    return found.how == kind::deferred || !found.member.empty() ? kind::argument : found.how;
+    return found.member.empty() ? found.how : kind::argument;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): see use_of_reference
@@ -159,8 +192,8 @@ class use_reader : source_text {
         is_word(at(previous(before))) || is_among(at(previous(before)), "]&");
     if (at(before) == '&' && (!after_operand || word_ending_at(previous(before)) == "return"))
       return {in_atomic ? kind::atomic : kind::deferred, member};
-    if (const std::string_view name = reference_bound_before(text.first); !name.empty())
-      return use_of_reference(name, after, depth);
+    if (const position equals = reference_bound_before(text.first); equals != 0)
+      return use_of_reference(word_ending_at(previous(equals)), after, depth);
     const kind how = how_used(before, after, in_atomic);
     return {how == kind::argument ? use_of_argument(text.first, depth) : how, member};
   }
@@ -178,6 +211,9 @@ class use_reader : source_text {
     if (at(before) == '(' && is_keyword(word_ending_at(previous(before)))) return kind::reads;
     const std::string_view callee = callee_of(before + 1);
     if (in_atomic) return has(callee, "_ref") ? kind::atomic : kind::reads;
+    const std::string_view name = word_ending_at(enclosing_bracket(before + 1) - 1);
+    if (name == "addressof" || name == "ref" || name == "cref" || name == "tie")
+      return kind::deferred;
     return has(callee, "swap") ? kind::touches : kind::argument;
   }
 };
