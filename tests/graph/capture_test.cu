@@ -207,7 +207,7 @@ TEST_CASE("inside a body, work for an outer stream is refused, and the body's ow
       rec.run_while(more, [&](cs::recorder& loop) {
         work(rec, outer_fork, loop);
         add_to(loop, values.subspan(0, 1), 1);
-        cs::launch(loop, one_thread, set_if_below, values, 5, more);
+        cs::launch(loop, one_thread, set_if_below, values.first(1), 5, more);
       });
       add_to(outer_fork, values.subspan(0, 0), 0);
     });

@@ -1,5 +1,6 @@
 // Buffers that are created and destroyed inside one capture share memory, and no others do.
 #include <cudasafe/graph.hpp>
+#include <cudasafe/kernel.hpp>
 #include <optional>
 
 #include "support/gpu.hpp"
@@ -10,8 +11,8 @@ using buffer = cs::device_buffer<int>;
 constexpr cs::index64 mebibyte = 1 << 20;
 constexpr cs::index64 ints = mebibyte / sizeof(int);
 
-__global__ void sum_ends(cs::device_span<const int> values, cs::device_span<int> total) {
-  atomicAdd(&total[0], values[0] + values[values.size() / 2] + values[values.size() - 1]);
+__global__ void sum_ends(cs::device_span<const int> values, cs::atomic_span<int> total) {
+  total[0] += values[0] + values[values.size() / 2] + values[values.size() - 1];
 }
 
 __global__ void pause(int microseconds) {

@@ -45,7 +45,7 @@ __global__ void meet(cs::device_span<unsigned> counts) {
 
 __global__ void cluster_size([[maybe_unused]] cs::device_ptr<unsigned> size) {
 #if __CUDA_ARCH__ >= 900
-  *size = cooperative_groups::this_cluster().num_blocks();
+  atomicExch(size.get(), cooperative_groups::this_cluster().num_blocks());
 #endif
 }
 

@@ -25,7 +25,9 @@ TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * U
   const auto use_and_destroy = [&](std::initializer_list<cs::stream_ref> streams) {
     cs::device_buffer<char> buffer(*streams.begin(), most);
     stall held(*streams.begin());
-    for (const cs::stream_ref stream : streams) cs::launch(stream, one_thread, touch, buffer);
+    cs::index64 own = 0;
+    for (const cs::stream_ref stream : streams)
+      cs::launch(stream, one_thread, touch, buffer.subspan(own++, 1));
     buffer = {};
     held.release();
   };

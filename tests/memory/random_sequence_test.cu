@@ -197,6 +197,8 @@ class sequence {
         });
       });
     } else {
+      order(on, next);
+      apply(on, {next.from, next.to, 0, 0, 0, false});
       expect_failure<cs::cuda_error>([&] {
         cs::enqueue(
             stream,
@@ -304,7 +306,8 @@ void run_sequences(int operations, bool provokes_errors) {
 
 TEST_CASE("a million random operations agree with the host, and all memory comes back" *
           UNSANITIZED) {
-  run_sequences(1'000'000, true);
+  // With CUDASAFE_SANITIZE, a million would take many minutes.
+  run_sequences(CUDASAFE_SANITIZE ? 20'000 : 1'000'000, true);
 }
 
 TEST_CASE("so do 2,000, which are few enough for the sanitizer") { run_sequences(2000, false); }

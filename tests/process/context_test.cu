@@ -35,7 +35,7 @@ CUgreenCtx green_context(unsigned multiprocessors) {
 __global__ void note_multiprocessor(cs::device_span<int> seen) {
   unsigned number = 0;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(number));
-  seen[cs::index64{number}] = 1;
+  atomicExch(&seen[cs::index64{number}], 1);
   __nanosleep(20'000);
 }
 

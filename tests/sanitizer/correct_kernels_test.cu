@@ -46,6 +46,15 @@ __global__ void raw_atomics(ints out, cs::shared_span<int> tile) {
   out[cs::thread_index()] = tile[threadIdx.x % 48];
 }
 
+__global__ void atomics_in_a_loop(ints out, cs::shared_span<int> tile) {
+  tile[threadIdx.x] = 0;
+  __syncthreads();
+  const ints all = tile;
+  for (int& count : all.subspan(cs::thread_index_in_block() / 16, 1)) atomicAdd(&count, 1);
+  __syncthreads();
+  out[cs::thread_index()] = tile[threadIdx.x % 16];
+}
+
 __global__ void sum_inside_an_assignment(cs::block_of<256> block, ints out,
                                          cs::shared_span<int> tile) {
   tile[threadIdx.x] = threadIdx.x % 16 == 0 ? 1 : 0;
@@ -146,7 +155,7 @@ TEST_CASE("correct uses of shared memory are not reported") {
     }
   };
   for (const auto kernel : {base_pointers, early_reference, reference_argument, raw_atomics,
-                            local_array, flag_in_a_block, lanes_take_turns})
+                            atomics_in_a_loop, local_array, flag_in_a_block, lanes_take_turns})
     check(kernel);
   check(sum_inside_an_assignment);
 }
@@ -199,4 +208,9 @@ TEST_CASE("values that resemble the poison are not reported") {
   std::vector<unsigned> keys = random_vector<unsigned>(1000);
   keys[500] = 0x7FFF7FFF;
   check_readable(stream, keys);
+
+  const cs::device_buffer<int4> vectors(stream, 64, int4{-32769, -32769, -32769, -32769});
+  cs::device_buffer<int4> copied(stream, 64);
+  cs::launch(stream, cs::cover(64), copy_over<int4>, vectors, copied);
+  CHECK(cs::to_host(stream, copied)[63].w == -32769);
 }

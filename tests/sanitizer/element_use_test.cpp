@@ -1,5 +1,5 @@
 // In each sample, `@` stands just before the place that nvcc gives as the subscript's column.
-#include <cudasafe/detail/sanitizer/element_use.hpp>
+#include <cudasafe/detail/sanitizer/site_reader.hpp>
 
 #include "support/check.hpp"
 
@@ -8,13 +8,14 @@ namespace {
 using use = cs::detail::element_use;
 using kind = use::kind;
 
-use use_in(std::string text) {
+// The macros before that place move the column by `shift`.
+use use_in(std::string text, int shift = 0) {
   const std::size_t at = text.find('@');
   text.erase(at, 1);
   const std::size_t line_start = text.rfind('\n', at) + 1;
   const auto line = 1 + std::count(text.begin(), text.begin() + static_cast<long>(at), '\n');
-  return cs::detail::use_reader(text).use_at(static_cast<int>(line),
-                                             static_cast<int>(at - line_start + 1));
+  return cs::detail::site_reader(text).use_at(static_cast<int>(line),
+                                              static_cast<int>(at - line_start + 1) + shift);
 }
 
 void check_all(kind expected, std::initializer_list<const char*> samples) {
@@ -31,7 +32,8 @@ TEST_CASE("element use: writes") {
             {"x@[i] = 1;", "  if (a) p.rows[r]@[y[i]] = 1;", "@m(i, j) = 1;", "(x@[i]) = 2;",
              "m(at@) = 0;", "@*total = 0;", "x@[i] =\n 1;", "if (a) @tile(y, x) = 0;",
              "(c ? a : b)@[i] = 1;", "x.subspan(4)@[i] = 1;", "x.as<float4>()@[i] = v;",
-             "x@[i] = atomicAdd(&y[i], 1);", "else x@[i] = 1;", "for (;;) x@[i] = 1;"});
+             "x@[i] = atomicAdd(&y[i], 1);", "else x@[i] = 1;", "(c ? x@[i] : y[i]) = 1;",
+             "(c ? x[i] : y@[i]) = 1;", "for (;;) x@[i] = 1;"});
   check_all(kind::updates, {"x@[i] += 1;", "++x@[i];", "x@[i]--;", "x@[i] <<= 1;", "@*p |= 4;",
                             "if (a && b) x@[i] *= 2;", "(@*p)++;"});
   check_all(kind::touches,
@@ -56,7 +58,7 @@ TEST_CASE("element use: atomics") {
        "cuda::atomic_ref<int>(x@[i]).fetch_add(1);",
        "cuda::atomic_ref<int, cuda::thread_scope_device> flag(x@[0]);",
        "cuda::atomic_ref flag{x@[0]};", "gpuAtomicAdd(&x@[i], v);",
-       "atomicMax(reinterpret_cast<int*>(&x@[i]), 1);", "while (*(volatile int*)&x@[0] == 0) {}",
+       "atomicMax(reinterpret_cast<int*>(&x@[i]), 1);", "atomicAdd(&\n /* bin */ x\n  @[i], 1);",
        "if (a) atomicOr(&x@[i], 1); else y[i] = 1;"});
 }
 
@@ -67,8 +69,12 @@ TEST_CASE("element use: addresses and references") {
              "auto&& r = c ? x@[i] : y[i];", "p = c ? &x@[i] : nullptr;", "x@[i].add(1);",
              "x@[i].values[lane] = 1;", "p = &a.b->x@[i];", "p = &rows[r]@[i];",
              "p = &x.as<int>()@[i];"});
-  check_all(kind::unknown,
-            {"return x@[i];", "return c ? x[i] : y@[i];", "return c ? x@[i] : y[i];"});
+  check_all(kind::deferred,
+            {"while (*(volatile int*)&x@[0] == 0) {}", "const volatile int& r = x@[0];\n sync();",
+             "p[0].votes[1] = 0;\natomicAdd(p@[i].votes + k, 1);",
+             "int& at(int k) const { return x@[k]; }\natomicAdd(&table.at(k), 1);"});
+  check_all(kind::unknown, {"int& at(int k) { return x@[k]; }\nat(k) += 1;", "return x@[i];",
+                            "return c ? x[i] : y@[i];", "return c ? x@[i] : y[i];"});
 }
 
 TEST_CASE("element use: references with no & beside their name") {
@@ -115,27 +121,51 @@ TEST_CASE("element use: members") {
 }
 
 TEST_CASE("element use: the column counts a run of blanks or a comment as one") {
-  const cs::detail::use_reader text("{\n  v   = /* y[0] = */ x[i];  y[i] = v;\n}");
+  const cs::detail::site_reader text("{\n  v   = /* y[0] = */ x[i];  y[i] = v;\n}");
   CHECK(text.use_at(2, 8).how == kind::reads);
   CHECK(text.use_at(2, 14).how == kind::assigns);
 }
 
+TEST_CASE("element use: macros move the column") {
+  for (const int moves : {0, 1}) {
+    const std::string start = "__global__ void k(span x, span y) { ";
+    CHECK(use_in(start + "y@[i] = 2 * x[i]; }", 13 * moves).how == kind::assigns);
+    CHECK(use_in(start + "y[i] = 2 * x@[i]; }", 13 * moves).how == kind::reads);
+    CHECK(use_in("__device__ __forceinline__ void f() { ++x@[i]; }", 39 * moves).how ==
+          kind::updates);
+    CHECK(use_in("[] __host__ __device__(auto x) { x@[i] = y[i]; }", 26 * moves).how ==
+          kind::assigns);
+  }
+  CHECK(use_in("#define N 256\nif (i < N) x@[i] = y[i];", 2).how == kind::assigns);
+  CHECK(use_in("#define N (1  << 20) // many\nif (i < N) x@[i] = y[i];", 8).how == kind::assigns);
+  CHECK(use_in("if (i < N) x@[i] = y[i];").how == kind::assigns);
+}
+
+TEST_CASE("element use: after a macro of unknown length, only what holds for every subscript") {
+  CHECK(use_in("y[AT(i, j)] = a@[AT(j, i)] + b[k];", 7).how == kind::reads);
+  CHECK(use_in("if (i < N) x@[i] = y[i];", 3).how == kind::unknown);
+  for (int shift = 1; shift < 12; ++shift) {
+    CHECK(use_in("if (i < N) atomicAdd(&x@[i], 1);", shift).may_not_race());
+    CHECK(use_in("INCREMENT(x@[i]);", shift).may_not_race());
+    CHECK(use_in("#define count(k) atomicAdd(&x[k], 1)\ncount@(i);", shift).may_not_race());
+  }
+}
+
 TEST_CASE("element use: a place that cannot be trusted is never taken for a write") {
-  check_all(kind::unknown, {"#define N 256\nx[N] = y@[i] = 1;", "x[i] @= 1;", "@"});
-  check_all(kind::deferred, {"#define N 256\nx[N] = atomicAdd(&y@[i], 1);"});
-  CHECK(cs::detail::use_reader("").use_at(10, 4).how == kind::unknown);
-  CHECK(cs::detail::use_reader("x[i] = 1;").use_at(1, 0).how == kind::unknown);
-  CHECK(cs::detail::use_reader("x[i] = 1;").use_at(1, 400).how == kind::unknown);
+  check_all(kind::unknown, {"x[i] @= 1;", "@"});
+  CHECK(cs::detail::site_reader("").use_at(10, 4).how == kind::unknown);
+  CHECK(cs::detail::site_reader("x[i] = y[i];").use_at(1, 0).how == kind::unknown);
+  CHECK(cs::detail::site_reader("x[i] = 1;").use_at(1, 400).how == kind::unknown);
 }
 
 TEST_CASE("element use: any text ends") {
   std::mt19937 random(1);
-  const std::string letters = "x1 \n()[]{}<>&*=.,;:-+?\"'/\\";
+  const std::string letters = "xN1 \n()[]{}<>&*=.,;:-+?\"'/\\";
   int writes = 0;
   for (int round = 0; round < 20'000; ++round) {
     std::string text;
     for (int i = 0; i < 24; ++i) text += letters[random() % letters.size()];
-    writes += cs::detail::use_reader(text).use_at(1, static_cast<int>(random() % 24)).writes();
+    writes += cs::detail::site_reader(text).use_at(1, static_cast<int>(random() % 24)).writes();
   }
   CHECK(writes > 0);
 }

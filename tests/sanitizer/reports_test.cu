@@ -51,6 +51,14 @@ __global__ void reads_static_shared(cs::device_span<float> out) {
   out[cs::thread_index()] = static_cast<volatile float*>(raw)[threadIdx.x];
 }
 
+// clang-format off
+__global__ void on_one_line(cs::device_span<float> y) { y[cs::thread_index()] = 0 * y[cs::thread_index()]; }
+// clang-format on
+
+__global__ void clear_in_a_loop(cs::device_span<int> values) {
+  for (int& value : values) value = static_cast<int>(threadIdx.x);
+}
+
 template <class T>
 void check_poison_is_nan(cs::stream_ref stream) {
   const cs::device_buffer<T> on_device(stream, 1001);
@@ -157,6 +165,7 @@ TEST_CASE("a read of unwritten memory is reported") {
   CHECK_SAYS(report_of_reading<double>(stream, 1), "element 999");
   CHECK_SAYS(report_of_reading<long>(stream, 1), "element 999");
   CHECK_SAYS(report_of_reading<float4>(stream, 1), "element 999");
+  CHECK_SAYS(report_of_reading<int2>(stream, 1), "element 999");
   CHECK_SAYS(report_of_reading<__half>(stream, 4), "unwritten");
   CHECK_SAYS(report_of_reading<char>(stream, 8), "unwritten");
   CHECK(report_of_reading<float>(stream, 0) == "nothing was thrown");
@@ -168,6 +177,36 @@ TEST_CASE("a read of unwritten memory is reported") {
   cs::device_buffer<int> sums(stream, 64);
   cs::launch(stream, cs::cover(64), add<>, sums, 1);
   CHECK_SAYS(report_of([&] { stream.sync(); }), "unwritten");
+}
+
+TEST_CASE("the source is read after a macro, and in a range-for") {
+  const cs::stream stream;
+  cs::device_buffer<float> fresh(stream, 64);
+  cs::launch(stream, {cs::blocks{1}, cs::threads{64}}, on_one_line, fresh);
+  CHECK_SAYS(report_of([&] { stream.sync(); }), "unwritten");
+  cs::device_buffer<int> values(stream, 4, 0);
+  cs::launch(stream, {cs::blocks{1}, cs::threads{64}}, clear_in_a_loop, values);
+  CHECK_SAYS(report_of([&] { stream.sync(); }), "This thread writes it");
+}
+
+TEST_CASE("short work of an enqueued function races, unless the function waits for it") {
+  const cs::stream first;
+  const cs::stream second;
+  cs::device_buffer<int> values(first, 64, 1);
+  cs::fill(second, values, 2);
+  second.sync();
+  for (const bool waits : {true, false}) {
+    const auto clear = [&](cudaStream_t on, int* to) {
+      cs::check(cudaMemsetAsync(to, 0, 64 * sizeof(int), on));
+      if (waits) cs::check(cudaStreamSynchronize(on));
+    };
+    cs::enqueue(first, clear, values);
+    usleep(200);
+    CHECK_SAYS(report_of([&] { cs::fill(second, values, 2); }),
+               waits ? "nothing was thrown" : "the enqueued function");
+    first.sync();
+    second.sync();
+  }
 }
 
 TEST_CASE("a for_each body's parameters say how it uses a writable buffer") {

@@ -4,6 +4,10 @@
 #include <cudasafe/launch/detail/arguments.hpp>
 #include <cudasafe/runtime/stream.hpp>
 
+#if CUDASAFE_SANITIZE && defined(__CUDACC__)
+#include <cudasafe/launch/detail/stream_delay.hpp>
+#endif
+
 namespace cudasafe::inline CUDASAFE_ABI {
 namespace detail {
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cudasafe/core/config.hpp>
+#include <type_traits>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -11,6 +12,15 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 // time. Of the others, the first is rarer as short numbers, and the second as a 32-bit integer.
 inline constexpr std::uint32_t poison_word = 0xFFFF7FFF;
 inline constexpr std::uint32_t int32_poison_word = 0x7FFF7FFF;
+
+template <class T>
+concept int32_number = std::is_integral_v<T> && sizeof(T) == 4;
+
+// The elements that get the second word: such integers, and vectors of them, as int4 is.
+template <class T>
+concept int32_element =
+    int32_number<T> || (int32_number<decltype(T::x)> && int32_number<decltype(T::y)> &&
+                        sizeof(T) <= 16 && std::has_unique_object_representations_v<T>);
 
 // What the sanitizer needs to know about a view's element type.
 struct element_kind {
@@ -32,8 +42,14 @@ __device__ __forceinline__ bool holds_poison(const char* element, element_kind k
   const auto skipped = static_cast<int>(reinterpret_cast<std::uintptr_t>(element) % 16);
   const auto* const words = reinterpret_cast<const std::uint32_t*>(element - skipped);
   const int own = skipped / 4;
-  if (kind.is_int32 && !is_shared) {
-    if (words[own] != int32_poison_word) return false;
+  const bool is_int32 = kind.is_int32 && !is_shared;
+  const int last = (skipped + static_cast<int>(kind.bytes) - 1) / 4;
+#pragma unroll 1
+  for (int word = own; word <= last; ++word) {
+    if (words[word] != (is_int32 ? int32_poison_word : poison_word)) return false;
+  }
+  if (kind.bytes >= 8) return true;
+  if (is_int32) {
     // Among random bits, the word could be chance.
     bool among_small_numbers = true;
 #pragma unroll 1
@@ -43,12 +59,7 @@ __device__ __forceinline__ bool holds_poison(const char* element, element_kind k
     }
     return among_small_numbers;
   }
-  const int last = (skipped + static_cast<int>(kind.bytes) - 1) / 4;
-#pragma unroll 1
-  for (int word = own; word <= last; ++word) {
-    if (words[word] != poison_word) return false;
-  }
-  return kind.is_float || kind.bytes >= 8 || words[own ^ 1] == poison_word;
+  return kind.is_float || words[own ^ 1] == poison_word;
 }
 #endif
 

@@ -151,35 +151,39 @@ __device__ __forceinline__ bool is_watched_now(watch_tables& tables, std::uint32
          !site_visits(ptx::load_cached(&visits_of(tables, site_hash))).is_hot(this_launch(), now);
 }
 
-__device__ __forceinline__ std::uint32_t cycles_to_wait(watch_tables& tables,
-                                                        std::uint32_t site_hash, bool reads_global,
-                                                        bool is_shared) {
+// Counts the visit unless the site is hot, and returns what was known of the site before.
+__device__ __forceinline__ site_visits visit_site(watch_tables& tables, std::uint32_t site_hash) {
   unsigned long long& word = visits_of(tables, site_hash);
-  const std::uint32_t now = cycles();
-  const std::uint32_t chance = scramble(now + scramble(this_warp()));
-  const bool is_alone = __popc(__activemask()) <= 2;
-  site_visits visits(ptx::load_cached(&word));
-  const bool is_hot = visits.is_hot(this_launch(), now);
-  if (!is_hot) {
-    unsigned& launches = tables.launches[this_processor()][site_hash % watch_tables::counter_count];
-    visits = count_visit(word, launches, this_launch());
-  }
+  if (site_visits(ptx::load_cached(&word)).is_hot(this_launch(), cycles())) return site_visits(0);
+  unsigned& launches = tables.launches[this_processor()][site_hash % watch_tables::counter_count];
+  return count_visit(word, launches, this_launch());
+}
 
-  constexpr std::uint32_t shortest = 3 * microsecond / 2;
-  const float threads = static_cast<float>(gridDim.x) * static_cast<float>(gridDim.y * gridDim.z) *
-                        static_cast<float>(threads_in_block());
-  const auto usual = static_cast<std::uint32_t>(
-      fminf(fmaxf(__fdividef(0x1p23F * microsecond, threads), shortest), 64 * microsecond));
-  const std::uint32_t early = usual >= 64 * microsecond ? 24 * usual : 200 * microsecond;
-  if (!is_hot && visits.is_thorough() && visits.age(cycles()) < early) {
+inline constexpr std::uint32_t shortest_wait = 3 * microsecond / 2;
+
+__device__ __forceinline__ float threads_in_grid() {
+  return static_cast<float>(gridDim.x) * static_cast<float>(gridDim.y * gridDim.z) *
+         static_cast<float>(threads_in_block());
+}
+
+// The wait that suits the grid's size.
+__device__ __forceinline__ std::uint32_t usual_wait() {
+  const float share = __fdividef(0x1p23F * microsecond, threads_in_grid());
+  return static_cast<std::uint32_t>(fminf(fmaxf(share, shortest_wait), 64 * microsecond));
+}
+
+__device__ __forceinline__ std::uint32_t cycles_to_wait(site_visits visits, std::uint32_t usual,
+                                                        std::uint32_t chance, bool is_alone,
+                                                        bool reads_global, bool is_shared) {
+  const std::uint32_t age = visits.age(cycles());
+  if (visits.is_thorough() && age < (usual >= 64 * microsecond ? 24 * usual : 200 * microsecond)) {
     // Mistakes at the ends of a range are common, so a large grid's first warp waits for its last.
-    const bool waits_for_last = threads > 0x1p17F && this_warp() == 0;
-    const bool is_first =
-        visits.began_with_this_warp() && visits.age(cycles()) < usual / 2 + 20 * microsecond;
+    const bool waits_for_last = this_warp() == 0 && threads_in_grid() > 0x1p17F;
+    const bool is_first = visits.began_with_this_warp() && age < usual / 2 + 20 * microsecond;
     return early_visit{usual, chance, is_first, is_alone, waits_for_last, reads_global, is_shared}
         .wait();
   }
-  const std::uint32_t least = reads_global ? shortest / 8 : shortest;
+  const std::uint32_t least = reads_global ? shortest_wait / 8 : shortest_wait;
   return least + least / 64 * (chance >> 26);
 }
 

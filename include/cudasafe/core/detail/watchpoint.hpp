@@ -64,14 +64,17 @@ struct element_visit {
   const char* file;
   const char* function;
   std::int64_t index;
+  unsigned long long earlier_visits;
   std::uint32_t place;  // the line, above 10 bits of column
   std::uint32_t kind_bits;
   std::uint32_t site_hash;
+  std::uint32_t chance;
   std::uint32_t wait;
   unsigned site;
   unsigned met;  // the watcher bits of a thread that was there too, or 0
   std::uint32_t words[4];
   bool is_shared;
+  bool is_alone;
   bool is_new_site;
   bool changed;
   bool unwritten;
@@ -107,21 +110,27 @@ CUDASAFE_WATCH_STEP void log_site(const volatile element_visit& visit) {
   announce(entry.ready);
 }
 
-// Logs what the visit has found, unless the same is known of the same sites.
-CUDASAFE_WATCH_STEP void log_finding(const volatile element_visit& visit) {
+// Takes a place in the log for what the visit has found. Returns null if it has found nothing, or
+// if the same is known of the same sites.
+CUDASAFE_WATCH_STEP volatile watch_finding* claim_finding(const volatile element_visit& visit) {
   const unsigned use = visit.watcher() % 4;
   const bool may_conflict = visit.met != 0 && (use == 3 || visit.met % 4 != use);
-  if (!may_conflict && !visit.changed && !visit.unwritten) return;
+  if (!may_conflict && !visit.changed && !visit.unwritten) return nullptr;
   const unsigned other = may_conflict ? visit.met >> 2 : watch_finding::no_site;
   const unsigned key = 1 | visit.site << 1 | other << 13 | (visit.changed ? 1 << 25 : 0) |
                        (visit.unwritten ? 1 << 26 : 0);
   bool is_new = false;
   const unsigned place =
       find_or_add(tables().finding_keys, watch_log::finding_count, key, scramble(key), is_new);
-  if (!is_new) return;
-  volatile watch_finding& finding = tables().log->findings[place];
+  if (!is_new) return nullptr;
+  volatile watch_finding* const finding = tables().log->findings + place;
+  finding->other_site = static_cast<std::uint16_t>(other);
+  return finding;
+}
+
+CUDASAFE_WATCH_STEP void log_finding(const volatile element_visit& visit,
+                                     volatile watch_finding& finding) {
   finding.site = static_cast<std::uint16_t>(visit.site);
-  finding.other_site = static_cast<std::uint16_t>(other);
   finding.changed = visit.changed;
   finding.unwritten = visit.unwritten;
   finding.is_shared = visit.is_shared;
@@ -189,12 +198,26 @@ CUDASAFE_WATCH_STEP unsigned long long* post_element(volatile element_visit& vis
   return posted;
 }
 
+// The lanes must share these, so this comes before the counting, in which they can run apart.
+CUDASAFE_WATCH_STEP void draw_chance(volatile element_visit& visit) {
+  visit.chance = scramble(cycles() + scramble(this_warp()));
+  visit.is_alone = __popc(__activemask()) <= 2;
+  visit.wait = usual_wait();
+}
+
+CUDASAFE_WATCH_STEP void count_at_site(volatile element_visit& visit) {
+  visit.earlier_visits = visit_site(tables(), visit.site_hash).word();
+}
+
 CUDASAFE_WATCH_STEP void choose_wait(volatile element_visit& visit) {
-  visit.wait = cycles_to_wait(tables(), visit.site_hash, visit.kind().is_const && !visit.is_shared,
-                              visit.is_shared);
+  visit.wait =
+      cycles_to_wait(site_visits(visit.earlier_visits), visit.wait, visit.chance, visit.is_alone,
+                     visit.kind().is_const && !visit.is_shared, visit.is_shared);
 }
 
 static __device__ __forceinline__ void wait_at_element(volatile element_visit& visit) {
+  draw_chance(visit);
+  count_at_site(visit);
   choose_wait(visit);
   visit.wait = visit.wait + cycles();
   read_element(visit);
@@ -235,7 +258,7 @@ CUDASAFE_WATCH_STEP void watch_element(const char* element, element_kind kind, s
   if (visit.site == watch_log::site_count) return;
   wait_at_element(visit);
   if (visit.is_new_site) log_site(visit);
-  log_finding(visit);
+  if (volatile watch_finding* const finding = claim_finding(visit)) log_finding(visit, *finding);
 }
 
 #undef CUDASAFE_WATCH_STEP
@@ -245,14 +268,10 @@ consteval element_kind element_kind_of() {
   // A class of two bytes, such as __half, is one number.
   constexpr bool has_members = !std::is_scalar_v<T> && (sizeof(T) > 2 || alignof(T) < sizeof(T));
   constexpr std::size_t widest = has_members && sizeof(T) <= 4 ? 1 : 4;
-  return {sizeof(T),
-          alignof(T) < widest ? alignof(T) : widest,
-          std::is_const_v<T>,
-          false,
-          has_members,
-          std::is_floating_point_v<T>,
-          std::is_integral_v<T> && sizeof(T) == 4,
-          0};
+  return {sizeof(T),          alignof(T) < widest ? alignof(T) : widest,
+          std::is_const_v<T>, false,
+          has_members,        std::is_floating_point_v<T>,
+          int32_element<T>,   0};
 }
 
 template <class T>

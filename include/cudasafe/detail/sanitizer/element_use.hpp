@@ -2,11 +2,12 @@
 //
 // A subscript returns a plain reference, so a kernel cannot tell `x[i] += 1` from
 // `atomicAdd(&x[i], 1)`, or from `&x[i]`, which touches nothing. The text can. This only looks at
-// the tokens on either side, and answers `unknown` wherever it is unsure of its place.
+// the tokens on either side, and at the next statement that uses a reference.
 #pragma once
 
 #include <cstdint>
 #include <cudasafe/detail/sanitizer/source_text.hpp>
+#include <optional>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -16,7 +17,7 @@ struct element_use {
     reads,
     assigns,
     updates,  // reads and writes, as `+=` does
-    touches,  // surely uses it soon, in a way that is not visible here
+    touches,  // writes it soon, through a reference
     atomic,
     argument,  // is passed to a function, which may take a reference and not use it yet
     deferred,  // only its address or a reference is taken
@@ -25,37 +26,33 @@ struct element_use {
   kind how = kind::unknown;
   std::string member;  // such as ".position.x", or empty for the whole element
 
+  friend bool operator==(const element_use&, const element_use&) = default;
+
+  [[nodiscard]] bool may_not_race() const noexcept {
+    return how == kind::atomic || how == kind::deferred;
+  }
   [[nodiscard]] bool writes() const noexcept {
     return how == kind::assigns || how == kind::updates;
   }
 };
 
-class use_reader : source_text {
+class use_reader : protected source_text {
  public:
   using source_text::source_text;
 
-  // `column` is as nvcc counts it, or 0 if it is not known.
-  [[nodiscard]] element_use use_at(int line, int column) const {
-    position start = 0;
-    for (int number = 1; number < line && start < size(); ++start) number += at(start) == '\n';
-    const position end = std::min(find("\n", start), size());
-    const position place = locate(start, end, column);
-    const bool is_sure = place < end && !has_macro(start, place);
-    if (is_sure && starts_range_of_loop(place)) return use_by_loop(place);
-    const range found = is_sure ? expression_at(place) : range{};
-    if (found.last > found.first) return classify(found);
-    return {mentions_address(start, end) ? kind::deferred : kind::unknown, {}};
+ protected:
+  using kind = element_use::kind;
+
+  // Returns nothing if no subscript can have its column at `place`.
+  [[nodiscard]] std::optional<element_use> use_starting_at(position place) const {
+    if (starts_range_of_loop(place)) return use_by_loop(place);
+    const range found = expression_at(place);
+    if (found.last <= found.first) return {};
+    const element_use use = classify(found);
+    return use.how == kind::unknown ? use_of_result(found.first) : use;
   }
 
  private:
-  using kind = element_use::kind;
-  [[nodiscard]] bool mentions_address(position start, position end) const noexcept {
-    for (position i = start; i < end; ++i) {
-      if (at(i) == '&' && is_word(at(i + 1)) && !is_among(at(i - 1), "&")) return true;
-    }
-    return has(slice(start, end), "atomic") || has(slice(start, end), "volatile");
-  }
-
   // nvcc's column is the bracket of `x[i]`, the star of `*p`, the start of `m(i, j)`, or the last
   // parenthesis of `m(position)`.
   [[nodiscard]] range expression_at(position place) const noexcept {
@@ -137,6 +134,22 @@ class use_reader : source_text {
     return {kind::deferred, {}};
   }
 
+  // What is done with a subscript that the function round `i` returns.
+  [[nodiscard]] element_use use_of_result(position i) const {
+    position close = enclosing_bracket(i);
+    while (!is_among(at(close), ");")) --close;
+    const position open = partner(close);
+    const std::string_view name = word_ending_at(open - 1);
+    if (name.empty() || is_keyword(name)) return {};
+    for (position call = find(name, 0); call < size(); call = find(name, call + 1)) {
+      const position after = call + static_cast<position>(name.size());
+      if (is_word(at(call - 1)) || at(after) != '(' || after == open) continue;
+      if (classify({start_of_operand(call), partner(after) + 1}).may_not_race())
+        return {kind::deferred, {}};
+    }
+    return {};
+  }
+
   // The opening parenthesis of the function's definition, if this file has just one.
   [[nodiscard]] position definition_of(std::string_view name) const {
     position found = 0;
@@ -166,28 +179,44 @@ class use_reader : source_text {
     return found.member.empty() ? found.how : kind::argument;
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): see use_of_reference
-  [[nodiscard]] element_use classify(range text, int depth = 0) const {
-    std::string member;
-    for (;;) {
+  // Extends `text` over what is still the same element or a part of it: members, parentheses, and
+  // the other branch of a conditional. Returns the members.
+  [[nodiscard]] std::string widen(range& text) const {
+    for (std::string member;;) {
       const position before = previous(text.first);
-      if (at(text.last) == '.') {
-        const position end = skip(text.last + 1, 1, is_word);
-        member += slice(std::exchange(text.last, end), end);
-      } else if (at(before) == '(' && at(next(text.last)) == ')' &&
-                 !is_word(at(previous(before))) && !is_among(at(before - 1), ">)]")) {
-        text = {before, next(text.last) + 1};
+      const position after = next(text.last);
+      if (at(after) == '.') {
+        text.last = skip(after + 1, 1, is_word);
+        member += slice(after, text.last);
+      } else if (at(before) == '(' && at(after) == ')' && !is_word(at(previous(before))) &&
+                 !is_among(at(before - 1), ">)]")) {
+        text = {before, after + 1};
+      } else if (is_among(at(before), "?:") && is_among(at(after), ":,)") &&
+                 at(enclosing_bracket(before)) == '(') {
+        const position start = start_of_item(before);
+        text = {next(start + 1), end_of_item(start)};
       } else {
-        break;
+        return member;
       }
     }
+  }
+
+  // An array that is named without a subscript only gives its address.
+  [[nodiscard]] bool ends_in_array(const std::string& member) const {
+    return !member.empty() && find(member.substr(member.rfind('.')) + "[", 0) < size();
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): see use_of_reference
+  [[nodiscard]] element_use classify(range text, int depth = 0) const {
+    const std::string member = widen(text);
     const position before = previous(text.first);
     const position after = next(text.last);
     const std::string_view lead = lead_up_to(text.first);
     const std::string_view callee = callee_of(text.first);
     const bool in_atomic = has(has(callee, "_cast") ? lead : callee, "tomic");
-    if (is_among(at(after), "([") || starts(after, "->")) return {kind::deferred, member};
-    if (has(lead, "volatile")) return {kind::atomic, member};
+    if (is_among(at(after), "([") || starts(after, "->") || has(lead, "volatile") ||
+        ends_in_array(member))
+      return {kind::deferred, member};
     const bool after_operand =
         is_word(at(previous(before))) || is_among(at(previous(before)), "]&");
     if (at(before) == '&' && (!after_operand || word_ending_at(previous(before)) == "return"))

@@ -8,9 +8,10 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 class process_sanitizer final : public sanitizer_hooks {
  public:
-  // Fills the shared memory of the stream's device. Only a CUDA file can provide it.
-  using shared_poisoner = void (*)(const submission& work);
-  atomic<shared_poisoner> poison_shared;
+  // Each launches a kernel before the work, so only a CUDA file can provide it.
+  using preparation = void (*)(const submission& work);
+  atomic<preparation> poison_shared;
+  atomic<preparation> delay;
 
   CUDASAFE_COLD static process_sanitizer& install() noexcept {
     if (sanitizer() == nullptr) {
@@ -28,9 +29,7 @@ class process_sanitizer final : public sanitizer_hooks {
     const bool stops = !process_state<diagnostics>().continues.load();
     const std::vector<std::string> reports = streams_.add(work, record, stops);
     channel_.deliver(reports, stops);
-    const shared_poisoner poisoner = poison_shared.load();
-    if (what.has_fresh_shared_memory && work.line() != nullptr && poisoner != nullptr)
-      poisoner(work);
+    if (const preparation prepare = preparation_for(work, what)) prepare(work);
     record->then = [](const work_record& done, const submission& by) noexcept {
       installed().streams_.enqueued(done, by);
     };
@@ -101,6 +100,17 @@ class process_sanitizer final : public sanitizer_hooks {
     return static_cast<process_sanitizer&>(*sanitizer());
   }
 
+  preparation preparation_for(const submission& work, const operation& what) {
+    if (work.line() == nullptr) return nullptr;
+    if (what.has_fresh_shared_memory) return poison_shared.load();
+    if (what.kind != operation_kind::library_call && what.kind != operation_kind::callback)
+      return nullptr;
+    // A loop would become too slow if each of its rounds were delayed.
+    const scoped_lock lock(mutex_);
+    const unsigned earlier = calls_[{work.where().file(), work.where().line()}]++;
+    return earlier < 16 || earlier % 128 == 0 ? delay.load() : nullptr;
+  }
+
   static int byte_of(std::uint32_t word, std::int64_t position) noexcept {
     return static_cast<int>(word >> position % 4 * 8 & 0xFF);
   }
@@ -129,6 +139,8 @@ class process_sanitizer final : public sanitizer_hooks {
   stream_races streams_;
   thread_races threads_;
   report_channel channel_;
+  mutex mutex_;
+  std::map<std::pair<const char*, int>, unsigned> calls_;  // by source line
 };
 
 // Each file has its own, so that it runs before that file's other initializers.

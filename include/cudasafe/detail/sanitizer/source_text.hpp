@@ -77,36 +77,13 @@ class source_text {
     return i;
   }
 
-  // The compiler saw the line after the preprocessor, which keeps its indentation and turns every
-  // other run of blanks into one.
-  [[nodiscard]] position locate(position start, position end, int column) const noexcept {
-    position i = next(start);
-    if (column <= i - start) return end;
-    for (position seen = i - start + 1; seen < column && i < end; ++seen)
-      i = is_blank(at(i)) ? next(i) : i + 1;
-    return i;
-  }
-
-  // Whether one of this file's macros may have moved the column.
-  [[nodiscard]] bool has_macro(position start, position place) const {
-    for (position i = start; i <= place; ++i) {
-      if (!is_word(at(i))) continue;
-      const position end = skip(i, 1, is_word);
-      const std::string definition = "#define " + std::string(slice(i, end));
-      for (position found = find(definition, 0); found < size();
-           found = find(definition, found + 1)) {
-        if (!is_word(at(found + static_cast<position>(definition.size())))) return true;
-      }
-      i = end;
-    }
-    return false;
-  }
-
   // The start of the postfix expression, such as `a.b(c)`, that ends just before `i`.
   [[nodiscard]] position start_of_operand(position i) const noexcept {
     for (;;) {
       if (is_word(at(i - 1)) || is_among(at(i - 1), ".")) {
         --i;
+      } else if (is_among(at(i), "[.") && is_blank(at(i - 1))) {
+        i = previous(i) + 1;
       } else if (starts(i - 2, "->") || starts(i - 2, "::")) {
         i -= 2;
       } else if (is_among(at(i - 1), ")]") && !is_word(at(i))) {
@@ -148,6 +125,13 @@ class source_text {
       if (is_among(at(i), ")]}")) i = partner(i);
     }
     return i;
+  }
+
+  // The bracket or comma before the argument that `i` is in.
+  [[nodiscard]] position start_of_item(position i) const noexcept {
+    position start = enclosing_bracket(i);
+    while (end_of_item(start) < i) start = end_of_item(start);
+    return start;
   }
 
   // The comma or parenthesis that ends the argument or parameter after `i`.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cudasafe/core/detail/watch_tables.hpp>
-#include <cudasafe/detail/sanitizer/element_use.hpp>
 #include <cudasafe/detail/sanitizer/reports.hpp>
+#include <cudasafe/detail/sanitizer/site_reader.hpp>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -69,9 +69,11 @@ class judged_finding {
 
   // Both were about to use the element, and the source shows that the first writes it.
   static bool conflicts(const side& writer, const side& other) {
-    if (writer.site == nullptr || other.site == nullptr || !writer.use.writes() ||
-        other.use.how == kind::deferred)
+    if (writer.site == nullptr || other.site == nullptr || other.use.how == kind::deferred)
       return false;
+    // A barrier may come before a write through a reference, but cannot order two of them.
+    const bool both_touch = writer.use.how == kind::touches && other.use.how == kind::touches;
+    if (!writer.use.writes() && !both_touch) return false;
     const std::string& written = writer.use.member;
     const std::string& used = other.use.member;
     // A function that gets a whole struct may use only its other members.
@@ -81,12 +83,12 @@ class judged_finding {
 
   [[nodiscard]] bool saw_a_write() const {
     const kind how = own_.use.how;
-    if (!seen_.changed || how == kind::atomic || how == kind::deferred) return false;
+    if (!seen_.changed || own_.use.may_not_race()) return false;
     return how != kind::argument || own_.site->kind.is_const;
   }
 
   static const char* verb(const side& one) {
-    if (one.use.writes()) return "writes";
+    if (one.use.writes() || one.use.how == kind::touches) return "writes";
     if (one.use.how == kind::atomic) return "atomically updates";
     return one.use.how == kind::reads || one.site->kind.is_const ? "reads" : "uses";
   }
@@ -145,7 +147,7 @@ class thread_races {
     if (is_new) {
       std::ostringstream text;
       text << std::ifstream(site.file).rdbuf();
-      use = use_reader(text.str()).use_at(site.line, site.column);
+      use = site_reader(text.str()).use_at(site.line, site.column);
       if (site.kind.is_atomic) use.how = element_use::kind::atomic;
       // The source must have changed since it was compiled.
       if (site.kind.is_const && use.writes()) use.how = element_use::kind::unknown;

@@ -1,6 +1,7 @@
 // The storage of every owner of elements, and the base class of the buffers.
 #pragma once
 
+#include <cudasafe/core/detail/poison.hpp>
 #include <cudasafe/detail/arguments/inspect.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 #include <cudasafe/memory/detail/device_memory.hpp>
@@ -93,10 +94,6 @@ index64 bytes_for(index64 count, source_line where) {
   static_assert(alignof(T) <= 256, "cudasafe: allocations are aligned to at most 256 bytes");
   return byte_count(count, sizeof(T), where);
 }
-
-// Such elements get a poison of their own: see core/detail/poison.hpp.
-template <class T>
-concept int32_element = std::is_integral_v<T> && sizeof(T) == 4;
 
 template <element T>
 storage device_storage(const stream_handle& stream, index64 count, source_line where) {

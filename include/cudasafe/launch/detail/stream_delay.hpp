@@ -1,0 +1,32 @@
+// Holds a stream back for a moment, before work that the host could wait for unseen.
+//
+// Such work is checked against other streams only while it has not finished. The delay keeps short
+// work unfinished until the program's next calls, and any real wait simply includes it.
+#pragma once
+
+#include <cudasafe/detail/sanitizer/sanitizer.hpp>
+#include <cudasafe/memory/detail/library_kernel.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+struct delay_cycles {
+  long long count;
+};
+
+template <int = 0>
+static __global__ void delay_kernel(delay_cycles delay) {
+  for (const long long start = clock64(); clock64() - start < delay.count;) __nanosleep(10'000);
+}
+
+// A failure is left for the work that follows to meet.
+static void delay_stream(const submission& work) {
+  delay_cycles about_five_milliseconds{9'000'000};
+  void* arguments[] = {&about_five_milliseconds};
+  clear_last_error(
+      cudaLaunchKernel(library_kernel<delay_kernel<>>(), 1, 1, arguments, 0, work.stream()));
+}
+
+[[maybe_unused]] static const bool provides_stream_delay =
+    (process_sanitizer::install().delay.store(delay_stream), true);
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
