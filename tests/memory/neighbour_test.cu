@@ -57,6 +57,8 @@ TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * U
 }
 
 TEST_CASE("a free behind a full queue holds up no other thread" * UNSANITIZED) {
+  if (CUDASAFE_SANITIZE)
+    return not_run("the sanitizer asks about a pool, which waits for the free");
   const cs::stream crowded;
   const cs::stream other;
   std::optional<cs::device_buffer<char>> victim(std::in_place, crowded, 1);

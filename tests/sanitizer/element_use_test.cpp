@@ -127,13 +127,14 @@ TEST_CASE("element use: the column counts a run of blanks or a comment as one") 
 }
 
 TEST_CASE("element use: macros move the column") {
-  for (const int moves : {0, 1}) {
+  for (const bool cuda_is_system : {false, true}) {
+    const auto moved = [&](int expansion) { return cuda_is_system ? -1 : expansion; };
     const std::string start = "__global__ void k(span x, span y) { ";
-    CHECK(use_in(start + "y@[i] = 2 * x[i]; }", 13 * moves).how == kind::assigns);
-    CHECK(use_in(start + "y[i] = 2 * x@[i]; }", 13 * moves).how == kind::reads);
-    CHECK(use_in("__device__ __forceinline__ void f() { ++x@[i]; }", 39 * moves).how ==
+    CHECK(use_in(start + "y@[i] = 2 * x[i]; }", moved(13)).how == kind::assigns);
+    CHECK(use_in(start + "y[i] = 2 * x@[i]; }", moved(13)).how == kind::reads);
+    CHECK(use_in("__device__ __forceinline__ void f() { ++x@[i]; }", moved(39)).how ==
           kind::updates);
-    CHECK(use_in("[] __host__ __device__(auto x) { x@[i] = y[i]; }", 26 * moves).how ==
+    CHECK(use_in("[] __host__ __device__(auto x) { x@[i] = y[i]; }", moved(26)).how ==
           kind::assigns);
   }
   CHECK(use_in("#define N 256\nif (i < N) x@[i] = y[i];", 2).how == kind::assigns);

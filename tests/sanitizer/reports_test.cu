@@ -55,6 +55,10 @@ __global__ void reads_static_shared(cs::device_span<float> out) {
 __global__ void on_one_line(cs::device_span<float> y) { y[cs::thread_index()] = 0 * y[cs::thread_index()]; }
 // clang-format on
 
+__global__ void keep_busy() {
+  for (int i = 0; i < 2000; ++i) __nanosleep(1000);
+}
+
 __global__ void clear_in_a_loop(cs::device_span<int> values) {
   for (int& value : values) value = static_cast<int>(threadIdx.x);
 }
@@ -198,7 +202,9 @@ TEST_CASE("short work of an enqueued function races, unless the function waits f
   for (const bool waits : {true, false}) {
     const auto clear = [&](cudaStream_t on, int* to) {
       cs::check(cudaMemsetAsync(to, 0, 64 * sizeof(int), on));
-      if (waits) cs::check(cudaStreamSynchronize(on));
+      if (!waits) return;
+      cs::check(cudaStreamSynchronize(on));
+      cs::launch(first, one_thread, keep_busy);
     };
     cs::enqueue(first, clear, values);
     usleep(200);

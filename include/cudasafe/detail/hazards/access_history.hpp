@@ -1,10 +1,12 @@
 // The accesses to one resource that later work may conflict with.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cudasafe/detail/hazards/overlap.hpp>
 #include <cudasafe/detail/lifetime/footprint.hpp>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -20,6 +22,8 @@ struct work_record final : observed_work {
   source_line stream_made_at = nowhere();
   bool auto_ordered = false;
   bool escapes = false;  // see happens_before
+  // The sanitizer keeps the work from starting until then, if this is set.
+  std::optional<std::chrono::steady_clock::time_point> held_until;
 
   // Both are known only once the work has been enqueued, which sets `tick` last.
   capture_frontier nodes;

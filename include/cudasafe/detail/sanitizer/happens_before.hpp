@@ -49,9 +49,12 @@ class happens_before {
   void host_saw(const vector_clock& clock) { host_.join(clock); }
   [[nodiscard]] bool host_has_seen(mark point) const noexcept { return host_.marks.covers(point); }
 
+  // An enqueued function may have waited for its stream, although more work followed the wait.
+  void host_may_have_seen(mark point) { join(perhaps_host_, point); }
+
   [[nodiscard]] bool may_precede(const work_record& earlier, const vector_clock& clock) const {
     const mark point = earlier.point();
-    return clock.marks.covers(point) || host_has_seen(point) ||
+    return clock.marks.covers(point) || host_has_seen(point) || perhaps_host_.marks.covers(point) ||
            (has_escaped(point) && earlier.number <= clock.raw_waits_until);
   }
 
@@ -60,6 +63,7 @@ class happens_before {
   std::unordered_map<const timeline*, vector_clock> clocks_;
   vector_clock escaped_;
   vector_clock host_;
+  vector_clock perhaps_host_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -9,9 +9,8 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 class process_sanitizer final : public sanitizer_hooks {
  public:
   // Each launches a kernel before the work, so only a CUDA file can provide it.
-  using preparation = void (*)(const submission& work);
-  atomic<preparation> poison_shared;
-  atomic<preparation> delay;
+  atomic<void (*)(const submission& work)> poison_shared;
+  atomic<void (*)(const submission& work, std::chrono::nanoseconds length)> delay;
 
   CUDASAFE_COLD static process_sanitizer& install() noexcept {
     if (sanitizer() == nullptr) {
@@ -29,7 +28,7 @@ class process_sanitizer final : public sanitizer_hooks {
     const bool stops = !process_state<diagnostics>().continues.load();
     const std::vector<std::string> reports = streams_.add(work, record, stops);
     channel_.deliver(reports, stops);
-    if (const preparation prepare = preparation_for(work, what)) prepare(work);
+    if (work.line() != nullptr) prepare(work, *record);
     record->then = [](const work_record& done, const submission& by) noexcept {
       installed().streams_.enqueued(done, by);
     };
@@ -100,15 +99,24 @@ class process_sanitizer final : public sanitizer_hooks {
     return static_cast<process_sanitizer&>(*sanitizer());
   }
 
-  preparation preparation_for(const submission& work, const operation& what) {
-    if (work.line() == nullptr) return nullptr;
-    if (what.has_fresh_shared_memory) return poison_shared.load();
-    if (what.kind != operation_kind::library_call && what.kind != operation_kind::callback)
-      return nullptr;
-    // A loop would become too slow if each of its rounds were delayed.
+  void prepare(const submission& work, work_record& record) {
+    using namespace std::chrono_literals;
+    if (const auto poison = poison_shared.load(); poison && record.what.has_fresh_shared_memory)
+      poison(work);
+    const auto hold_back = delay.load();
+    if (hold_back == nullptr || (record.what.kind != operation_kind::library_call &&
+                                 record.what.kind != operation_kind::callback))
+      return;
+    // A loop would become too slow if each of its rounds had the long delay.
+    const auto length = count_call(work.where()) < 16 ? 6000us : 300us;
+    // Half, because the two clocks differ.
+    record.held_until = std::chrono::steady_clock::now() + length / 2;
+    hold_back(work, length);
+  }
+
+  unsigned count_call(source_line where) {
     const scoped_lock lock(mutex_);
-    const unsigned earlier = calls_[{work.where().file(), work.where().line()}]++;
-    return earlier < 16 || earlier % 128 == 0 ? delay.load() : nullptr;
+    return calls_[{where.file(), where.line()}]++;
   }
 
   static int byte_of(std::uint32_t word, std::int64_t position) noexcept {

@@ -22,9 +22,10 @@ class site_reader : use_reader {
     const position macro = column == 0 ? start : first_unknown_macro(text);
 
     std::vector<element_use> possible;
-    // The macros of a system header move no column, and CUDA's headers may count as that or not.
-    for (const bool expands_cuda : {false, true}) {
-      const position place = locate(text, column, expands_cuda);
+    // After a system header's macro, g++ starts again one column early. CMake makes CUDA's headers
+    // system headers, and plain nvcc does not.
+    for (const bool cuda_is_system : {false, true}) {
+      const position place = locate(text, column, cuda_is_system);
       if (place < text.last && (place < macro || at(place) == '[')) add_use(place, possible);
     }
     if (possible.empty()) {
@@ -101,32 +102,38 @@ class site_reader : use_reader {
     return false;
   }
 
-  [[nodiscard]] position expanded_width(std::string_view word, bool expands_cuda) const {
-    if (const std::optional<range> text = plain_replacement(word)) {
-      position width = 0;
-      for (position i = text->first; i < text->last; ++width) i = is_blank(at(i)) ? next(i) : i + 1;
-      return width;
-    }
+  // The width of what a CUDA keyword expands to, or 0 for any other word.
+  static position width_of_keyword(std::string_view word) noexcept {
     using text = std::string_view;
-    if (expands_cuda && word == "__forceinline__")
+    if (word == "__forceinline__")
       return std::ssize(text("__inline__ __attribute__((always_inline))"));
-    const bool is_attribute =
-        word == "__global__" || word == "__device__" || word == "__host__" || word == "__shared__";
-    // `__global__` becomes `__attribute__((global))`.
-    return std::ssize(word) +
-           (expands_cuda && is_attribute ? std::ssize(text("attribute(())")) : 0);
+    if (word != "__global__" && word != "__device__" && word != "__host__" && word != "__shared__")
+      return 0;
+    return std::ssize(text("__attribute__(())")) + std::ssize(word) - std::ssize(text("____"));
+  }
+
+  [[nodiscard]] position expanded_width(std::string_view word) const {
+    const std::optional<range> text = plain_replacement(word);
+    if (!text) return std::max({std::ssize(word), width_of_keyword(word), position{1}});
+    position width = 0;
+    for (position i = text->first; i < text->last; ++width) i = is_blank(at(i)) ? next(i) : i + 1;
+    return width;
   }
 
   // Returns the end of the line if the column is not at the start of a token.
-  [[nodiscard]] position locate(range line, int column, bool expands_cuda) const {
+  [[nodiscard]] position locate(range line, int column, bool cuda_is_system) const {
     position i = next(line.first);
     position seen = i - line.first + 1;
-    while (seen < column && i < line.last) {
+    while (i < line.last && seen != column) {
       const std::string_view word = word_at(i);
-      seen += word.empty() ? 1 : expanded_width(word, expands_cuda);
+      seen += expanded_width(word);
       i = is_blank(at(i)) ? next(i) : i + std::max<position>(std::ssize(word), 1);
+      if (cuda_is_system && width_of_keyword(word) > 0) {
+        i = next(i);
+        seen = i - line.first;
+      }
     }
-    return seen == column ? i : line.last;
+    return i;
   }
 };
 

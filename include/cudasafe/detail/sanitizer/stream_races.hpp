@@ -48,8 +48,10 @@ class stream_races {
 
   void enqueued(const work_record& record, const submission& work) {
     if (work.line() == nullptr) return;
+    const bool waited = may_have_waited_for_stream(record, work);
     const scoped_lock lock(mutex_);
     const mark point = record.point();
+    if (waited) order_.host_may_have_seen(point);
     if (record.escapes || point.line->has_raw_calls.load()) order_.escape(point);
     for (const resource_refs::entry& held : work.used().entries()) {
       if (held.item->has_callbacks) callbacks_.add(point);
@@ -206,6 +208,14 @@ class stream_races {
       return order_.may_precede(*race.earlier.work, clock);
     });
     return races;
+  }
+
+  // Call this when an enqueued function has just returned.
+  static bool may_have_waited_for_stream(const work_record& record, const submission& work) {
+    if (record.what.kind != operation_kind::library_call) return false;
+    if (record.held_until) return std::chrono::steady_clock::now() >= *record.held_until;
+    const relaxed_capture_guard relaxed;
+    return clear_last_error(cudaStreamQuery(work.stream())) == cudaSuccess;
   }
 
   // Work that is still running has not been waited for, by any means. Foreign memory may have been
