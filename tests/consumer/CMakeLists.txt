@@ -19,7 +19,8 @@ foreach(way package starter git subdirectory nvcc)
   endif()
   add_test(NAME host.consumer.${way} COMMAND "${CMAKE_COMMAND}" -DWAY=${way} "-DROOT=${PROJECT_SOURCE_DIR}"
     "-DSCRATCH=${scratch}/${way}" "-DNVCC=${CMAKE_CUDA_COMPILER}" "-DGIT=${GIT_EXECUTABLE}"
-    "-DGENERATOR=${CMAKE_GENERATOR}" "-DCLANG_TIDY=${clang_tidy}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build.cmake")
+    "-DGENERATOR=${CMAKE_GENERATOR}" "-DCLANG_TIDY=${clang_tidy}" "-DSANITIZE=$<BOOL:${CUDASAFE_SANITIZE}>"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/build.cmake")
   set_tests_properties(host.consumer.${way} PROPERTIES LABELS host FIXTURES_SETUP consumer_${way}
     FIXTURES_REQUIRED consumer_scratch)
 

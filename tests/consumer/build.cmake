@@ -1,5 +1,5 @@
-# Builds a user's project in SCRATCH/build. Inputs: WAY, ROOT, SCRATCH, NVCC, GIT, GENERATOR and
-# CLANG_TIDY, which the starter uses if it was found.
+# Builds a user's project in SCRATCH/build. Inputs: WAY, ROOT, SCRATCH, NVCC, GIT, GENERATOR,
+# SANITIZE (0 or 1) and CLANG_TIDY, which the starter uses if it was found.
 cmake_minimum_required(VERSION 3.25)
 
 function(run)
@@ -28,7 +28,7 @@ else()
 endif()
 
 if(WAY STREQUAL nvcc)
-  run("${NVCC}" -std=c++20 -I "${ROOT}/include" project/main.cu -o build/starter)
+  run("${NVCC}" -std=c++20 -I "${ROOT}/include" -DCUDASAFE_SANITIZE=${SANITIZE} project/main.cu -o build/starter)
   return()
 elseif(WAY STREQUAL package)
   configure("${ROOT}" plain)
@@ -58,5 +58,5 @@ else()
 endif()
 file(REMOVE_RECURSE "${SCRATCH}/plain")
 
-configure(project build "${option}" "-DCUDASAFE_CLANG_TIDY=${CLANG_TIDY}")
+configure(project build "${option}" "-DCUDASAFE_CLANG_TIDY=${CLANG_TIDY}" -DCUDASAFE_SANITIZE=${SANITIZE})
 run("${CMAKE_COMMAND}" --build build --parallel 2)
