@@ -23,6 +23,7 @@ void launches(const std::string& name, cs::stream_ref stream, std::size_t output
   const buffer b(stream, 1, 3);
   std::vector<buffer> sums;
   std::vector<int*> addresses;
+  addresses.reserve(outputs);
   for (std::size_t i = 0; i < outputs; ++i)
     addresses.push_back(cs::unsafe::raw_pointer(sums.emplace_back(stream, 1, 0)));
   std::size_t turn = 0;

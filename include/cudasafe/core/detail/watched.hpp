@@ -44,7 +44,7 @@ CUDASAFE_HOST_DEVICE inline __attribute__((always_inline)) T& watched(
 #if CUDASAFE_SANITIZE && defined(__CUDA_ARCH__)
   watch(element, index, site);
 #endif
-  return element;
+  return element;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
