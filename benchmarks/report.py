@@ -25,7 +25,7 @@ HEADLINES = {
     "conv": "3x3 bf16 convolution",
 }
 
-# Groups that are many times their baseline would flatten the chart's other bars.
+# Groups that are far from their baseline would flatten the chart's other bars.
 CHART_LIMIT = 4
 
 
@@ -89,7 +89,7 @@ def headlines(groups: Groups) -> str:
 
 def chart(groups: Groups) -> str:
     """A bar for each group's mean and a dot for each case, on a logarithmic axis."""
-    shown = {name: results for name, results in groups.items() if mean_ratio(results) < CHART_LIMIT}
+    shown = {name: results for name, results in groups.items() if 1 / CHART_LIMIT < mean_ratio(results) < CHART_LIMIT}
     width, row = 760, 24
     bottom = 44 + row * len(shown)
 

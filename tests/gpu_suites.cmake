@@ -2,8 +2,9 @@
 
 # A lazy load, or two streams that share a hardware queue, would wait for a stalled stream.
 set(gpu_environment CUDA_MODULE_LOADING=EAGER CUDA_DEVICE_MAX_CONNECTIONS=32)
-# GPU tests run one at a time, so their cost makes them start at once, beside the others.
-set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu COST 500)
+# GPU tests run one at a time, so they must start at once, beside the others. CTest first starts the
+# tests that another waits for, as the last clean-up does for these, and then goes by cost.
+set(gpu_properties LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu COST 500 FIXTURES_REQUIRED consumer_scratch)
 set(at_least_one_case FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 
 add_custom_target(sanitize USES_TERMINAL VERBATIM

@@ -57,8 +57,7 @@ TEST_CASE("cudaMalloc gets a destroyed buffer's memory with no further call" * U
 }
 
 TEST_CASE("a free behind a full queue holds up no other thread" * UNSANITIZED) {
-  if (CUDASAFE_SANITIZE)
-    return not_run("the sanitizer asks about a pool, which waits for the free");
+  if (CUDASAFE_SANITIZE) return not_run("with the sanitizer, the other thread is held up");
   const cs::stream crowded;
   const cs::stream other;
   std::optional<cs::device_buffer<char>> victim(std::in_place, crowded, 1);

@@ -96,7 +96,7 @@ class device_sync_witnesses {
     }
   }
 
-  mutex mutex_;  // no call that it covers waits for the program's work
+  mutex mutex_;  // the calls that it covers use only the witnesses' own streams and pools
   context_record* contexts_[max_devices] = {};
   device_sync_witness witnesses_[max_devices];
   std::uint64_t highest_number_ = 0;
