@@ -145,6 +145,31 @@ __global__ void long_sum(numbers a, numbers b, results c, int times) {
   get(sum, c);
 }
 
+// Keeps one register operand through a loop that also makes another of the same size.
+__global__ void keep_operand(numbers a, numbers b, results c, int rounds) {
+  __shared__ tma::swizzled_tile<bf16, 64, 32> left;
+  __shared__ tma::swizzled_tile<bf16, 32, 32> right;
+  __shared__ tma::swizzled_tile<bf16, 32, 32> identity;
+  for (const index64 i : cs::block_stride(32 * 32))
+    identity(i / 32, i % 32) = i / 32 == i % 32 ? 1.0f : 0.0f;
+  put(left.view(), a);
+  put(right.view(), b);
+  wgmma::warpgroup group;
+  const wgmma::register_operand<bf16, 64, 32> kept(left);
+  wgmma::accumulator<64, 32> sum(group);
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+    wgmma::accumulator<64, 32> product(group);
+    product.multiply(kept, right);
+    if (round == rounds - 1) {
+      product.for_each([](int, int, float& value) { value *= 2; });
+      __syncthreads();
+    }
+    sum.multiply(product.to_operand<bf16>(), identity);
+  }
+  get(sum, c);
+}
+
 }  // namespace
 
 TEST_CASE("every legal N") {
@@ -209,4 +234,8 @@ TEST_CASE("multiply adds fp8 products in float, and start to 14 bits" * UNSANITI
   CHECK(all_equal(cs::to_host(stream, c), 65'536.0f));
   cs::launch(stream, one_block, long_sum<false>, a, b, c, 2048);
   CHECK(all_equal(cs::to_host(stream, c), 16'384.0f));
+}
+
+TEST_CASE("a register operand survives a loop that makes another") {
+  check_product(keep_operand, 64, 32, 32, 4, 3);
 }

@@ -82,6 +82,9 @@ class register_operand {
         detail::ptx::fence_register(target);
       }
     }
+#pragma unroll
+    for (int i = 0; i < Rows / detail::block_rows * steps; ++i)
+      detail::ptx::bind_as_vector(inside_[i / steps][i % steps]);
   }
 
   std::uint32_t inside_[Rows / detail::block_rows][steps][4];

@@ -51,6 +51,18 @@ __device__ inline std::uint32_t opaque_zero() {
   return shared_bytes >> 31;
 }
 
+// Ties four registers into one vector, through a store that never runs. Otherwise ptxas 12.9
+// and 13.0 gather a wgmma's A operand into registers that all operands of that size share. They can
+// do so once before a loop, in which another operand then overwrites it. The condition is not that
+// of `opaque_zero`, which ptxas knows once it has seen a trap on it.
+__device__ __forceinline__ void bind_as_vector(const std::uint32_t (&words)[4]) {
+  asm volatile(
+      "{\n.reg .pred p;\n.reg .u32 bytes;\nmov.u32 bytes, %%dynamic_smem_size;\n"
+      "setp.eq.u32 p, bytes, 0x100000;\n@p st.shared.v4.u32 [bytes], {%0, %1, %2, %3};\n}" ::"r"(
+          words[0]),
+      "r"(words[1]), "r"(words[2]), "r"(words[3]));
+}
+
 // Ends the basic block with a branch that is never taken. Within one basic block, ptxas 12.9 to
 // 13.2 does not see that wgmma changes its accumulator registers, and merges equal expressions of
 // them from before and after it.
