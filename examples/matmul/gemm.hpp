@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "cost_model.hpp"
 #include "kernel.hpp"
 
 namespace matmul {
@@ -21,11 +22,11 @@ struct matrices {
   a_map a;
   b_map b;
 
-  [[nodiscard]] __device__ int steps() const { return cs::narrow<int>(a.tile_counts()[1]); }
+  [[nodiscard]] cs::index64 steps() const { return a.tile_counts()[1]; }
 
-  __device__ void load(auto& producer, cs::index64 i, cs::index64 j) const {
-    for (int k = 0; k < steps(); ++k)
-      producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
+  __device__ void load(auto& producer, const wgmma::tile_work& work) const {
+    for (int k = work.first_step; k < work.first_step + work.steps; ++k)
+      producer.load(tma::tile_at(a, {work.row, k}), tma::tile_at(b, {work.column, k}));
   }
 };
 
@@ -34,11 +35,11 @@ using gemm_tilings =
                 tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
                 tiling<64, 128, 1, pairing::none>>;
 
-/// Like `gemm`, but uses the tiling that the caller chooses.
+/// Like `gemm`, but uses the tiling and the split that the caller chooses.
 template <class Tiling, class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires std::constructible_from<typename Tiling::c_map, Result>
 void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
-               const Epilogue& epilogue = {}) {
+               const Epilogue& epilogue = {}, wgmma::k_split split = {}) {
   using source = matrices<Tiling>;
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
@@ -48,7 +49,7 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   const tma::l2_promotion promotion =
       aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
   run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)},
-      typename Tiling::c_map(c), epilogue);
+      c, epilogue, split);
 }
 
 /// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched
@@ -58,10 +59,16 @@ template <class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {
-  with_best_tiling(
-      gemm_tilings{}, stream.device(), a.extent(0), b.extent(0), a.extent(1),
-      a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
-      [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
+  const problem size{.rows = a.extent(0),
+                     .columns = b.extent(0),
+                     .depth = a.extent(1),
+                     .taps = 1,
+                     .a_elements = a.size(),
+                     .aligned = a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
+                     .multiprocessors = stream.device().multiprocessors()};
+  with_best_tiling(gemm_tilings{}, size, [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
+    gemm_with<Tiling>(stream, a, b, c, epilogue, split);
+  });
 }
 
 }  // namespace matmul
