@@ -16,6 +16,7 @@ struct forward_tiling {
   static constexpr int keys = Keys;
   static constexpr int consumers = Consumers;
   static constexpr int queries = 64 * Consumers;
+  static constexpr int stages = Stages;
   static constexpr bool takes_turns = Turns;
   using q_tile = tma::swizzled_tile<bf16, queries, D>;
   using k_tile = tma::swizzled_tile<bf16, Keys, D>;
@@ -58,12 +59,12 @@ struct tile_order {
   }
 };
 
-template <class Tiling, int Stages>
+template <class Tiling>
   requires(Tiling::keys > 0)
 struct forward_storage {
   tma::stages<1, typename Tiling::q_tile, tma::plain<query_tile>> queries;
-  tma::stages<Stages, typename Tiling::k_tile> keys;
-  tma::stages<Stages, typename Tiling::k_tile> values;
+  tma::stages<Tiling::stages, typename Tiling::k_tile> keys;
+  tma::stages<Tiling::stages, typename Tiling::k_tile> values;
   tma::store_stages<1, typename Tiling::out_tile> results[Tiling::consumers];
   wgmma::turn_state<Tiling::consumers> turns;
 };
@@ -79,14 +80,14 @@ __device__ __forceinline__ void apply_mask(wgmma::accumulator<64, Keys>& scores,
   });
 }
 
-template <class Tiling, int Stages, int D = Tiling::dimensions, int Keys = Tiling::keys>
+template <class Tiling, int D = Tiling::dimensions, int Keys = Tiling::keys>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     forward_kernel(const __grid_constant__ load_map<typename Tiling::q_tile> q,
                    const __grid_constant__ load_map<typename Tiling::k_tile> k,
                    const __grid_constant__ load_map<typename Tiling::k_tile> v,
                    const __grid_constant__ store_map<typename Tiling::out_tile> out,
                    statistics log_sum_exp, tile_order order, mask masking,
-                   cs::shared_ref<forward_storage<Tiling, Stages>> shared) {
+                   cs::shared_ref<forward_storage<Tiling>> shared) {
   const tma::pipeline queries(shared->queries, 4 * Tiling::consumers);
   const tma::pipeline keys(shared->keys, 4 * Tiling::consumers);
   const tma::pipeline values(shared->values, 4 * Tiling::consumers);
@@ -172,12 +173,12 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       }
     }
   };
-  wgmma::specialize<Tiling::consumers, Tiling::consumers == 2 ? 40 : 32>(
+  wgmma::specialize<Tiling::consumers>(
       [&] { tma::produce(feed, queries, keys, values); }, consume);
 }
 
 /// Like `forward`, but uses the tiling that the caller chooses, and checks no shapes.
-template <class Tiling, int Stages>
+template <class Tiling>
   requires(Tiling::keys > 0)
 void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out,
                   mask masking, statistics log_sum_exp = {}) {
@@ -194,9 +195,9 @@ void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_t
              cs::occupy(cs::threads{wgmma::specialized_threads<Tiling::consumers>},
                         cs::blocks{cs::narrow<int>(order.size())})
                  .with(cs::dependent),
-             forward_kernel<Tiling, Stages>, load_map<typename Tiling::q_tile>(q), k_map(k), k_map(v),
+             forward_kernel<Tiling>, load_map<typename Tiling::q_tile>(q), k_map(k), k_map(v),
              store_map<typename Tiling::out_tile>(out), log_sum_exp, order, masking,
-             cs::shared<forward_storage<Tiling, Stages>>());
+             cs::shared<forward_storage<Tiling>>());
 }
 
 /// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. `q` and `out` are (B, S, H, D), with D
@@ -208,8 +209,8 @@ inline void forward(cs::stream_ref stream, const_tensor q, const_tensor k, const
   if (!log_sum_exp.empty() &&
       log_sum_exp.shape() != cs::coords{q.extent(0), q.extent(2), q.extent(1)})
     throw std::invalid_argument("attention takes the log-sum-exp as (B, H, S)");
-  const auto run = q.extent(3) == 64 ? forward_with<forward_tiling<64, 128, 3, 3, true>, 3>
-                                     : forward_with<forward_tiling<128, 128, 2, 2, false>, 2>;
+  const auto run = q.extent(3) == 64 ? forward_with<forward_tiling<64, 128, 3, 3, true>>
+                                     : forward_with<forward_tiling<128, 128, 2, 2, false>>;
   run(stream, q, k, v, out, masking, log_sum_exp);
 }
 

@@ -37,7 +37,7 @@ struct tiling {
 
   // The epilogue stores the result in strips of up to 64 columns, which leaves most of shared memory
   // for the pipeline stages.
-  static constexpr int strip = Columns % 64 == 0 ? 64 : Columns % 48 == 0 ? 48 : 32;
+  static constexpr int strip = Columns % 64 == 0 ? 64 : Columns % 32 == 0 ? 32 : 16;
   static constexpr std::size_t strips_in_flight = Rows <= 128 ? 2 : 1;
   using c_tile = tma::swizzled_tile<bf16, consumer_rows, strip>;
   using c_map = tma::store_map<c_tile>;
