@@ -21,7 +21,7 @@ struct exported_tensor {
   [[nodiscard]] cs::device_mdspan<T, cs::dims<Rank>> view() const {
     cs::coords<Rank> extents;
     for (std::size_t axis = 0; axis < Rank; ++axis) extents[axis] = shape[axis];
-    return cs::as_mdspan(cs::unsafe::trust(static_cast<T*>(data), cs::index_space(extents).size()), extents);
+    return cs::as_mdspan(cs::borrow(static_cast<T*>(data), cs::index_space(extents).size()), extents);
   }
 };
 

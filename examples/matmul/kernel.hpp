@@ -35,16 +35,29 @@ struct finish_element {
   }
 };
 
+/// Stands in for a producer, and only fetches the tiles into L2.
+struct prefetcher {
+  __device__ static void load(const tma::region auto&... tiles) { (tma::prefetch(tiles), ...); }
+};
+inline int prefetched_steps = 4;
+
 template <operand_source Source, std::copy_constructible Epilogue,
           class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
            const __grid_constant__ wgmma::split_scheduler<Tiling::rows, Tiling::columns> scheduler,
-           const Epilogue epilogue, cs::shared_ref<typename Tiling::storage> shared) {
+           const Epilogue epilogue, int ahead, cs::shared_ref<typename Tiling::storage> shared) {
   if (threadIdx.x == 0) {
     tma::prefetch(source.a);
     tma::prefetch(source.b);
     tma::prefetch(c);
+    // L2 is coherent, so this is right even if the previous kernel is still writing the operands.
+    for (wgmma::tile_work first : scheduler) {
+      first.steps = min(first.steps, ahead);
+      prefetcher early;
+      source.load(early, first);
+      break;
+    }
   }
   const tma::pipeline pipeline(shared->operands, 4 * Tiling::consumers, tma::whole_cluster);
   // With programmatic dependent launch, the setup above overlaps the previous kernel, and the next
@@ -102,7 +115,7 @@ void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue&
   cs::launch(
       stream,
       plan.grid(cs::threads{wgmma::specialized_threads<Tiling::consumers>}).with(cs::dependent),
-      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, epilogue,
+      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, epilogue, prefetched_steps,
       cs::shared<typename Tiling::storage>());
   plan.reduce(stream, finish_element<Epilogue>{c, epilogue});
 }
