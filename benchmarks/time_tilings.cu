@@ -86,7 +86,7 @@ int calls_of(double flop) { return int(std::clamp(1e11 / flop, 1.0, 8.0)); }
 }  // namespace
 
 int main(int, char** argv) {
-  std::mt19937 random(unsigned(std::stoi(argv[1])));
+  const std::string words = argv[1]; std::seed_seq sequence(words.begin(), words.end()); std::mt19937 random(sequence);
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(argv[2]));
 #if PART == 0
   cublasHandle_t blas = nullptr;

@@ -1,4 +1,6 @@
 // Tests what is done with accumulators between multiplies.
+#include <cuda/std/utility>
+
 #include "wgmma/products.hpp"
 
 namespace {
@@ -22,7 +24,7 @@ __global__ void add_two(numbers a, numbers b, results c, int rounds) {
     x.multiply(left, right);
     x.for_each([](int, int, float& sum, float addend) { sum += addend; }, y);
     y.clear();
-    y.for_each([](int, int, float& sum, float addend) { sum += addend; }, std::as_const(x));
+    y.for_each([](int, int, float& sum, float addend) { sum += addend; }, cuda::std::as_const(x));
     y.multiply(left, right);
     get(y, c);
   }

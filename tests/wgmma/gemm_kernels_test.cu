@@ -20,7 +20,7 @@ void check_gemms(matmul::tiling_list<Tilings...> /*all*/, index64 m, index64 n, 
   const matmul::gemm_problem<cs::pitched> problem(stream, m, n, k);
   const auto check = [&]<class Tiling>(Tiling /*tiling*/) {
     for (const cs::wgmma::k_split split : splits) {
-      INFO(m, " rows, tiles of ", Tiling::rows, "x", Tiling::columns, ", parts ", split.parts.value());
+      INFO(m, " rows, tiles of ", Tiling::rows, "x", Tiling::columns, ", parts ", split.parts);
       CHECK(problem.is_solved_by([&](const auto& a, const auto& b, auto& c) {
         matmul::gemm_with<Tiling>(stream, a, b, c, {}, split);
       }));
