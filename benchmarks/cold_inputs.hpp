@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cudasafe/graph.hpp>
 #include <cudasafe/layout.hpp>
+#include <cudasafe/runtime/timed_event.hpp>
 #include <memory>
 
 #include "data.hpp"
@@ -46,6 +48,25 @@ __global__ void read_through(cs::device_span<uint4> values) {
 inline std::function<void()> l2_evictor(cs::stream_ref stream) {
   const auto values = std::make_shared<cs::device_buffer<uint4>>(stream, (192 << 20) / 16, uint4{});
   return [=] { cs::launch(stream, cs::occupy(), read_through<>, *values); };
+}
+
+/// Times one of `calls` calls in a graph, once and with an empty L2. That is enough to choose among
+/// ways to do the same work.
+inline double replayed_microseconds(cs::stream_ref stream, int calls, const std::function<void()>& run) {
+  const std::function<void()> evict = l2_evictor(stream);
+  const cs::graph graph = cs::capture(stream, [&](cs::recorder& /*recorder*/) {
+    for (int i = 0; i < calls; ++i) run();
+  });
+  cs::graph_exec exec = graph.instantiate();
+  cs::timed_event start;
+  cs::timed_event stop;
+  exec.launch(stream);
+  evict();
+  stream.record(start);
+  exec.launch(stream);
+  stream.record(stop);
+  stream.synchronize();
+  return std::chrono::duration<double, std::micro>(cs::elapsed(start, stop)).count() / calls;
 }
 
 }  // namespace bench

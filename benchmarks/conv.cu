@@ -32,14 +32,7 @@ class cudnn_layer {
     cs::check(cudnnSetConvolution2dDescriptor(geometry_, taps / 2, taps / 2, stride, stride, 1, 1,
                                               CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     cs::check(cudnnSetConvolutionMathType(geometry_, CUDNN_TENSOR_OP_MATH));
-    // cuDNN times all of its algorithms, and lists the fastest first.
-    cudnnConvolutionFwdAlgoPerf_t timed[2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
-    int found = 0;
-    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters,
-                                                     geometry_, out_, result, std::size(timed),
-                                                     &found, timed, scratch(), workspace_.size()));
-    cs::check(cudnnSetConvolutionMathType(geometry_, timed[0].mathType));
-    fastest_ = timed[0].algo;
+    choose_fastest(stream, images, filters);
   }
   cudnn_layer(const cudnn_layer&) = delete;
   cudnn_layer& operator=(const cudnn_layer&) = delete;
@@ -61,6 +54,25 @@ class cudnn_layer {
   }
 
  private:
+  // cuDNN's own ranking includes the time of its host code, and so misjudges small layers.
+  void choose_fastest(cs::stream_ref stream, const void* images, const void* filters) {
+    cudnnConvolutionFwdAlgoPerf_t found[2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
+    int count = 0;
+    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters, geometry_, out_,
+                                                     result_, std::size(found), &count, found, scratch(), workspace_.size()));
+    const auto use = [&](const cudnnConvolutionFwdAlgoPerf_t& choice) {
+      cs::check(cudnnSetConvolutionMathType(geometry_, choice.mathType));
+      fastest_ = choice.algo;
+    };
+    std::vector<double> times;
+    for (int i = 0; i < count && found[i].status == CUDNN_STATUS_SUCCESS && found[i].time < found[0].time + 1; ++i) {
+      use(found[i]);
+      (*this)(images, filters);
+      times.push_back(replayed_microseconds(stream, 2, [&] { (*this)(images, filters); }));
+    }
+    use(found[std::ranges::min_element(times) - times.begin()]);
+  }
+
   void* scratch() { return cs::unsafe::raw_pointer(workspace_); }
 
   void* result_;

@@ -1,8 +1,6 @@
 // The example block-scaled fp8 GEMM against the fastest of cuBLASLt's proposals.
 #include <cublasLt.h>
 
-#include <cudasafe/runtime/timed_event.hpp>
-
 #include "cold_inputs.hpp"
 #include "matmul/fp8_gemm.hpp"
 #include "shapes.hpp"
@@ -55,17 +53,10 @@ class lt_product {
     cs::check(cublasLtMatmulAlgoGetHeuristic(handle_, product_, b_, a_, c_, c_, preference,
                                              std::size(proposals), proposals, &found));
     cs::check(cublasLtMatmulPreferenceDestroy(preference));
-    std::vector<std::chrono::duration<double>> times;
+    std::vector<double> times;
     for (int i = 0; i < found; ++i) {
-      cs::timed_event start;
-      cs::timed_event stop;
       algorithm_ = proposals[i].algo;
-      (*this)(a, b);
-      stream_.record(start);
-      for (int call = 0; call < 3; ++call) (*this)(a, b);
-      stream_.record(stop);
-      stream_.synchronize();
-      times.emplace_back(cs::elapsed(start, stop));
+      times.push_back(replayed_microseconds(stream_, 2, [&] { (*this)(a, b); }));
     }
     algorithm_ = proposals[std::ranges::min_element(times) - times.begin()].algo;
   }
@@ -105,6 +96,7 @@ void run_case(cs::stream_ref stream, const gemm_shape& shape) {
                      cs::unsafe::raw_pointer(b_scales), cs::unsafe::raw_pointer(expected));
   product.choose_fastest(a.next_pointer(), b.next_pointer());
   const auto theirs = [&] { product(a.next_pointer(), b.next_pointer()); };
+  theirs();
   const auto ours = [&] {
     block_scaled::gemm(stream, a.next(), b.next(), cs::as_mdspan(a_scales, {steps, shape.m}),
                        cs::as_mdspan(b_scales, {shape.n / 128, steps}),

@@ -29,28 +29,32 @@ struct convolution {
     return height * width * channels;
   }
 
-  // The steps go through a filter's rows, its columns, and the tiles of its channels.
+  // The taps of one tile of channels come together, so that they find its pixels in L2.
   __device__ void load(auto& producer, const wgmma::tile_work& work) const {
+    const int height = cs::narrow<int>(b.tile_counts()[1]);
     const int width = cs::narrow<int>(b.tile_counts()[2]);
-    const int channels = cs::narrow<int>(b.tile_counts()[3]);
-    int c = work.first_step % channels;
-    int s = work.first_step / channels % width;
-    int r = work.first_step / channels / width;
+    int s = work.first_step % width;
+    int r = work.first_step / width % height;
+    int c = work.first_step / width / height;
     for (int step = 0; step < work.steps; ++step) {
       producer.load(tma::pixels_from(a, work.row * Tiling::rows, {r, s}, c),
                     tma::tile_at(b, {work.column, r, s, c}));
-      if (++c < channels) continue;
-      c = 0;
       if (++s < width) continue;
       s = 0;
-      ++r;
+      if (++r < height) continue;
+      r = 0;
+      ++c;
     }
   }
 };
 
 using conv_tilings =
-    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
-                tiling<192, 128, 3, pairing::none>, tiling<256, 64, 2, pairing::none>>;
+    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
+                tiling<128, 160, 2, pairing::rows>, tiling<256, 128, 2, pairing::rows>,
+                tiling<192, 128, 3, pairing::columns>, tiling<192, 128, 3, pairing::none>,
+                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::none>,
+                tiling<256, 64, 2, pairing::none>, tiling<64, 128, 1, pairing::none>,
+                tiling<64, 64, 1, pairing::none>>;
 
 /// Like `conv`, but uses the tiling and the split that the caller chooses.
 template <class Tiling, std::copy_constructible Epilogue = identity_epilogue>
@@ -76,11 +80,14 @@ void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters,
 template <std::copy_constructible Epilogue = identity_epilogue>
 void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
           const tma::window<2>& window, const Epilogue& epilogue = {}) {
-  const problem size{.rows = result.extent(0) * result.extent(1) * result.extent(2),
+  const cs::index64 pixels = result.extent(0) * result.extent(1) * result.extent(2);
+  const cs::index64 taps = filters.extent(1) * filters.extent(2);
+  const problem size{.rows = pixels,
                      .columns = result.extent(3),
                      .depth = filters.extent(3),
-                     .taps = filters.extent(1) * filters.extent(2),
-                     .a_elements = images.size(),
+                     .taps = taps,
+                     .a_elements = cs::min(images.size(), pixels * taps * images.extent(3)),
+                     .gathered = true,
                      .aligned = images.extent(3) % 64 == 0,
                      .multiprocessors = stream.device().multiprocessors()};
   with_best_tiling(conv_tilings{}, size, [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {

@@ -26,7 +26,8 @@ using tile = tma::swizzled_tile<fp8, block, block>;
 using scale_tile = tma::tile<float, cs::extents<block>>;
 using c_tile = tma::swizzled_tile<bf16, 64, block>;
 using a_map = tma::tensor_map<tma::tiled, tile>;
-using b_map = tma::tensor_map<tma::tiled, tile, 2, tma::multicast<2>>;
+template <std::size_t Cluster>
+using b_map = tma::tensor_map<tma::tiled, tile, 2, tma::multicast<Cluster>>;
 using scale_map = tma::tensor_map<tma::tiled, scale_tile, 2>;
 
 struct storage {
@@ -34,8 +35,10 @@ struct storage {
   tma::store_stages<1, c_tile> results[consumers];
 };
 
-static __global__ void __launch_bounds__(threads, 1)
-    kernel(const __grid_constant__ a_map a, const __grid_constant__ b_map b,
+// The blocks of a cluster take tiles in adjacent rows, and share B.
+template <std::size_t Cluster>
+__global__ void __launch_bounds__(threads, 1)
+    kernel(const __grid_constant__ a_map a, const __grid_constant__ b_map<Cluster> b,
            const __grid_constant__ scale_map a_scales, matrix<const float> b_scales,
            const __grid_constant__ tma::store_map<c_tile> c,
            const __grid_constant__ wgmma::tile_scheduler scheduler, cs::shared_ref<storage> shared) {
@@ -81,19 +84,27 @@ template <class Result>
   requires std::constructible_from<tma::store_map<c_tile>, Result&>
 void gemm(cs::stream_ref stream, matrix<const fp8> a, matrix<const fp8> b,
           matrix<const float> a_scales, matrix<const float> b_scales, Result&& c) {
-  const a_map x(a, tma::l2_promotion::bytes256);
-  const b_map y(b, tma::l2_promotion::bytes256);
-  const auto [rows, steps] = x.tile_counts();
+  const cs::index64 rows = cs::ceil_div(a.extent(0), block);
+  const cs::index64 columns = cs::ceil_div(b.extent(0), block);
+  const cs::index64 steps = cs::ceil_div(a.extent(1), block);
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)} ||
-      a_scales.shape() != cs::coords{steps, a.extent(0)} || b_scales.shape() != y.tile_counts()) {
+      a_scales.shape() != cs::coords{steps, a.extent(0)} || b_scales.shape() != cs::coords{columns, steps}) {
     throw std::invalid_argument(
         "gemm takes A as (M, K), B as (N, K), their scales as (K / 128, M) and (N / 128, K / 128), "
         "and C as (M, N)");
   }
-  const wgmma::tile_scheduler scheduler({rows, y.tile_counts()[0]}, {2, 1});
-  cs::launch(stream, scheduler.grid(cs::threads{threads}).with(cs::dependent), kernel, x, y,
-             scale_map(a_scales), b_scales, tma::store_map<c_tile>(c), scheduler,
-             cs::shared<storage>());
+  const auto run = [&]<std::size_t Cluster>() {
+    const wgmma::tile_scheduler scheduler({rows, columns}, {Cluster, 1});
+    cs::launch(stream, scheduler.grid(cs::threads{threads}).with(cs::dependent), kernel<Cluster>,
+               a_map(a, tma::l2_promotion::bytes256), b_map<Cluster>(b, tma::l2_promotion::bytes256),
+               scale_map(a_scales), b_scales, tma::store_map<c_tile>(c), scheduler, cs::shared<storage>());
+  };
+  // With an odd number of rows, pairs would waste a row of tiles.
+  if (rows % 2 == 0) {
+    run.template operator()<2>();
+  } else {
+    run.template operator()<1>();
+  }
 }
 
 }  // namespace block_scaled

@@ -32,8 +32,25 @@ struct matrices {
 
 using gemm_tilings =
     tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
-                tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
-                tiling<64, 128, 1, pairing::none>>;
+                tiling<192, 192, 3, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
+                tiling<192, 128, 3, pairing::columns>, tiling<128, 160, 2, pairing::rows>,
+                tiling<128, 144, 2, pairing::rows>, tiling<128, 128, 2, pairing::rows>,
+                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::columns>,
+                tiling<64, 128, 1, pairing::none>, tiling<64, 64, 1, pairing::none, 128>,
+                tiling<64, 32, 1, pairing::none, 128>, swapped_tiling<16>, swapped_tiling<32>,
+                swapped_tiling<48>, swapped_tiling<80>, swapped_tiling<96>>;
+
+/// Describes the product of `a` and the transpose of `b` to the cost model.
+inline problem describe(cs::stream_ref stream, const_matrix a, const_matrix b) {
+  return {.rows = a.extent(0),
+          .columns = b.extent(0),
+          .depth = a.extent(1),
+          .taps = 1,
+          .a_elements = a.size(),
+          .gathered = false,
+          .aligned = a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
+          .multiprocessors = stream.device().multiprocessors()};
+}
 
 /// Like `gemm`, but uses the tiling and the split that the caller chooses.
 template <class Tiling, class Result, std::copy_constructible Epilogue = identity_epilogue>
@@ -48,6 +65,7 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   const bool aligned = a.stride(0) % 128 == 0 && b.stride(0) % 128 == 0;
   const tma::l2_promotion promotion =
       aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
+  if (Tiling::is_swapped) std::swap(a, b);
   run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)},
       c, epilogue, split);
 }
@@ -59,14 +77,7 @@ template <class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {
-  const problem size{.rows = a.extent(0),
-                     .columns = b.extent(0),
-                     .depth = a.extent(1),
-                     .taps = 1,
-                     .a_elements = a.size(),
-                     .aligned = a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
-                     .multiprocessors = stream.device().multiprocessors()};
-  with_best_tiling(gemm_tilings{}, size, [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
+  with_best_tiling(gemm_tilings{}, describe(stream, a, b), [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
     gemm_with<Tiling>(stream, a, b, c, epilogue, split);
   });
 }

@@ -24,40 +24,30 @@ struct identity_epilogue {
   }
 };
 
-/// Writes the elements of the tiles that were divided along K.
-template <std::copy_constructible Epilogue>
+/// Writes one element of the result, for the tiles that do not leave through TMA.
+template <std::copy_constructible Epilogue, bool Swapped>
 struct finish_element {
   cs::device_mdspan<bf16, cs::dims<2>, cs::strided> c;
   Epilogue epilogue;
 
-  __device__ void operator()(cs::index64 row, cs::index64 column, float sum) const {
-    c(row, column) = epilogue(row, column, sum);
+  __device__ void operator()(cs::index64 y, cs::index64 x, float sum) const {
+    const cs::index64 row = Swapped ? x : y;
+    const cs::index64 column = Swapped ? y : x;
+    if (row < c.extent(0) && column < c.extent(1)) c(row, column) = epilogue(row, column, sum);
   }
 };
-
-/// Stands in for a producer, and only fetches the tiles into L2.
-struct prefetcher {
-  __device__ static void load(const tma::region auto&... tiles) { (tma::prefetch(tiles), ...); }
-};
-inline int prefetched_steps = 4;
 
 template <operand_source Source, std::copy_constructible Epilogue,
           class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
            const __grid_constant__ wgmma::split_scheduler<Tiling::rows, Tiling::columns> scheduler,
-           const Epilogue epilogue, int ahead, cs::shared_ref<typename Tiling::storage> shared) {
+           const finish_element<Epilogue, Tiling::is_swapped> finish,
+           cs::shared_ref<typename Tiling::storage> shared) {
   if (threadIdx.x == 0) {
     tma::prefetch(source.a);
     tma::prefetch(source.b);
     tma::prefetch(c);
-    // L2 is coherent, so this is right even if the previous kernel is still writing the operands.
-    for (wgmma::tile_work first : scheduler) {
-      first.steps = min(first.steps, ahead);
-      prefetcher early;
-      source.load(early, first);
-      break;
-    }
   }
   const tma::pipeline pipeline(shared->operands, 4 * Tiling::consumers, tma::whole_cluster);
   // With programmatic dependent launch, the setup above overlaps the previous kernel, and the next
@@ -67,7 +57,12 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
 
   const auto produce = [&] {
     pipeline.produce([&](auto& producer) {
-      for (const wgmma::tile_work work : scheduler) source.load(producer, work);
+      for (wgmma::tile_work work : scheduler) {
+        // A cluster can reach past the edge. Such a block loads a real tile, which is faster.
+        if (Tiling::cluster_rows > 1 && work.row * Tiling::rows >= c.shape()[0]) work.row = 0;
+        if (Tiling::cluster_columns > 1 && work.column * Tiling::columns >= c.shape()[1]) work.column = 0;
+        source.load(producer, work);
+      }
     });
   };
 
@@ -87,12 +82,15 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
 
       const cs::index64 tile_row = work.row * Tiling::consumers + group.index();
       const cs::index64 first_column = work.column * Tiling::columns;
+      const cs::index64 first_row = tile_row * Tiling::consumer_rows;
       sum.for_each([&](int y, int x, float& value) {
-        const cs::index64 row = tile_row * Tiling::consumer_rows + y;
-        if (row < c.shape()[0] && first_column + x < c.shape()[1])
-          value = epilogue(row, first_column + x, value);
+        if constexpr (Tiling::is_swapped) {
+          finish(first_row + y, first_column + x, value);
+        } else if (first_row + y < c.shape()[0] && first_column + x < c.shape()[1]) {
+          value = finish.epilogue(first_row + y, first_column + x, value);
+        }
       });
-      constexpr int strips = Tiling::columns / Tiling::strip;
+      constexpr int strips = Tiling::is_swapped ? 0 : Tiling::columns / Tiling::strip;
 #pragma unroll
       for (int strip = 0; strip < strips; ++strip) {
         results.store(tma::tile_at(c, {tile_row, work.column * strips + strip}),
@@ -109,15 +107,17 @@ template <operand_source Source, class Result, std::copy_constructible Epilogue,
   requires std::constructible_from<typename Tiling::c_map, Result&>
 void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue& epilogue,
          wgmma::k_split split) {
+  const auto [m, n] = c.shape();
   wgmma::split_plan<Tiling::rows, Tiling::columns> plan(
-      stream, c.shape(), source.steps(), split, {Tiling::cluster_rows, Tiling::cluster_columns},
-      /*band=*/16 * 128 / Tiling::rows);
+      stream, Tiling::is_swapped ? cs::coords{n, m} : cs::coords{m, n}, source.steps(), split,
+      {Tiling::cluster_rows, Tiling::cluster_columns}, /*band=*/16 * 128 / Tiling::rows);
+  const finish_element<Epilogue, Tiling::is_swapped> finish{c, epilogue};
   cs::launch(
       stream,
       plan.grid(cs::threads{wgmma::specialized_threads<Tiling::consumers>}).with(cs::dependent),
-      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, epilogue, prefetched_steps,
+      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, finish,
       cs::shared<typename Tiling::storage>());
-  plan.reduce(stream, finish_element<Epilogue>{c, epilogue});
+  plan.reduce(stream, finish);
 }
 
 }  // namespace matmul

@@ -20,7 +20,7 @@ enum class pairing : std::uint8_t { none, rows, columns };
 
 /// The shape of a block's output tile, its division among the consumer warpgroups, and the length of
 /// a step along K.
-template <int Rows, int Columns, int Consumers, pairing Pairing, int Depth = 64, int KiB = 225>
+template <int Rows, int Columns, int Consumers, pairing Pairing, int Depth = 64>
 struct tiling {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
@@ -29,6 +29,7 @@ struct tiling {
   static constexpr int consumer_rows = Rows / Consumers;
   static constexpr int cluster_rows = Pairing == pairing::rows ? 2 : 1;
   static constexpr int cluster_columns = Pairing == pairing::columns ? 2 : 1;
+  static constexpr bool is_swapped = false;
 
   using a_tile = tma::swizzled_tile<bf16, Rows, depth>;
   using b_tile = tma::swizzled_tile<bf16, Columns, depth>;
@@ -43,12 +44,19 @@ struct tiling {
   using c_map = tma::store_map<c_tile>;
 
   static constexpr std::size_t stage_count = std::min<std::size_t>(
-      16, (std::size_t{KiB} * 1024 - Consumers * strips_in_flight * sizeof(c_tile)) /
+      16, (std::size_t{225} * 1024 - Consumers * strips_in_flight * sizeof(c_tile)) /
               (sizeof(a_tile) + sizeof(b_tile)));
   struct storage {
     tma::stages<stage_count, a_tile, b_tile> operands;
     tma::store_stages<strips_in_flight, c_tile> results[Consumers];
   };
+};
+
+/// A tiling of the transposed product, for an A of up to `Rows` rows. A multiply has at least 64 rows
+/// but may have few columns, and TMA is slow to fill many rows with zeros.
+template <int Rows, int Depth = 128>
+struct swapped_tiling : tiling<64, Rows, 1, pairing::none, Depth> {
+  static constexpr bool is_swapped = true;
 };
 
 /// The tilings to choose from. Each is one more kernel to compile.

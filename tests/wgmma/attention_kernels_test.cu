@@ -31,6 +31,11 @@ void check_passes(const cs::coords<4>& shape, index64 keys, index64 kv_heads, bo
   CHECK(std::ranges::equal(cs::to_host(stream, sums), problem.log_sum_exp,
                            [](double found, double exact) { return std::abs(found - exact) < 1e-3; }));
 
+  array again(stream, shape, NAN);
+  cs::device_mdarray<float, cs::dims<3>> no_sums(stream, {0, shape[2], shape[1]});
+  attention::forward(stream, q, k, v, again, masking, no_sums);
+  CHECK(attention_agrees(cs::to_host(stream, again), problem.out));
+
   array dq(stream, shape, NAN);
   array dk(stream, k.shape(), NAN);
   array dv(stream, k.shape(), NAN);

@@ -69,6 +69,7 @@ void check_grouped(const std::vector<int>& ends, index64 m, index64 n, index64 k
 
 TEST_CASE("fp8 GEMM with block scales, for odd and even numbers of steps") {
   for (const int k : {0, 1, 256, 300, 500, 1100}) check_fp8(131, 203, k);
+  check_fp8(300, 1, 384);
 }
 
 TEST_CASE("grouped GEMM with empty, tiny and ragged groups") {
