@@ -22,7 +22,9 @@ class cold_input {
       copies_.push_back(random_buffer<T>(stream, cs::index_space(shape).size(), seed));
   }
 
-  [[nodiscard]] cs::device_mdspan<T, cs::dims<Rank>> next() { return cs::as_mdspan(rotate(), shape_); }
+  [[nodiscard]] cs::device_mdspan<T, cs::dims<Rank>> next() {
+    return cs::as_mdspan(rotate(), shape_);
+  }
   [[nodiscard]] const T* next_pointer() { return cs::unsafe::raw_pointer(rotate()); }
 
  private:
@@ -36,7 +38,8 @@ class cold_input {
 /// The number of calls that fill a sample of about 2 ms.
 inline int calls_for(double flop) { return static_cast<int>(std::clamp(1.4e12 / flop, 2.0, 24.0)); }
 
-// The values are zero, so this only reads, and leaves no dirty lines for the timed work to write back.
+// The values are zero, so this only reads, and leaves no dirty lines for the timed work to write
+// back.
 template <int = 0>
 __global__ void read_through(cs::device_span<uint4> values) {
   for (const cs::index64 i : cs::grid_stride(values.size())) {
@@ -52,7 +55,8 @@ inline std::function<void()> l2_evictor(cs::stream_ref stream) {
 
 /// Times one of `calls` calls in a graph, once and with an empty L2. That is enough to choose among
 /// ways to do the same work.
-inline double replayed_microseconds(cs::stream_ref stream, int calls, const std::function<void()>& run) {
+inline double replayed_microseconds(cs::stream_ref stream, int calls,
+                                    const std::function<void()>& run) {
   const std::function<void()> evict = l2_evictor(stream);
   const cs::graph graph = cs::capture(stream, [&](cs::recorder& /*recorder*/) {
     for (int i = 0; i < calls; ++i) run();

@@ -13,8 +13,8 @@ using matmul::bf16;
 
 class cudnn_layer {
  public:
-  cudnn_layer(cs::stream_ref stream, const conv_shape& shape, const void* images, const void* filters,
-              void* result)
+  cudnn_layer(cs::stream_ref stream, const conv_shape& shape, const void* images,
+              const void* filters, void* result)
       : result_(result), workspace_(stream, 1 << 30) {
     const auto [batch, side, channels, count, taps, stride] = shape;
     cs::check(cudnnCreate(&handle_));
@@ -58,14 +58,17 @@ class cudnn_layer {
   void choose_fastest(cs::stream_ref stream, const void* images, const void* filters) {
     cudnnConvolutionFwdAlgoPerf_t found[2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
     int count = 0;
-    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters, geometry_, out_,
-                                                     result_, std::size(found), &count, found, scratch(), workspace_.size()));
+    cs::check(cudnnFindConvolutionForwardAlgorithmEx(handle_, in_, images, weights_, filters,
+                                                     geometry_, out_, result_, std::size(found),
+                                                     &count, found, scratch(), workspace_.size()));
     const auto use = [&](const cudnnConvolutionFwdAlgoPerf_t& choice) {
       cs::check(cudnnSetConvolutionMathType(geometry_, choice.mathType));
       fastest_ = choice.algo;
     };
     std::vector<double> times;
-    for (int i = 0; i < count && found[i].status == CUDNN_STATUS_SUCCESS && found[i].time < found[0].time + 1; ++i) {
+    for (int i = 0;
+         i < count && found[i].status == CUDNN_STATUS_SUCCESS && found[i].time < found[0].time + 1;
+         ++i) {
       use(found[i]);
       (*this)(images, filters);
       times.push_back(replayed_microseconds(stream, 2, [&] { (*this)(images, filters); }));
@@ -101,8 +104,18 @@ void run_case(cs::stream_ref stream, const std::string& group, const conv_shape&
     matmul::conv(stream, images.next(), filters.next(), cs::as_mdspan(result, shape.result()),
                  shape.window());
   };
-  compare(stream, {name, "cuDNN", "TFLOP/s", 1e-12 * shape.flop(), clock::graph, calls, 21, ours,
-                   theirs, produces(stream, ours, result, expected, 0.02f), {}, l2_evictor(stream)});
+  compare(stream, {name,
+                   "cuDNN",
+                   "TFLOP/s",
+                   1e-12 * shape.flop(),
+                   clock::graph,
+                   calls,
+                   21,
+                   ours,
+                   theirs,
+                   produces(stream, ours, result, expected, 0.02f),
+                   {},
+                   l2_evictor(stream)});
 }
 
 const registered group([](cs::stream_ref stream) {

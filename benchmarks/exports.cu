@@ -1,4 +1,5 @@
-// The example kernels that against_pytorch.py times, behind C functions. All tensors are contiguous.
+// The example kernels that against_pytorch.py times, behind C functions. All tensors are
+// contiguous.
 #include <cublas_v2.h>
 
 #include <cudasafe/layout.hpp>
@@ -21,7 +22,8 @@ struct exported_tensor {
   [[nodiscard]] cs::device_mdspan<T, cs::dims<Rank>> view() const {
     cs::coords<Rank> extents;
     for (std::size_t axis = 0; axis < Rank; ++axis) extents[axis] = shape[axis];
-    return cs::as_mdspan(cs::borrow(static_cast<T*>(data), cs::index_space(extents).size()), extents);
+    return cs::as_mdspan(cs::borrow(static_cast<T*>(data), cs::index_space(extents).size()),
+                         extents);
   }
 };
 
@@ -37,29 +39,33 @@ attention::mask mask_of(int causal) {
 extern "C" {
 
 void forward(cudaStream_t stream, const exported_tensor* t, int causal) {
-  attention::forward(cs::stream_ref(stream), t[0].view<bf16, 4>(), t[1].view<bf16, 4>(), t[2].view<bf16, 4>(),
-                     t[3].view<bf16, 4>(), mask_of(causal), t[4].view<float, 3>());
+  attention::forward(cs::stream_ref(stream), t[0].view<bf16, 4>(), t[1].view<bf16, 4>(),
+                     t[2].view<bf16, 4>(), t[3].view<bf16, 4>(), mask_of(causal),
+                     t[4].view<float, 3>());
 }
 
 void backward(cudaStream_t stream, const exported_tensor* t, int causal) {
   const auto tensor = [&](int i) { return t[i].view<bf16, 4>(); };
-  attention::backward(cs::stream_ref(stream),
-                      {tensor(0), tensor(1), tensor(2), tensor(3), t[4].view<float, 3>(), mask_of(causal)},
-                      tensor(5), tensor(6), tensor(7), tensor(8));
+  attention::backward(
+      cs::stream_ref(stream),
+      {tensor(0), tensor(1), tensor(2), tensor(3), t[4].view<float, 3>(), mask_of(causal)},
+      tensor(5), tensor(6), tensor(7), tensor(8));
 }
 
 void decode(cudaStream_t stream, const exported_tensor* t, int parts) {
-  attention::decode(cs::stream_ref(stream), t[0].view<bf16, 3>(),
-                    {t[1].view<bf16, 4>(), t[2].view<bf16, 4>(), t[3].view<int, 2>(), t[4].view<int, 1>().flat()},
-                    t[5].view<bf16, 3>(), parts);
+  attention::decode(
+      cs::stream_ref(stream), t[0].view<bf16, 3>(),
+      {t[1].view<bf16, 4>(), t[2].view<bf16, 4>(), t[3].view<int, 2>(), t[4].view<int, 1>().flat()},
+      t[5].view<bf16, 3>(), parts);
 }
 
 void grouped_gemm(cudaStream_t stream, const exported_tensor* t, int /*unused*/) {
-  grouped::gemm(cs::stream_ref(stream), t[0].view<bf16, 2>(), t[1].view<bf16, 3>(), t[2].view<int, 1>().flat(),
-                t[3].view<bf16, 2>());
+  grouped::gemm(cs::stream_ref(stream), t[0].view<bf16, 2>(), t[1].view<bf16, 3>(),
+                t[2].view<int, 1>().flat(), t[3].view<bf16, 2>());
 }
 
-// Takes B, a device table of each group's pointers to A, B and C, and the groups' sizes on the host.
+// Takes B, a device table of each group's pointers to A, B and C, and the groups' sizes on the
+// host.
 void cublas_grouped_gemm(cudaStream_t stream, const exported_tensor* t, int /*unused*/) {
   static cublasHandle_t blas = nullptr;
   if (blas == nullptr) cs::check(cublasCreate(&blas));
@@ -70,9 +76,9 @@ void cublas_grouped_gemm(cudaStream_t stream, const exported_tensor* t, int /*un
   const auto k = each(static_cast<int>(t[0].shape[2]));
   auto* const pointers = static_cast<void**>(t[1].data);
   cs::check(cublasGemmGroupedBatchedEx(
-      blas, each(CUBLAS_OP_T).data(), each(CUBLAS_OP_N).data(), n.data(), static_cast<int*>(t[2].data), k.data(),
-      each(1.0f).data(), pointers + groups, CUDA_R_16BF, k.data(), pointers, CUDA_R_16BF, k.data(),
-      each(0.0f).data(), pointers + 2 * groups, CUDA_R_16BF, n.data(), static_cast<int>(groups), each(1).data(),
-      CUBLAS_COMPUTE_32F));
+      blas, each(CUBLAS_OP_T).data(), each(CUBLAS_OP_N).data(), n.data(),
+      static_cast<int*>(t[2].data), k.data(), each(1.0f).data(), pointers + groups, CUDA_R_16BF,
+      k.data(), pointers, CUDA_R_16BF, k.data(), each(0.0f).data(), pointers + 2 * groups,
+      CUDA_R_16BF, n.data(), static_cast<int>(groups), each(1).data(), CUBLAS_COMPUTE_32F));
 }
 }

@@ -27,25 +27,39 @@ void run_case(cs::stream_ref stream, cublasHandle_t blas, const std::string& gro
   cold_input<bf16, 2> b(stream, {shape.n, shape.k}, calls, 2);
   cs::device_buffer<bf16> c(stream, cs::index64{shape.m} * shape.n);
   cs::device_buffer<bf16> expected(stream, c.size());
-  const auto ours = [&] { multiply(stream, a.next(), b.next(), cs::as_mdspan(c, {shape.m, shape.n})); };
+  const auto ours = [&] {
+    multiply(stream, a.next(), b.next(), cs::as_mdspan(c, {shape.m, shape.n}));
+  };
   // cuBLAS is column-major, so it computes the transpose, from the same memory.
   const auto theirs = [&, z = cs::unsafe::raw_pointer(expected)] {
     const auto [m, n, k] = shape;
     const float one = 1;
     const float zero = 0;
     cs::check(cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, b.next_pointer(),
-                           CUDA_R_16BF, k, a.next_pointer(), CUDA_R_16BF, k, &zero, z, CUDA_R_16BF, n,
-                           CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+                           CUDA_R_16BF, k, a.next_pointer(), CUDA_R_16BF, k, &zero, z, CUDA_R_16BF,
+                           n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
   };
   theirs();
   // cuBLAS may round the parts of a split sum to bf16, whose error grows with their size.
   const float slack = 0.005f * std::sqrt(static_cast<float>(shape.k));
-  compare(stream, {name, "cuBLAS", "TFLOP/s", 1e-12 * shape.flop(), clock::graph, calls, 21, ours,
-                   theirs, produces(stream, ours, c, expected, 0.02f, slack), {}, l2_evictor(stream)});
+  compare(stream, {name,
+                   "cuBLAS",
+                   "TFLOP/s",
+                   1e-12 * shape.flop(),
+                   clock::graph,
+                   calls,
+                   21,
+                   ours,
+                   theirs,
+                   produces(stream, ours, c, expected, 0.02f, slack),
+                   {},
+                   l2_evictor(stream)});
 }
 
 const registered group([](cs::stream_ref stream) {
-  if (!wanted("gemm_any/") && !wanted("gemm_steps/") && !wanted("gemm_large/") && !wanted("gemm_other/")) return;
+  if (!wanted("gemm_any/") && !wanted("gemm_steps/") && !wanted("gemm_large/") &&
+      !wanted("gemm_other/"))
+    return;
   cublasHandle_t blas = nullptr;
   cs::device_buffer<char> workspace(stream, 256 << 20);
   cs::check(cublasCreate(&blas));

@@ -19,7 +19,8 @@ class lt_product {
       : stream_(stream), result_(result), workspace_(stream, 256 << 20) {
     const auto size = [](int extent) { return static_cast<std::uint64_t>(extent); };
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-      cs::check(cublasLtMatmulDescSetAttribute(product_, attribute, static_cast<void*>(&value), sizeof(value)));
+      cs::check(cublasLtMatmulDescSetAttribute(product_, attribute, static_cast<void*>(&value),
+                                               sizeof(value)));
     };
     const auto [m, n, k] = shape;
     cs::check(cublasLtCreate(&handle_));
@@ -102,8 +103,18 @@ void run_case(cs::stream_ref stream, const gemm_shape& shape) {
                        cs::as_mdspan(b_scales, {shape.n / 128, steps}),
                        cs::as_mdspan(c, {shape.m, shape.n}));
   };
-  compare(stream, {name, "cuBLASLt", "TFLOP/s", 1e-12 * shape.flop(), clock::graph, calls, 21, ours,
-                   theirs, produces(stream, ours, c, expected, 0.02f), {}, l2_evictor(stream)});
+  compare(stream, {name,
+                   "cuBLASLt",
+                   "TFLOP/s",
+                   1e-12 * shape.flop(),
+                   clock::graph,
+                   calls,
+                   21,
+                   ours,
+                   theirs,
+                   produces(stream, ours, c, expected, 0.02f),
+                   {},
+                   l2_evictor(stream)});
 }
 
 const registered group([](cs::stream_ref stream) {

@@ -1,5 +1,5 @@
-// Usage: bench [--seed=N] [filter...]. A filter is a prefix of "group/case", and the seed chooses the
-// shapes that are drawn at random. Writes results.json.
+// Usage: bench [--seed=N] [filter...]. A filter is a prefix of "group/case", and the seed chooses
+// the shapes that are drawn at random. Writes results.json.
 #include "harness.hpp"
 
 #include <algorithm>

@@ -19,7 +19,8 @@ struct size_range {
 
   [[nodiscard]] int draw(std::mt19937& random) const {
     const double fraction = static_cast<double>(random()) * 0x1p-32;
-    return static_cast<int>(std::lround(least * std::pow(1.0 * most / least, fraction) / step)) * step;
+    return static_cast<int>(std::lround(least * std::pow(1.0 * most / least, fraction) / step)) *
+           step;
   }
 };
 
@@ -64,7 +65,9 @@ struct conv_shape {
   [[nodiscard]] int output_side() const { return (side - 1) / stride + 1; }
   [[nodiscard]] cs::coords<4> images() const { return {batch, side, side, channels}; }
   [[nodiscard]] cs::coords<4> weights() const { return {filters, taps, taps, channels}; }
-  [[nodiscard]] cs::coords<4> result() const { return {batch, output_side(), output_side(), filters}; }
+  [[nodiscard]] cs::coords<4> result() const {
+    return {batch, output_side(), output_side(), filters};
+  }
   [[nodiscard]] cs::tma::window<2> window() const {
     return {.padding = {taps / 2, taps / 2}, .stride = {stride, stride}};
   }

@@ -1,5 +1,5 @@
-// Usage: time_tilings <seed> <shapes in each class>. Times every tiling and split of the GEMM on random
-// shapes, beside the estimates of cost_model.hpp. Then says what the model's choices lose.
+// Usage: time_tilings <seed> <shapes in each class>. Times every tiling and split of the GEMM on
+// random shapes, beside the estimates of cost_model.hpp. Then says what the model's choices lose.
 #include "cold_inputs.hpp"
 #include "matmul/gemm.hpp"
 #include "requirements.hpp"
@@ -17,7 +17,8 @@ struct trial {
 
 // Returns the speed of the model's choice, as a ratio to the fastest.
 template <class... Tilings>
-double try_all(matmul::tiling_list<Tilings...> /*all*/, cs::stream_ref stream, const bench::gemm_shape& shape) {
+double try_all(matmul::tiling_list<Tilings...> /*all*/, cs::stream_ref stream,
+               const bench::gemm_shape& shape) {
   const int calls = bench::calls_for(8 * shape.flop());
   bench::cold_input<bf16, 2> a(stream, {shape.m, shape.k}, calls, 1);
   bench::cold_input<bf16, 2> b(stream, {shape.n, shape.k}, calls, 2);
@@ -27,13 +28,14 @@ double try_all(matmul::tiling_list<Tilings...> /*all*/, cs::stream_ref stream, c
     const matmul::tiled_problem<Tiling> tiled(matmul::describe(stream, a.next(), b.next()));
     for (const cs::wgmma::k_split split : tiled.splits()) {
       const double estimated = tiled.microseconds(split);
-      if (std::isinf(estimated) || std::ranges::count(trials, estimated, &trial::estimated) > 0) continue;
+      if (std::isinf(estimated) || std::ranges::count(trials, estimated, &trial::estimated) > 0)
+        continue;
       trials.push_back({estimated, bench::replayed_microseconds(stream, calls, [&] {
                           matmul::gemm_with<Tiling>(stream, a.next(), b.next(), c, {}, split);
                         })});
-      std::printf("%s,%dx%d,%dx%d,%d,%ld,%.2f,%.2f\n", shape.name().c_str(), Tiling::rows, Tiling::columns,
-                  Tiling::cluster_rows, Tiling::cluster_columns, Tiling::is_swapped, split.parts.value(),
-                  estimated, trials.back().measured);
+      std::printf("%s,%dx%d,%dx%d,%d,%ld,%.2f,%.2f\n", shape.name().c_str(), Tiling::rows,
+                  Tiling::columns, Tiling::cluster_rows, Tiling::cluster_columns,
+                  Tiling::is_swapped, split.parts.value(), estimated, trials.back().measured);
     }
   };
   (try_one(Tilings{}), ...);
@@ -54,6 +56,7 @@ int main(int argc, char** argv) {
     double logarithms = 0;
     for (int i = 0; i < count; ++i)
       logarithms += std::log(try_all(matmul::gemm_tilings{}, stream, kind.draw(random)));
-    std::printf("# %s: the choice runs at %.3f of the fastest\n", kind.name, std::exp(logarithms / count));
+    std::printf("# %s: the choice runs at %.3f of the fastest\n", kind.name,
+                std::exp(logarithms / count));
   }
 }

@@ -33,8 +33,6 @@ int main() {
       [&](const auto& a, const auto& b, auto& c) {
         matmul::gemm(stream, a, b, c, bias_and_relu{device_bias});
       },
-      [&](cs::index64 column, double sum) {
-        return std::max(sum + bias[column], 0.0);
-      });
+      [&](cs::index64 column, double sum) { return std::max(sum + bias[column], 0.0); });
   return verdict(minimal_is_right && tuned_is_right, "both products agree with fp64");
 }

@@ -1,6 +1,6 @@
 // The forward pass of attention, scheduled as in FlashAttention-3. Persistent blocks take tiles of
-// queries. A warpgroup starts the next tile's scores and the last tile's output together, and computes
-// the softmax of the former while the latter is in flight.
+// queries. A warpgroup starts the next tile's scores and the last tile's output together, and
+// computes the softmax of the former while the latter is in flight.
 #pragma once
 
 #include <stdexcept>
@@ -32,8 +32,8 @@ struct query_tile {
   int key_tiles;
 };
 
-/// Orders the tiles so that the blocks finish together. The heads go in sections whose keys and values
-/// fit in L2, and within a section the tiles with the most keys go first.
+/// Orders the tiles so that the blocks finish together. The heads go in sections whose keys and
+/// values fit in L2, and within a section the tiles with the most keys go first.
 struct tile_order {
   int batches;
   int heads;
@@ -44,8 +44,8 @@ struct tile_order {
     return cs::index64{batches} * heads * tiles;
   }
 
-  /// The number of the calling block's tile in a wave. Odd waves run backward, so that the block with
-  /// the longest tile of one wave gets the shortest of the next.
+  /// The number of the calling block's tile in a wave. Odd waves run backward, so that the block
+  /// with the longest tile of one wave gets the shortest of the next.
   [[nodiscard]] __device__ static cs::index64 number_in(int wave) {
     return wave * cs::block_count() + (wave % 2 == 0 ? blockIdx.x : gridDim.x - 1 - blockIdx.x);
   }
@@ -69,8 +69,8 @@ struct forward_storage {
   wgmma::turn_state<Tiling::consumers> turns;
 };
 
-/// Hides the keys from `end` on and, if `causal`, those after each query. The positions count from the
-/// tile's first key.
+/// Hides the keys from `end` on and, if `causal`, those after each query. The positions count from
+/// the tile's first key.
 template <int Keys>
 __device__ __forceinline__ void apply_mask(wgmma::accumulator<64, Keys>& scores, int end,
                                            int first_query, bool causal) {
@@ -173,8 +173,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       }
     }
   };
-  wgmma::specialize<Tiling::consumers>(
-      [&] { tma::produce(feed, queries, keys, values); }, consume);
+  wgmma::specialize<Tiling::consumers>([&] { tma::produce(feed, queries, keys, values); }, consume);
 }
 
 /// Like `forward`, but uses the tiling that the caller chooses, and checks no shapes.
@@ -185,8 +184,9 @@ void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_t
   if (q.empty()) return;
   constexpr cs::index64 section_bytes = 24 << 20;
   const cs::index64 head_bytes = 2 * k.extent(1) * k.extent(3) * sizeof(bf16);
-  const cs::index64 section_heads = cs::min(
-      cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2)), q.extent(0) * q.extent(2));
+  const cs::index64 section_heads =
+      cs::min(cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2)),
+              q.extent(0) * q.extent(2));
   const tile_order order{cs::narrow<int>(q.extent(0)), cs::narrow<int>(q.extent(2)),
                          cs::narrow<int>(cs::ceil_div(q.extent(1), Tiling::queries)),
                          masking == mask::causal ? cs::narrow<int>(section_heads) : 1};
@@ -200,9 +200,9 @@ void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_t
              cs::shared<forward_storage<Tiling>>());
 }
 
-/// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. `q` and `out` are (B, S, H, D), with D
-/// of 64 or 128. `k` and `v` may have another length, and fewer heads, each of which serves a group of
-/// consecutive query heads. `log_sum_exp`, if given, receives what `backward` needs.
+/// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. `q` and `out` are (B, S, H, D),
+/// with D of 64 or 128. `k` and `v` may have another length, and fewer heads, each of which serves
+/// a group of consecutive query heads. `log_sum_exp`, if given, receives what `backward` needs.
 inline void forward(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
                     tensor out, mask masking, statistics log_sum_exp = {}) {
   check_shapes(q, k, v, out);

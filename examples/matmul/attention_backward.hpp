@@ -1,6 +1,6 @@
-// The backward pass of attention. A block owns 128 keys of one head, and goes through the queries that
-// see them. The gradients of its keys and values stay in registers, and those of the queries are added
-// to an fp32 sum by TMA, in no fixed order.
+// The backward pass of attention. A block owns 128 keys of one head, and goes through the queries
+// that see them. The gradients of its keys and values stay in registers, and those of the queries
+// are added to an fp32 sum by TMA, in no fixed order.
 #pragma once
 
 #include <stdexcept>
@@ -109,9 +109,10 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<2>, 1)
         d_scores.start(own_values, wgmma::transposed(d_out));
 
         group.wait<1>();
-        weights.for_each([&, sums = stage.template tile<2>()](int /*key*/, int query, float& score) {
-          score = wgmma::fast_exp2(score * score_scale<D> - sums(query));
-        });
+        weights.for_each(
+            [&, sums = stage.template tile<2>()](int /*key*/, int query, float& score) {
+              score = wgmma::fast_exp2(score * score_scale<D> - sums(query));
+            });
         const int ahead = causal ? own_first_key - i * queries : -64;
         if (ahead > -63 || length - own_first_key < 64) {
           weights.for_each([&](int key, int query, float& weight) {
@@ -119,11 +120,10 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<2>, 1)
           });
         }
         group.wait<0>();
-        d_scores.for_each(
-            [&, delta = stage.template tile<3>()](int /*key*/, int query, float& value, float weight) {
-              value = weight * (value - delta(query));
-            },
-            weights);
+        d_scores.for_each([&, delta = stage.template tile<3>()](
+                              int /*key*/, int query, float& value,
+                              float weight) { value = weight * (value - delta(query)); },
+                          weights);
 
         const auto weights_operand = weights.template to_operand<bf16>();
         const auto d_scores_operand = d_scores.template to_operand<bf16>();
@@ -137,7 +137,8 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<2>, 1)
         dk.start(d_scores_operand, q);
         group.wait<1>();
         dq_out.template reduce<tma::reduction::add>(
-            tma::tile_at(maps.dq, {batch, cs::index64{i} * (queries / 64) + dq_row, head, dq_column}),
+            tma::tile_at(maps.dq,
+                         {batch, cs::index64{i} * (queries / 64) + dq_row, head, dq_column}),
             [&](auto tile) { dq.store(tile); });
         group.wait<0>();
       }
@@ -171,7 +172,8 @@ template <int D>
 __global__ void prepare_backward(cs::index_space<4> space, octets<const octet<bf16>> out,
                                  octets<const octet<bf16>> d_out,
                                  cs::device_mdspan<const float, cs::dims<3>, cs::pitched> natural,
-                                 statistics log_sum_exp, statistics delta, octets<octet<float>> dq) {
+                                 statistics log_sum_exp, statistics delta,
+                                 octets<octet<float>> dq) {
   cs::wait_for_previous_kernel();
   cs::allow_next_kernel();
   const bool inside = cs::thread_index() < space.size();
@@ -247,10 +249,10 @@ void backward_with(cs::stream_ref stream, const saved_forward& saved, const_tens
   cs::launch(stream, each_octet, finish_backward<D>, dq_octets.shape(), sum_octets, dq_octets);
 }
 
-/// Computes the gradients of Q, K and V from `d_out`, the gradient of the output. Each has the shape
-/// of its tensor. The last bits of `dq` can differ from run to run.
-inline void backward(cs::stream_ref stream, const saved_forward& saved, const_tensor d_out, tensor dq,
-                     tensor dk, tensor dv) {
+/// Computes the gradients of Q, K and V from `d_out`, the gradient of the output. Each has the
+/// shape of its tensor. The last bits of `dq` can differ from run to run.
+inline void backward(cs::stream_ref stream, const saved_forward& saved, const_tensor d_out,
+                     tensor dq, tensor dk, tensor dv) {
   check_shapes(saved.q, saved.k, saved.v, saved.out);
   const auto [batches, length, heads, dimensions] = saved.q.shape();
   if (d_out.shape() != saved.q.shape() || dq.shape() != saved.q.shape() ||

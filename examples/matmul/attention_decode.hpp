@@ -1,6 +1,6 @@
-// Attention for one new token of each sequence, over a paged cache of keys and values. A block takes
-// the query heads that share one cached head, and a part of the sequence. If there are several parts, a
-// second kernel merges them, as in Flash-Decoding.
+// Attention for one new token of each sequence, over a paged cache of keys and values. A block
+// takes the query heads that share one cached head, and a part of the sequence. If there are
+// several parts, a second kernel merges them, as in Flash-Decoding.
 #pragma once
 
 #include <stdexcept>
@@ -145,7 +145,8 @@ static __global__ void merge_parts(partial_outputs partial, token out) {
 /// Returns how many parts to cut each sequence into. A part costs about as much as four more steps,
 /// and the last wave of blocks takes as long as a full one unless it has enough of them to fill the
 /// memory bus.
-inline cs::index64 choose_parts(cs::index64 blocks, cs::index64 steps, cs::index64 multiprocessors) {
+inline cs::index64 choose_parts(cs::index64 blocks, cs::index64 steps,
+                                cs::index64 multiprocessors) {
   const auto cost = [&](cs::index64 parts) {
     const cs::index64 all = blocks * parts;
     const cs::index64 last = all % (2 * multiprocessors);
@@ -167,8 +168,9 @@ void decode_with(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<3
   const cs::index64 heads = q.extent(1);
   const cs::index64 kv_heads = cache.k.extent(2);
   if (parts == 0) {
-    parts = choose_parts(batches * kv_heads, cs::ceil_div(cache.pages.extent(1) * Page, tiling::keys),
-                         stream.device().multiprocessors());
+    parts =
+        choose_parts(batches * kv_heads, cs::ceil_div(cache.pages.extent(1) * Page, tiling::keys),
+                     stream.device().multiprocessors());
   }
   const cs::index64 saved = parts > 1 ? parts : cs::index64{0};
   cs::device_mdarray<float, cs::dims<4>> values(stream, {batches, heads, saved, D});
@@ -186,8 +188,8 @@ void decode_with(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<3
                partial, out);
 }
 
-/// Attends from each sequence's query in `q` (B, H, D) to its tokens in `cache`. D is 64 or 128, and
-/// each cached head serves 1 to 64 consecutive query heads. An empty sequence gives zeros. Each
+/// Attends from each sequence's query in `q` (B, H, D) to its tokens in `cache`. D is 64 or 128,
+/// and each cached head serves 1 to 64 consecutive query heads. An empty sequence gives zeros. Each
 /// sequence is cut into `parts`, or by default into as many as fill the GPU.
 inline void decode(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<3>> q,
                    const paged_cache& cache, token out, cs::index64 parts = 0) {
@@ -197,7 +199,8 @@ inline void decode(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims
       q.extent(1) % kv_heads != 0 || q.extent(1) > 64 * kv_heads ||
       cache.pages.extent(0) != q.extent(0) || cache.lengths.size() != q.extent(0) || parts < 0) {
     throw std::invalid_argument(
-        "decode takes Q and the output as (B, H, D), K and V as (pages, 16 or 64, H', D), and B rows "
+        "decode takes Q and the output as (B, H, D), K and V as (pages, 16 or 64, H', D), and B "
+        "rows "
         "of pages and lengths, where D is 64 or 128, and H is 1 to 64 times H'");
   }
   const auto run = dimensions == 64 ? (page == 16 ? decode_with<64, 16> : decode_with<64, 64>)

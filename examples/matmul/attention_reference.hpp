@@ -52,7 +52,8 @@ struct attention_problem {
     std::vector<double> weights(count);
     double total = 0;
     for (cs::index64 j = 0; j < count; ++j)
-      total += weights[j] = std::exp(scale * dot(q.on_host, query, k.on_host, first_key + j * token, width));
+      total += weights[j] =
+          std::exp(scale * dot(q.on_host, query, k.on_host, first_key + j * token, width));
     const auto d_weight = [&](cs::index64 j) {
       return dot(d_out.on_host, query, v.on_host, first_key + j * token, width);
     };
@@ -73,9 +74,10 @@ struct attention_problem {
 };
 
 /// Whether a result agrees with its exact values, to within `share` of the largest or of 1. The
-/// kernels round their weights and scores to bf16, so their errors follow the terms and not the sum.
-inline bool attention_agrees(const std::vector<__nv_bfloat16>& values, const std::vector<double>& exact,
-                             double share = 4e-3) {
+/// kernels round their weights and scores to bf16, so their errors follow the terms and not the
+/// sum.
+inline bool attention_agrees(const std::vector<__nv_bfloat16>& values,
+                             const std::vector<double>& exact, double share = 4e-3) {
   double largest = 1;
   for (const double value : exact) largest = std::max(largest, std::abs(value));
   return agrees(values, [&](cs::index64 i) { return exact[i]; }, share * largest);

@@ -45,7 +45,8 @@ inline void check_shapes(const_tensor q, const_tensor k, const_tensor v, const_t
       cs::max(q.extent(1), k.extent(1)) > longest ||
       (!q.empty() && (k.empty() || q.extent(2) % k.extent(2) != 0))) {
     throw std::invalid_argument(
-        "attention takes Q and the output as (B, S, H, D), and K and V as (B, S', H', D), where D is "
+        "attention takes Q and the output as (B, S, H, D), and K and V as (B, S', H', D), where D "
+        "is "
         "64 or 128, H' divides H, and S' is 1 to 2^30");
   }
 }

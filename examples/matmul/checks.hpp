@@ -35,9 +35,11 @@ class gemm_problem {
   template <std::copy_constructible Multiply, std::invocable<cs::index64, double> Epilogue>
   [[nodiscard]] bool is_solved_by(Multiply multiply, Epilogue epilogue) const {
     const cs::index64 n = b_.on_device.extent(0);
-    cs::device_mdarray<__nv_bfloat16, cs::dims<2>, Layout> c(stream_, {a_.on_device.extent(0), n}, NAN);
+    cs::device_mdarray<__nv_bfloat16, cs::dims<2>, Layout> c(stream_, {a_.on_device.extent(0), n},
+                                                             NAN);
     multiply(a_.on_device, b_.on_device, c);
-    return agrees(cs::to_host(stream_, c), [&](cs::index64 i) { return epilogue(i % n, exact_[i]); });
+    return agrees(cs::to_host(stream_, c),
+                  [&](cs::index64 i) { return epilogue(i % n, exact_[i]); });
   }
 
   template <std::copy_constructible Multiply>

@@ -38,7 +38,8 @@ class tiled_problem {
         rows_(Tiling::is_swapped ? size.columns : size.rows),
         columns_(Tiling::is_swapped ? size.rows : size.columns),
         down_(cs::ceil_div(rows_, Tiling::rows * Tiling::cluster_rows) * Tiling::cluster_rows),
-        across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) * Tiling::cluster_columns),
+        across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) *
+                Tiling::cluster_columns),
         left_(down_ * across_ % size.multiprocessors),
         steps_(size.taps * cs::ceil_div(size.depth, Tiling::depth)) {}
 
@@ -47,7 +48,8 @@ class tiled_problem {
     const cs::index64 wave = size_.multiprocessors;
     if (left_ == 0 || steps_ < 4) return {};
     const cs::index64 most = cs::min(wave / left_, steps_ / 2);
-    return {wgmma::k_split{}, wgmma::split_k(most, wave), wgmma::split_k(cs::max(most / 2, 1), wave),
+    return {wgmma::k_split{}, wgmma::split_k(most, wave),
+            wgmma::split_k(cs::max(most / 2, 1), wave),
             most < 4 ? wgmma::stream_k(wave) : wgmma::k_split{}};
   }
 
@@ -60,10 +62,13 @@ class tiled_problem {
     const double wave = real(size_.multiprocessors);
     const double left = real(left_);
     const double pieces = split.parts == 0 ? wave : left * real(split.parts);
-    double busy = real(down_ * across_ / size_.multiprocessors) * (real(steps_) * step(wave) + store);
+    double busy =
+        real(down_ * across_ / size_.multiprocessors) * (real(steps_) * step(wave) + store);
     if (left > 0)
-      busy += std::ceil(real(steps_) * left / pieces) * step(pieces) + (split.parts == 1 ? store : 0);
-    const double elements = real(size_.a_elements) + real(size_.columns) * real(size_.depth * size_.taps) +
+      busy +=
+          std::ceil(real(steps_) * left / pieces) * step(pieces) + (split.parts == 1 ? store : 0);
+    const double elements = real(size_.a_elements) +
+                            real(size_.columns) * real(size_.depth * size_.taps) +
                             real(rows_) * real(columns_);
     const double slots = split.parts == 0 ? pieces + left : pieces;
     const double saved = real(cs::min(rows_, Tiling::rows)) * Tiling::columns;
@@ -86,14 +91,18 @@ class tiled_problem {
     constexpr double lines = Tiling::depth / 64.0;
     constexpr double a_share = 1.0 / Tiling::cluster_columns;
     constexpr double b_share = 1.0 / Tiling::cluster_rows;
-    const double fetched = lines * (size_.aligned ? 1 : 1.87) *
-                           (Tiling::rows * a_share * (size_.gathered ? 1.34 : 1) + Tiling::columns * b_share);
+    const double fetched =
+        lines * (size_.aligned ? 1 : 1.87) *
+        (Tiling::rows * a_share * (size_.gathered ? 1.34 : 1) + Tiling::columns * b_share);
     // With many blocks running, a row past the tensor's edge costs more than a real one.
     const double outside =
-        lines * (real(cs::ceil_div(rows_, Tiling::rows) * Tiling::rows - rows_) * a_share / real(down_) +
-                 real(cs::ceil_div(columns_, Tiling::columns) * Tiling::columns - columns_) * b_share / real(across_));
+        lines *
+        (real(cs::ceil_div(rows_, Tiling::rows) * Tiling::rows - rows_) * a_share / real(down_) +
+         real(cs::ceil_div(columns_, Tiling::columns) * Tiling::columns - columns_) * b_share /
+             real(across_));
     // The clock falls as more of the chip multiplies, and as more data moves.
-    const double multiply = lines * 1.46e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 2.1e-3 * blocks);
+    const double multiply =
+        lines * 1.46e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 2.1e-3 * blocks);
     const double latency = 0.856 / (Tiling::stage_count - 1);
     const double shared_fetch = blocks * (9.3e-6 * fetched + 2.65e-5 * outside);
     return slowest(multiply, latency, 4.66e-4 * fetched, shared_fetch) + 1.5e-6 * blocks * fetched;
@@ -108,8 +117,8 @@ class tiled_problem {
   cs::index64 steps_;
 };
 
-/// Calls `use(tiling, split)` with the pair whose estimate is lowest. An empty problem gets the first
-/// tiling.
+/// Calls `use(tiling, split)` with the pair whose estimate is lowest. An empty problem gets the
+/// first tiling.
 template <class... Tilings, class Use>
   requires(std::invocable<Use, Tilings, wgmma::k_split> && ...)
 void with_best_tiling(tiling_list<Tilings...> /*all*/, const problem& size, Use use) {

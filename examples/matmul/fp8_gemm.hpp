@@ -1,5 +1,5 @@
-// Computes C = A * transpose(B) on fp8 matrices with block scales, as DeepSeek-V3 does. Each 1 by 128
-// block of A has a scale, and so has each 128 by 128 block of B.
+// Computes C = A * transpose(B) on fp8 matrices with block scales, as DeepSeek-V3 does. Each 1 by
+// 128 block of A has a scale, and so has each 128 by 128 block of B.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -41,7 +41,8 @@ __global__ void __launch_bounds__(threads, 1)
     kernel(const __grid_constant__ a_map a, const __grid_constant__ b_map<Cluster> b,
            const __grid_constant__ scale_map a_scales, matrix<const float> b_scales,
            const __grid_constant__ tma::store_map<c_tile> c,
-           const __grid_constant__ wgmma::tile_scheduler scheduler, cs::shared_ref<storage> shared) {
+           const __grid_constant__ wgmma::tile_scheduler scheduler,
+           cs::shared_ref<storage> shared) {
   const tma::pipeline pipeline(shared->operands, 4 * consumers, tma::whole_cluster);
   const int steps = cs::narrow<int>(a.tile_counts()[1]);
   cs::wait_for_previous_kernel();
@@ -63,13 +64,15 @@ __global__ void __launch_bounds__(threads, 1)
     tma::store_pipeline results(shared->results[group.index()], group.team());
     for (const auto [i, j] : scheduler) {
       wgmma::accumulator<64, block> sum(group);
-      wgmma::promoting_loop(sum, consumer, steps, [&](auto x, auto y, auto x_scales, float y_scale) {
-        wgmma::row_values<64> scales;
-        scales.for_each(
-            [&](int row, float& scale) { scale = x_scales(64 * group.index() + row) * y_scale; });
-        return wgmma::scaled_product{x.template sub<64, block>(group.index()), wgmma::transposed(y),
-                                     scales};
-      });
+      wgmma::promoting_loop(sum, consumer, steps,
+                            [&](auto x, auto y, auto x_scales, float y_scale) {
+                              wgmma::row_values<64> scales;
+                              scales.for_each([&](int row, float& scale) {
+                                scale = x_scales(64 * group.index() + row) * y_scale;
+                              });
+                              return wgmma::scaled_product{x.template sub<64, block>(group.index()),
+                                                           wgmma::transposed(y), scales};
+                            });
       results.store(tma::tile_at(c, {i * consumers + group.index(), j}),
                     [&](auto result) { sum.store(result); });
     }
@@ -77,9 +80,9 @@ __global__ void __launch_bounds__(threads, 1)
   wgmma::specialize<consumers>(produce, consume);
 }
 
-/// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. `a_scales`
-/// is (K / 128, M), and `b_scales` is (N / 128, K / 128), both rounded up. Pitched arrays may have any
-/// size.
+/// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view.
+/// `a_scales` is (K / 128, M), and `b_scales` is (N / 128, K / 128), both rounded up. Pitched
+/// arrays may have any size.
 template <class Result>
   requires std::constructible_from<tma::store_map<c_tile>, Result&>
 void gemm(cs::stream_ref stream, matrix<const fp8> a, matrix<const fp8> b,
@@ -88,7 +91,8 @@ void gemm(cs::stream_ref stream, matrix<const fp8> a, matrix<const fp8> b,
   const cs::index64 columns = cs::ceil_div(b.extent(0), block);
   const cs::index64 steps = cs::ceil_div(a.extent(1), block);
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)} ||
-      a_scales.shape() != cs::coords{steps, a.extent(0)} || b_scales.shape() != cs::coords{columns, steps}) {
+      a_scales.shape() != cs::coords{steps, a.extent(0)} ||
+      b_scales.shape() != cs::coords{columns, steps}) {
     throw std::invalid_argument(
         "gemm takes A as (M, K), B as (N, K), their scales as (K / 128, M) and (N / 128, K / 128), "
         "and C as (M, N)");
@@ -96,8 +100,9 @@ void gemm(cs::stream_ref stream, matrix<const fp8> a, matrix<const fp8> b,
   const auto run = [&]<std::size_t Cluster>() {
     const wgmma::tile_scheduler scheduler({rows, columns}, {Cluster, 1});
     cs::launch(stream, scheduler.grid(cs::threads{threads}).with(cs::dependent), kernel<Cluster>,
-               a_map(a, tma::l2_promotion::bytes256), b_map<Cluster>(b, tma::l2_promotion::bytes256),
-               scale_map(a_scales), b_scales, tma::store_map<c_tile>(c), scheduler, cs::shared<storage>());
+               a_map(a, tma::l2_promotion::bytes256),
+               b_map<Cluster>(b, tma::l2_promotion::bytes256), scale_map(a_scales), b_scales,
+               tma::store_map<c_tile>(c), scheduler, cs::shared<storage>());
   };
   // With an odd number of rows, pairs would waste a row of tiles.
   if (rows % 2 == 0) {

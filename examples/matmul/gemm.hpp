@@ -66,8 +66,8 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   const tma::l2_promotion promotion =
       aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
   if (Tiling::is_swapped) std::swap(a, b);
-  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)},
-      c, epilogue, split);
+  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)}, c,
+      epilogue, split);
 }
 
 /// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched
@@ -77,9 +77,10 @@ template <class Result, std::copy_constructible Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {
-  with_best_tiling(gemm_tilings{}, describe(stream, a, b), [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
-    gemm_with<Tiling>(stream, a, b, c, epilogue, split);
-  });
+  with_best_tiling(gemm_tilings{}, describe(stream, a, b),
+                   [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
+                     gemm_with<Tiling>(stream, a, b, c, epilogue, split);
+                   });
 }
 
 }  // namespace matmul

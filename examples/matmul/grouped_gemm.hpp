@@ -75,13 +75,13 @@ static __global__ void __launch_bounds__(threads, 1)
 }
 
 /// Multiplies the rows of `a` (M, K) from `ends[g - 1]`, or 0, up to `ends[g]` by the transpose of
-/// `b[g]`, into the same rows of `c`. `b` is (G, N, K), and `c` is an (M, N) array or view. The rows
-/// after the last group are not written.
+/// `b[g]`, into the same rows of `c`. `b` is (G, N, K), and `c` is an (M, N) array or view. The
+/// rows after the last group are not written.
 template <class Result>
   requires std::constructible_from<tma::store_map<c_strip>, Result&>
 void gemm(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims<2>, cs::pitched> a,
-          cs::device_mdspan<const bf16, cs::dims<3>, cs::pitched> b, cs::device_span<const int> ends,
-          Result&& c) {
+          cs::device_mdspan<const bf16, cs::dims<3>, cs::pitched> b,
+          cs::device_span<const int> ends, Result&& c) {
   if (a.extent(1) != b.extent(2) || ends.size() != b.extent(0) ||
       c.shape() != cs::coords{a.extent(0), b.extent(1)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (G, N, K), G ends, and C as (M, N)");

@@ -60,7 +60,8 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       for (wgmma::tile_work work : scheduler) {
         // A cluster can reach past the edge. Such a block loads a real tile, which is faster.
         if (Tiling::cluster_rows > 1 && work.row * Tiling::rows >= c.shape()[0]) work.row = 0;
-        if (Tiling::cluster_columns > 1 && work.column * Tiling::columns >= c.shape()[1]) work.column = 0;
+        if (Tiling::cluster_columns > 1 && work.column * Tiling::columns >= c.shape()[1])
+          work.column = 0;
         source.load(producer, work);
       }
     });

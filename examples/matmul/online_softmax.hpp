@@ -47,8 +47,8 @@ class online_softmax {
   /// Multiplies each row of `output` by its factor.
   __device__ __forceinline__ static void scale(wgmma::accumulator<64, D>& output,
                                                const wgmma::row_values<64>& factors) {
-    output.for_each([](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; },
-                    factors);
+    output.for_each(
+        [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; }, factors);
   }
 
  private:

@@ -1,6 +1,6 @@
-// The second step from minimal_gemm.hpp, which matches cuBLAS on large shapes. Blocks loop over tiles,
-// so the next tile's loads overlap this one's stores. Pairs of blocks share B by multicast, and the
-// result leaves in strips, which makes room for a fourth stage.
+// The second step from minimal_gemm.hpp, which matches cuBLAS on large shapes. Blocks loop over
+// tiles, so the next tile's loads overlap this one's stores. Pairs of blocks share B by multicast,
+// and the result leaves in strips, which makes room for a fourth stage.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -32,7 +32,8 @@ struct storage {
 static __global__ void __launch_bounds__(threads, 1)
     kernel(const __grid_constant__ a_map a, const __grid_constant__ b_map b,
            const __grid_constant__ tma::store_map<c_strip> c,
-           const __grid_constant__ wgmma::tile_scheduler scheduler, cs::shared_ref<storage> shared) {
+           const __grid_constant__ wgmma::tile_scheduler scheduler,
+           cs::shared_ref<storage> shared) {
   const tma::pipeline pipeline(shared->operands, 4 * consumers, tma::whole_cluster);
   const int steps = cs::narrow<int>(a.tile_counts()[1]);
   cs::wait_for_previous_kernel();

@@ -1,5 +1,5 @@
-// The first step from minimal_gemm.hpp: loads overlap multiplies. One warp feeds a pipeline, and two
-// warpgroups each multiply half of a larger tile.
+// The first step from minimal_gemm.hpp: loads overlap multiplies. One warp feeds a pipeline, and
+// two warpgroups each multiply half of a larger tile.
 #pragma once
 
 #include <cuda_bf16.h>

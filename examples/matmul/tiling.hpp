@@ -18,8 +18,8 @@ using bf16 = __nv_bfloat16;
 /// block.
 enum class pairing : std::uint8_t { none, rows, columns };
 
-/// The shape of a block's output tile, its division among the consumer warpgroups, and the length of
-/// a step along K.
+/// The shape of a block's output tile, its division among the consumer warpgroups, and the length
+/// of a step along K.
 template <int Rows, int Columns, int Consumers, pairing Pairing, int Depth = 64>
 struct tiling {
   static constexpr int rows = Rows;
@@ -36,8 +36,8 @@ struct tiling {
   using a_multicast = tma::multicast<cluster_columns>;
   using b_multicast = tma::multicast<cluster_rows>;
 
-  // The epilogue stores the result in strips of up to 64 columns, which leaves most of shared memory
-  // for the pipeline stages.
+  // The epilogue stores the result in strips of up to 64 columns, which leaves most of shared
+  // memory for the pipeline stages.
   static constexpr int strip = Columns % 64 == 0 ? 64 : Columns % 32 == 0 ? 32 : 16;
   static constexpr std::size_t strips_in_flight = Rows <= 128 ? 2 : 1;
   using c_tile = tma::swizzled_tile<bf16, consumer_rows, strip>;
@@ -52,8 +52,8 @@ struct tiling {
   };
 };
 
-/// A tiling of the transposed product, for an A of up to `Rows` rows. A multiply has at least 64 rows
-/// but may have few columns, and TMA is slow to fill many rows with zeros.
+/// A tiling of the transposed product, for an A of up to `Rows` rows. A multiply has at least 64
+/// rows but may have few columns, and TMA is slow to fill many rows with zeros.
 template <int Rows, int Depth = 128>
 struct swapped_tiling : tiling<64, Rows, 1, pairing::none, Depth> {
   static constexpr bool is_swapped = true;

@@ -2,6 +2,7 @@
 #include <cudasafe/tma/pipeline.hpp>
 #include <cudasafe/wgmma/accumulator.hpp>
 #include <cudasafe/wgmma/main_loop.hpp>
+#include <cudasafe/wgmma/turns.hpp>
 
 namespace cs = cudasafe;
 namespace tma = cudasafe::tma;
@@ -138,3 +139,17 @@ __global__ void __launch_bounds__(256, 1) specialized() {
   wgmma::specialize<1>([] {}, [](wgmma::warpgroup& /*group*/) {});
 #endif
 }
+
+__global__ void __launch_bounds__(384, 1) moved_registers() {
+#ifdef MISTAKE_producer_registers  // expect: the producer keeps a multiple of 8 registers
+  wgmma::specialize<2, 20>([] {}, [](wgmma::warpgroup& /*group*/) {});
+#else
+  wgmma::specialize<2, 24>([] {}, [](wgmma::warpgroup& /*group*/) {});
+#endif
+}
+
+#ifdef MISTAKE_nine_turns  // expect: 1 to 8 warpgroups can take turns
+static_assert(alignof(wgmma::turn_state<9>) == 8);
+#else
+static_assert(alignof(wgmma::turn_state<8>) == 8);
+#endif

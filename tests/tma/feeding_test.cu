@@ -32,7 +32,8 @@ __global__ void pass_labels(cs::device_span<const int> lines, cs::device_span<in
   right[cs::thread_index()] = count;
 }
 
-__global__ void feed_two(cs::device_span<const int> lines, bool nested, cs::device_span<int> right) {
+__global__ void feed_two(cs::device_span<const int> lines, bool nested,
+                         cs::device_span<int> right) {
   __shared__ tma::stages<2, line> key_stages;
   __shared__ tma::stages<3, tma::plain<int>> value_stages;
   const tma::pipeline keys(key_stages, 2);
@@ -45,7 +46,8 @@ __global__ void feed_two(cs::device_span<const int> lines, bool nested, cs::devi
   };
   if (tma::warp_index() == 2) {
     if (!nested) return tma::produce(feed, keys, values);
-    return keys.produce([&](auto& first) { values.produce([&](auto& second) { feed(first, second); }); });
+    return keys.produce(
+        [&](auto& first) { values.produce([&](auto& second) { feed(first, second); }); });
   }
   auto from_keys = keys.make_consumer();
   auto from_values = values.make_consumer();
@@ -58,7 +60,8 @@ __global__ void feed_two(cs::device_span<const int> lines, bool nested, cs::devi
   right[cs::thread_index()] = count;
 }
 
-using pair_map = tma::tensor_map<tma::tiled, tma::tile<int, cs::extents<8, 8>>, 2, tma::multicast<2>>;
+using pair_map =
+    tma::tensor_map<tma::tiled, tma::tile<int, cs::extents<8, 8>>, 2, tma::multicast<2>>;
 struct holds_map {
   pair_map map;
 };
@@ -88,7 +91,8 @@ TEST_CASE("a launch refuses a multicast map without its cluster") {
   const tma::map_array<pair_map> maps(stream, std::span(&map, 1));
   const auto check = [&](auto kernel, const auto& argument) {
     const cs::config plain{cs::blocks{4, 2}, cs::threads{32}};
-    for (const cs::config& shape : {plain, plain.with(cs::cluster{1, 2}), plain.with(cs::cluster{4})})
+    for (const cs::config& shape :
+         {plain, plain.with(cs::cluster{1, 2}), plain.with(cs::cluster{4})})
       CHECK_REFUSED("a multicast map needs a cluster", cs::launch(stream, shape, kernel, argument));
     cs::launch(stream, plain.with(cs::cluster{2}), kernel, argument);
   };

@@ -9,7 +9,8 @@ using part_map = tma::tensor_map<tma::tiled, part_tile>;
 
 // Gathers four pages into one tile, and stores its quarters in reverse.
 template <bool Stacked>
-__global__ void gather_pages(const __grid_constant__ part_map pages, cs::device_span<const int> numbers,
+__global__ void gather_pages(const __grid_constant__ part_map pages,
+                             cs::device_span<const int> numbers,
                              const __grid_constant__ tma::store_map<tall_tile> whole,
                              const __grid_constant__ tma::store_map<part_tile> reversed) {
   const int order[] = {numbers[0], numbers[1], numbers[2], numbers[3]};
@@ -29,20 +30,22 @@ __global__ void gather_pages(const __grid_constant__ part_map pages, cs::device_
     __shared__ tall_tile tile;
     __shared__ tma::barrier_state state;
     tma::barrier barrier(state);
-    for (int i = 0; i < 4; ++i) barrier.load(tile.sub<16, 64>(i), tma::tile_at(pages, {order[i], 0}));
+    for (int i = 0; i < 4; ++i)
+      barrier.load(tile.sub<16, 64>(i), tma::tile_at(pages, {order[i], 0}));
     barrier.wait();
     store(tile.view());
   }
 }
 
-__global__ void store_rows(const __grid_constant__ tma::store_map<part_tile> out, int first, int end,
-                           bool pipelined) {
+__global__ void store_rows(const __grid_constant__ tma::store_map<part_tile> out, int first,
+                           int end, bool pipelined) {
   const auto fill = [](tma::tile_view<part_tile> tile) {
     for (const index64 i : cs::block_stride(16 * 64)) element_of(tile, i) = cs::narrow<int>(i);
   };
   if (pipelined) {
     __shared__ tma::store_stages<2, part_tile> stages;
-    tma::store_pipeline(stages, tma::team()).store(tma::limit_rows(tma::tile_from(out, {first, 0}), end), fill);
+    tma::store_pipeline(stages, tma::team())
+        .store(tma::limit_rows(tma::tile_from(out, {first, 0}), end), fill);
     return;
   }
   __shared__ part_tile tile;
@@ -77,7 +80,8 @@ TEST_CASE("loads go into, and stores come from, part of a tile") {
     std::vector<int> expected_reversed;
     for (std::size_t i = 0; i < 4096; ++i) {
       expected.push_back(pages.loaded({index64{order[i / 1024]} * 16 + i / 64 % 16, i % 64}));
-      expected_reversed.push_back(pages.loaded({index64{order[3 - i / 1024]} * 16 + i / 64 % 16, i % 64}));
+      expected_reversed.push_back(
+          pages.loaded({index64{order[3 - i / 1024]} * 16 + i / 64 % 16, i % 64}));
     }
     CHECK(cs::to_host(stream, whole) == expected);
     CHECK(cs::to_host(stream, reversed) == expected_reversed);
@@ -91,7 +95,8 @@ TEST_CASE("a store with a row limit leaves the other rows alone") {
       for (const bool pipelined : {false, true}) {
         INFO("rows from ", first, " to ", end);
         padded_tensor<int, 2> out(stream, {24, 44});
-        cs::launch(stream, one_block, store_rows, tma::store_map<part_tile>(out.view()), first, end, pipelined);
+        cs::launch(stream, one_block, store_rows, tma::store_map<part_tile>(out.view()), first, end,
+                   pipelined);
         for (int i = 0; i < 16 * 64 && first + i / 64 < end; ++i) {
           if (int* const element = out.at({first + i / 64, i % 64})) *element = i;
         }
@@ -104,8 +109,8 @@ TEST_CASE("a store with a row limit leaves the other rows alone") {
 TEST_CASE("tiles can fill all 227 KiB of a block's shared memory" * UNSANITIZED) {
   const cs::stream stream;
   cs::device_mdarray<int, cs::dims<2>> out(stream, {227 * 8, 32}, -1);
-  cs::launch(stream, {cs::blocks{1}, cs::threads{256}}, fill_shared_memory, tma::store_map<kib_tile>(out),
-             cs::shared<all_of_shared_memory>());
+  cs::launch(stream, {cs::blocks{1}, cs::threads{256}}, fill_shared_memory,
+             tma::store_map<kib_tile>(out), cs::shared<all_of_shared_memory>());
   std::vector<int> expected(out.size());
   for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = static_cast<int>(i / 256);
   CHECK(cs::to_host(stream, out) == expected);

@@ -169,7 +169,8 @@ __global__ void faulty_writers(const __grid_constant__ map m) {
   __shared__ tile staging;
   for (int round = 0; round < 1000; ++round) {
     staging(threadIdx.x / 8, threadIdx.x % 8) = static_cast<float>(round);
-    if (tma::warp_index() == 0) tma::store(staging, tma::tile_at(m, {0, 0}), tma::team::warps(0, 1));
+    if (tma::warp_index() == 0)
+      tma::store(staging, tma::tile_at(m, {0, 0}), tma::team::warps(0, 1));
   }
 }
 

@@ -48,8 +48,8 @@ __global__ void sum_rows(numbers a, numbers b, cs::device_span<float> out) {
 
 using fp8_tile = tma::swizzled_tile<e4m3, 64, 128>;
 
-__global__ void sum_ones(const __grid_constant__ tma::tensor_map<tma::tiled, fp8_tile> ones, int steps,
-                         results c) {
+__global__ void sum_ones(const __grid_constant__ tma::tensor_map<tma::tiled, fp8_tile> ones,
+                         int steps, results c) {
   __shared__ tma::stages<2, fp8_tile> stages;
   const tma::pipeline pipeline(stages, 4);
   if (tma::warp_index() == 4) {

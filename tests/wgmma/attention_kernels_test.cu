@@ -15,7 +15,8 @@ using matmul::attention_agrees;
 using array = cs::device_mdarray<bf16, cs::dims<4>>;
 
 void check_passes(const cs::coords<4>& shape, index64 keys, index64 kv_heads, bool causal) {
-  INFO(shape[1].value(), " queries, ", keys.value(), " keys, D ", shape[3].value(), ", causal ", causal);
+  INFO(shape[1].value(), " queries, ", keys.value(), " keys, D ", shape[3].value(), ", causal ",
+       causal);
   const cs::stream stream;
   matmul::attention_problem problem(stream, shape, keys, kv_heads);
   problem.solve([&](index64 /*batch*/, index64 position) { return causal ? position + 1 : keys; });
@@ -28,8 +29,9 @@ void check_passes(const cs::coords<4>& shape, index64 keys, index64 kv_heads, bo
   cs::device_mdarray<float, cs::dims<3>> sums(stream, {shape[0], shape[2], shape[1]}, NAN);
   attention::forward(stream, q, k, v, out, masking, sums);
   CHECK(attention_agrees(cs::to_host(stream, out), problem.out));
-  CHECK(std::ranges::equal(cs::to_host(stream, sums), problem.log_sum_exp,
-                           [](double found, double exact) { return std::abs(found - exact) < 1e-3; }));
+  CHECK(std::ranges::equal(
+      cs::to_host(stream, sums), problem.log_sum_exp,
+      [](double found, double exact) { return std::abs(found - exact) < 1e-3; }));
 
   array again(stream, shape, NAN);
   cs::device_mdarray<float, cs::dims<3>> no_sums(stream, {0, shape[2], shape[1]});
@@ -52,7 +54,8 @@ void check_decode(int d, int page, int group) {
   const std::vector lengths{keys, 0, 1, 17, 64, 333};
   const index64 batches = lengths.size();
   const cs::stream stream;
-  matmul::attention_problem problem(stream, {batches, 1, index64{kv_heads} * group, d}, keys, kv_heads);
+  matmul::attention_problem problem(stream, {batches, 1, index64{kv_heads} * group, d}, keys,
+                                    kv_heads);
   problem.solve([&](index64 batch, index64 /*position*/) { return index64{lengths[batch]}; });
 
   std::vector<int> table(batches * keys / page);
@@ -64,7 +67,8 @@ void check_decode(int d, int page, int group) {
     std::vector<bf16> pages(values.size(), NAN);
     for (index64 i = 0; i < batches * keys; ++i) {
       if (i % keys < lengths[i / keys])
-        std::copy_n(&values[i * token], token.value(), &pages[(index64{table[i / page]} * page + i % page) * token]);
+        std::copy_n(&values[i * token], token.value(),
+                    &pages[(index64{table[i / page]} * page + i % page) * token]);
     }
     array cache(stream, {table.size(), page, kv_heads, d});
     cs::copy(stream, pages, cache);
@@ -82,7 +86,8 @@ void check_decode(int d, int page, int group) {
     CAPTURE(parts);
     cs::device_mdarray<bf16, cs::dims<3>> out(stream, shape, NAN);
     attention::decode(stream, cs::reshape(problem.q.on_device.view(), shape),
-                      {k, v, cs::as_mdspan(pages, {batches, keys / page}), device_lengths}, out, parts);
+                      {k, v, cs::as_mdspan(pages, {batches, keys / page}), device_lengths}, out,
+                      parts);
     CHECK(attention_agrees(cs::to_host(stream, out), problem.out));
   }
 }
@@ -118,5 +123,6 @@ TEST_CASE("attention says why it cannot take a shape") {
   const cs::stream stream;
   array q(stream, {1, 8, 3, 64});
   array k(stream, {1, 8, 2, 64});
-  CHECK_THROWS_AS(attention::forward(stream, q, k, k, q, attention::mask::none), std::invalid_argument);
+  CHECK_THROWS_AS(attention::forward(stream, q, k, k, q, attention::mask::none),
+                  std::invalid_argument);
 }

@@ -41,7 +41,8 @@ void check_fp8(index64 m, index64 n, index64 k) {
     for (index64 step = 0; step < steps; ++step) {
       sum += matmul::dot(a.on_host, i / n * k + 128 * step, b.on_host, i % n * k + 128 * step,
                          cs::min(k - 128 * step, 128)) *
-             matmul::dot(a_scales.on_host, step * m + i / n, b_scales.on_host, i % n / 128 * steps + step, 1);
+             matmul::dot(a_scales.on_host, step * m + i / n, b_scales.on_host,
+                         i % n / 128 * steps + step, 1);
     }
     return sum;
   };

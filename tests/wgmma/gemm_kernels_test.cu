@@ -65,18 +65,22 @@ TEST_CASE("GEMM on ragged, tiny and empty shapes, with each tiling") {
 
 TEST_CASE("the three steps toward the tuned GEMM") {
   const cs::stream stream;
-  for (const auto [m, n, k] : {cs::coords{65, 72, 136}, cs::coords{1, 8, 8}, cs::coords{391, 520, 328}}) {
+  for (const auto [m, n, k] :
+       {cs::coords{65, 72, 136}, cs::coords{1, 8, 8}, cs::coords{391, 520, 328}}) {
     const matmul::gemm_problem<cs::row_major> problem(stream, m, n, k);
     for (const auto multiply : {minimal::gemm, pipelined::gemm, persistent::gemm})
-      CHECK(problem.is_solved_by([&](const auto& a, const auto& b, auto& c) { multiply(stream, a, b, c); }));
+      CHECK(problem.is_solved_by(
+          [&](const auto& a, const auto& b, auto& c) { multiply(stream, a, b, c); }));
   }
 }
 
 TEST_CASE("GEMM with the tiling that the model chooses") {
   const cs::stream stream;
-  for (const auto [m, n, k] : {cs::coords{3, 700, 4100}, cs::coords{70, 130, 9000}, cs::coords{0, 0, 0}}) {
+  for (const auto [m, n, k] :
+       {cs::coords{3, 700, 4100}, cs::coords{70, 130, 9000}, cs::coords{0, 0, 0}}) {
     CHECK(matmul::gemm_problem<cs::pitched>(stream, m, n, k)
-              .is_solved_by([&](const auto& a, const auto& b, auto& c) { matmul::gemm(stream, a, b, c); }));
+              .is_solved_by(
+                  [&](const auto& a, const auto& b, auto& c) { matmul::gemm(stream, a, b, c); }));
   }
 }
 

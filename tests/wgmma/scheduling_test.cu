@@ -21,12 +21,15 @@ __global__ void __launch_bounds__(wgmma::specialised_threads<1>, 1)
                        [&](wgmma::warpgroup& /*group*/) { atomicAdd(&threads[1], 1); });
 }
 
-__global__ void count_tiles_of(cs::device_span<const int> counts, cs::device_mdspan<int, cs::dims<2>> visits) {
-  for (const auto [i, j] : wgmma::tile_scheduler({counts[0], counts[1]})) atomicAdd(&visits(i, j), 1);
+__global__ void count_tiles_of(cs::device_span<const int> counts,
+                               cs::device_mdspan<int, cs::dims<2>> visits) {
+  for (const auto [i, j] : wgmma::tile_scheduler({counts[0], counts[1]}))
+    atomicAdd(&visits(i, j), 1);
 }
 
 // Adds one more than its group's number to each row of each tile.
-__global__ void count_group_rows(cs::device_span<const int> ends, cs::device_mdspan<int, cs::dims<2>> visits) {
+__global__ void count_group_rows(cs::device_span<const int> ends,
+                                 cs::device_mdspan<int, cs::dims<2>> visits) {
   const auto [rows, columns] = visits.shape();
   const wgmma::group_scheduler<128> scheduler(ends, columns, rows);
   for (const auto [group, first_row, end_row, column] : scheduler) {
@@ -91,10 +94,12 @@ TEST_CASE("a group scheduler assigns each row of each group once") {
   const auto device_ends = cs::to_device(stream, ends);
   std::vector<int> expected(5010 * 3UL);
   for (int i = 0; i < ends.back() * 3; ++i)
-    expected[index64{i}] = static_cast<int>(std::ranges::upper_bound(ends, i / 3) - ends.begin()) + 1;
+    expected[index64{i}] =
+        static_cast<int>(std::ranges::upper_bound(ends, i / 3) - ends.begin()) + 1;
   for (const int blocks : {1, 7, 500}) {
     cs::device_mdarray<int, cs::dims<2>> visits(stream, {5010, 3}, 0);
-    cs::launch(stream, {cs::blocks{blocks}, cs::threads{128}}, count_group_rows, device_ends, visits);
+    cs::launch(stream, {cs::blocks{blocks}, cs::threads{128}}, count_group_rows, device_ends,
+               visits);
     CHECK(cs::to_host(stream, visits) == expected);
   }
 }

@@ -14,8 +14,10 @@ struct write_to {
   __device__ void operator()(index64 row, index64 column, float sum) const { c(row, column) = sum; }
 };
 
-__global__ void multiply_split(const __grid_constant__ split_map a, const __grid_constant__ split_map b,
-                               const __grid_constant__ wgmma::split_scheduler<64, 64> scheduler, results c) {
+__global__ void multiply_split(const __grid_constant__ split_map a,
+                               const __grid_constant__ split_map b,
+                               const __grid_constant__ wgmma::split_scheduler<64, 64> scheduler,
+                               results c) {
   __shared__ split_tile x;
   __shared__ split_tile y;
   __shared__ tma::barrier_state state;
@@ -81,7 +83,8 @@ TEST_CASE("a split plan refuses what it cannot divide") {
   const cs::stream stream;
   using plan = wgmma::split_plan<64, 64>;
   CHECK_REFUSED("at least one part", plan(stream, {64, 64}, 8, wgmma::split_k(-1)));
-  CHECK_REFUSED("a wave at least one cluster", plan(stream, {64, 64}, 8, wgmma::stream_k(1), {2, 1}));
+  CHECK_REFUSED("a wave at least one cluster",
+                plan(stream, {64, 64}, 8, wgmma::stream_k(1), {2, 1}));
   CHECK_REFUSED("0 to 2^31 - 1 steps", plan(stream, {64, 64}, -1));
   CHECK_REFUSED("too many steps", plan(stream, {640, 64}, 1 << 30, wgmma::split_k(2)));
 }

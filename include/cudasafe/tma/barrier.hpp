@@ -72,7 +72,8 @@ class barrier {
   ///
   /// @pre `target` is a tile, or a view of all or part of one. Its element type, shape and swizzle
   ///   must match the region, or the call does not compile.
-  /// @pre No multiply in flight reads `target`. Checked builds trap when they wait for one that did.
+  /// @pre No multiply in flight reads `target`. Checked builds trap when they wait for one that
+  /// did.
   template <detail::tile_or_view Tile, region Region>
   __device__ __forceinline__ void load(Tile&& target, const Region& source) {
     static_assert(!Region::is_multicast,

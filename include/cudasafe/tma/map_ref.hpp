@@ -58,7 +58,8 @@ class map_ref {
   /// Refers to the same map as `other` from now on.
   map_ref& operator=(const map_ref& other) & = default;
   CUDASAFE_REFUSE(
-      "a kernel cannot change a tensor map, and this would assign to a temporary map_ref; build the "
+      "a kernel cannot change a tensor map, and this would assign to a temporary map_ref; build "
+      "the "
       "map_array on the host")
   __device__ map_ref& operator=(const map_ref&) &&;
 

@@ -132,8 +132,8 @@ pipeline(Stages&, int) -> pipeline<Stages, false>;
 template <stages_type Stages>
 pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
 
-/// Like `pipeline::produce`, but one thread feeds several pipelines. It calls `body` with a producer
-/// for each, in their order.
+/// Like `pipeline::produce`, but one thread feeds several pipelines. It calls `body` with a
+/// producer for each, in their order.
 ///
 /// ```cpp
 /// tma::produce(feed, keys, values);

@@ -30,8 +30,8 @@ class producer {
   }
 
   /// Waits until the next stage is empty, and starts loading one region into each of its tiles. A
-  /// `plain` entry takes a value instead. The sources must match the stage's entries in number, order
-  /// and type, or the call does not compile.
+  /// `plain` entry takes a value instead. The sources must match the stage's entries in number,
+  /// order and type, or the call does not compile.
   ///
   /// ```cpp
   /// producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));

@@ -6,8 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// TMA clips a box only at the edge of its tensor. So when the limit cuts the tile, the team's threads
-// copy the rows above it.
+// TMA clips a box only at the edge of its tensor. So when the limit cuts the tile, the team's
+// threads copy the rows above it.
 template <tma::map_type Map>
 class row_limited_region : public region_base {
   using whole_region = tiled_region<Map>;
@@ -40,10 +40,11 @@ class row_limited_region : public region_base {
     if (rows_ == layout::rows) whole_.store(tile);
   }
 
-  __device__ __forceinline__ void store_by_threads(tile_place tile, const tma::team& members) const {
+  __device__ __forceinline__ void store_by_threads(tile_place tile,
+                                                   const tma::team& members) const {
     if (rows_ == layout::rows) return;
     const auto& tensor = access::inside(*whole_.map_);
-    const std::int32_t(&first)[Map::rank()] = whole_.origin_.first;
+    const std::int32_t (&first)[Map::rank()] = whole_.origin_.first;
     index64 offset = 0;
 #pragma unroll
     for (std::size_t axis = 0; axis < Map::rank(); ++axis) {
@@ -90,9 +91,9 @@ inline constexpr bool has_row_limit<row_limited_region<Map>> = true;
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Returns a tiled region without the tensor's rows from `end` on, for a store. `end` is a coordinate
-/// along the tile's first axis, and must be the same in every thread of the team. It may be anywhere.
-/// If it cuts the tile, the team's threads store the rows themselves.
+/// Returns a tiled region without the tensor's rows from `end` on, for a store. `end` is a
+/// coordinate along the tile's first axis, and must be the same in every thread of the team. It may
+/// be anywhere. If it cuts the tile, the team's threads store the rows themselves.
 ///
 /// ```cpp
 /// tma::store(tile, tma::limit_rows(tma::tile_from(out, {first, 0}), end));

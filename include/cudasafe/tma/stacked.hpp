@@ -40,14 +40,15 @@ class stacked_region : public region_base {
   __device__ __forceinline__ void each_part(tile_place tile, Transfer transfer) const {
 #pragma unroll
     for (std::uint32_t i = 0; i < Count; ++i) {
-      transfer(parts_[i], tile_place{tile.address + part_layout::unswizzled_offset(
-                                                        i * part_layout::rows, 0),
-                                     tile.panel_bytes});
+      transfer(parts_[i],
+               tile_place{tile.address + part_layout::unswizzled_offset(i * part_layout::rows, 0),
+                          tile.panel_bytes});
     }
   }
 
   __device__ __forceinline__ void load(tile_place tile, std::uint32_t barrier) const {
-    each_part(tile, [&](const Part& part, tile_place rows) { transfers::load(part, rows, barrier); });
+    each_part(tile,
+              [&](const Part& part, tile_place rows) { transfers::load(part, rows, barrier); });
   }
   __device__ __forceinline__ void prefetch() const {
     each_part({}, [](const Part& part, tile_place /*rows*/) { transfers::prefetch(part); });
@@ -65,17 +66,16 @@ class stacked_region : public region_base {
 };
 
 template <class Make>
-concept makes_map_regions =
-    requires(Make& make) { typename decltype(make(0))::tile_type; } &&
-    tma::region<decltype(std::declval<Make&>()(0))>;
+concept makes_map_regions = requires(Make& make) { typename decltype(make(0))::tile_type; } &&
+                            tma::region<decltype(std::declval<Make&>()(0))>;
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// Returns `Count` regions of a map as one, for a tile that is `Count` times as tall as the map's.
-/// `make(i)` returns the region for the `i`th part from the top. The map's tile must have a multiple
-/// of 8 rows if it is swizzled, or else of 128 bytes.
+/// `make(i)` returns the region for the `i`th part from the top. The map's tile must have a
+/// multiple of 8 rows if it is swizzled, or else of 128 bytes.
 ///
 /// ```cpp
 /// producer.load(tma::stacked<4>([&](int i) { return tma::tile_at(pages, {order[i], 0}); }));

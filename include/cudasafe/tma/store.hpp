@@ -6,9 +6,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Synchronizes the team, and stores the tile or view `source` to the region `target`. The store is ordered
-/// after the team's earlier writes to shared and global memory. It returns once TMA has read the
-/// tile, so the tile can be reused at once.
+/// Synchronizes the team, and stores the tile or view `source` to the region `target`. The store is
+/// ordered after the team's earlier writes to shared and global memory. It returns once TMA has
+/// read the tile, so the tile can be reused at once.
 ///
 /// @pre Every thread of `members` calls it. The default team is the whole block.
 /// @pre Threads outside the team that wrote the tile have synchronized with it. Checked builds trap

@@ -88,9 +88,9 @@ class accumulator {
   }
 
   /// Calls `visit(row, column, element, other...)` for each element that this thread holds.
-  /// `element` is a `float&`, and there is one `other` from each of `others`: the same element of an
-  /// accumulator of this shape, or the row's entry in a `row_values` or `row_partials`. Each is a
-  /// `float&` too, except that those of a `row_values` or a const object are read-only.
+  /// `element` is a `float&`, and there is one `other` from each of `others`: the same element of
+  /// an accumulator of this shape, or the row's entry in a `row_values` or `row_partials`. Each is
+  /// a `float&` too, except that those of a `row_values` or a const object are read-only.
   ///
   /// ```cpp
   /// x.for_each([](int, int, float& sum, float addend) { sum += addend; }, y);
@@ -177,7 +177,8 @@ class accumulator {
   template <class Other>
   __device__ __forceinline__ static auto& entry_of(Other& other, int slot, int i) {
     if constexpr (std::is_same_v<std::remove_const_t<Other>, accumulator>) {
-      return static_cast<detail::with_const_of<Other, float>&>(other.inside_.at(slot, i / 2, i % 2));
+      return static_cast<detail::with_const_of<Other, float>&>(
+          other.inside_.at(slot, i / 2, i % 2));
     } else if constexpr (std::is_same_v<Other, row_values<Rows>>) {
       return static_cast<const float&>(detail::access::inside(other)[slot]);
     } else {

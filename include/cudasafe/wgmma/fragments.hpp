@@ -19,7 +19,8 @@ class row_partials;
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T, int Rows>
-concept per_row = one_of<std::remove_cvref_t<T>, wgmma::row_values<Rows>, wgmma::row_partials<Rows>>;
+concept per_row =
+    one_of<std::remove_cvref_t<T>, wgmma::row_values<Rows>, wgmma::row_partials<Rows>>;
 
 // Combines the values of the four threads that share a row, and returns the result in each.
 template <class Combine>
@@ -45,8 +46,8 @@ class row_values {
 
   /// Calls `visit(row, value, other_value...)` for each row that this thread holds, with one
   /// `other_value` from each of `others`, which are `row_values` or `row_partials`. The values are
-  /// passed as `float&`, unless their owner is const. Four threads visit each row, and must all make
-  /// the same change to a `row_values`.
+  /// passed as `float&`, unless their owner is const. Four threads visit each row, and must all
+  /// make the same change to a `row_values`.
   template <class Visit, detail::per_row<Rows>... Others>
   __device__ __forceinline__ void for_each(Visit&& visit, Others&&... others) {
 #pragma unroll

@@ -82,8 +82,8 @@ class group_scheduler {
         if (++group_ == scheduler_->ends_.size()) return;
         const int next = scheduler_->ends_[index64{group_}];
         detail::expect(next >= end_ && next <= scheduler_->rows_,
-                       "the groups' ends must not decrease, or pass the last row", {"group", group_},
-                       {"end", next});
+                       "the groups' ends must not decrease, or pass the last row",
+                       {"group", group_}, {"end", next});
         begin_ = end_;
         end_ = ::max(::min(next, scheduler_->rows_), begin_);
       }

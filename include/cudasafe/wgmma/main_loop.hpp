@@ -35,8 +35,8 @@ __host__ __device__ consteval bool require_two_stages() {
 
 // Starts multiplying what `pick` has returned.
 template <int Rows, int Columns, operand A, operand B>
-__device__ __forceinline__ void start_picked(accumulator_state<Rows, Columns>& target,
-                                             const A& a, const B& b) {
+__device__ __forceinline__ void start_picked(accumulator_state<Rows, Columns>& target, const A& a,
+                                             const B& b) {
   static_assert(!decltype(as_operand<true>(a))::in_registers,
                 "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
                 "register operand");
@@ -67,9 +67,8 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// @pre The pipeline has at least two stages, or the call does not compile.
 ///
 /// ```cpp
-/// wgmma::main_loop(sum, consumer, source.steps(), [&](auto a, auto b) {
-///   return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()),
-///                         wgmma::transposed(b)};
+/// wgmma::main_loop(sum, consumer, steps, [&](auto x, auto y) {
+///   return wgmma::product{x.template sub<64, 64>(group.index()), wgmma::transposed(y)};
 /// });
 /// ```
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>

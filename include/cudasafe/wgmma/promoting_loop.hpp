@@ -48,7 +48,8 @@ class partial_sum {
     for (int slot = 0; slot < 2 * Rows / block_rows; ++slot) {
 #pragma unroll
       for (int i = 0; i < Columns / 4; ++i)
-        total.at(slot, i / 2, i % 2) += state_.at(slot, i / 2, i % 2) * access::inside(scales_)[slot];
+        total.at(slot, i / 2, i % 2) +=
+            state_.at(slot, i / 2, i % 2) * access::inside(scales_)[slot];
     }
     total.fence_registers();
   }
@@ -63,9 +64,9 @@ class partial_sum {
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
-/// Like `main_loop`, but each stage's product starts from zero, and is then added to `sum` in `float`
-/// while the next is in flight. So only a single stage of an fp8 sum is limited to 14 bits. `pick`
-/// returns a `product`, or for block scales a `scaled_product`.
+/// Like `main_loop`, but each stage's product starts from zero, and is then added to `sum` in
+/// `float` while the next is in flight. So only a single stage of an fp8 sum is limited to 14 bits.
+/// `pick` returns a `product`, or for block scales a `scaled_product`.
 ///
 /// It takes three times the registers of `sum`, which suits accumulators up to 64 by 128.
 ///
@@ -80,8 +81,8 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// ```
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>
 __device__ __forceinline__ void promoting_loop(accumulator<Rows, Columns>& sum,
-                                               tma::consumer<Stages, Clustered>& consumer, int steps,
-                                               Pick&& pick) {
+                                               tma::consumer<Stages, Clustered>& consumer,
+                                               int steps, Pick&& pick) {
   static_assert(detail::require_two_stages<Stages>());
   auto& source = detail::access::inside(consumer);
   detail::multiply_tracker* const tracker = detail::access::inside(sum).tracker;

@@ -1,7 +1,7 @@
 // The host's side of split-K and stream-K: the memory for partial sums, and their reduction.
 //
-// The reduction is a second kernel. So no block waits for another, no counter needs clearing, and the
-// order of the additions is fixed.
+// The reduction is a second kernel. So no block waits for another, no counter needs clearing, and
+// the order of the additions is fixed.
 #pragma once
 
 #include <cudasafe/launch/dependent.hpp>
@@ -76,7 +76,8 @@ class split_plan {
   /// Plans a result of `shape` elements, each tile of which takes `steps` steps along K. `cluster`
   /// and `band` are as for a `tile_scheduler`. If no tile is divided, nothing is allocated.
   ///
-  /// @throws usage_error as a `tile_scheduler` does, if `steps` or a member of `split` is negative, if
+  /// @throws usage_error as a `tile_scheduler` does, if `steps` or a member of `split` is negative,
+  /// if
   ///   a wave is smaller than a cluster, or if the divided tiles have 2^31 steps in all.
   /// @throws out_of_memory if the device has no room for the partial sums.
   split_plan(stream_ref stream, const coords<2>& shape, index64 steps, k_split split = {},
@@ -99,8 +100,9 @@ class split_plan {
   }
   CUDASAFE_TEMPORARY_VIEW split_scheduler<Rows, Columns> view() &&;
 
-  /// Adds the partial sums in the order of K, and calls `finish(row, column, sum)` on the device for
-  /// each element of the result that is in a divided tile. If there are none, it enqueues nothing.
+  /// Adds the partial sums in the order of K, and calls `finish(row, column, sum)` on the device
+  /// for each element of the result that is in a divided tile. If there are none, it enqueues
+  /// nothing.
   ///
   /// @pre The kernel that saves the sums comes earlier in `stream`, and has saved every part.
   template <std::copy_constructible Finish>

@@ -53,7 +53,8 @@ class turns {
  public:
   /// Initializes the mbarriers in `state`, and synchronizes the block.
   ///
-  /// @pre Every thread of the block constructs it. `state` is in shared memory, and nothing else uses
+  /// @pre Every thread of the block constructs it. `state` is in shared memory, and nothing else
+  /// uses
   ///   that memory for the rest of the kernel.
   __device__ explicit turns(turn_state<Groups>& state) : state_(state) {
     static_assert(detail::require_hopper<turns>());

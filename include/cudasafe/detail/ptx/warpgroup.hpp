@@ -75,8 +75,8 @@ __device__ __forceinline__ void bind_as_vector(const std::uint32_t (&words)[4]) 
 // accumulator registers, and merges equal expressions of them from before and after it.
 //
 // Only a loop on a changing value will do, and this one never repeats. ptxas drops a test that
-// an earlier one implies, and moves arithmetic past a branch that does not come back. If that branch
-// traps, it also ignores most of the registers that setmaxnreg adds.
+// an earlier one implies, and moves arithmetic past a branch that does not come back. If that
+// branch traps, it also ignores most of the registers that setmaxnreg adds.
 __device__ inline void end_basic_block() {
   asm volatile(
       "{\n.reg .pred p;\n.reg .u64 now;\n"

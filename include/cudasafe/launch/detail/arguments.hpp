@@ -184,10 +184,11 @@ Parameter place_shared(shared<T> request, conversion_context& context) {
   // Neighbours of one alignment round up by the same amount, so they share their padding.
   aligned_tail& tail = context.shared_tail;
   const bool extends_tail = tail.alignment == alignof(T);
-  const index64 offset =
-      extends_tail ? tail.offset + tail.bytes : round_up(context.shared_bytes, guaranteed_alignment);
+  const index64 offset = extends_tail ? tail.offset + tail.bytes
+                                      : round_up(context.shared_bytes, guaranteed_alignment);
   context.shared_bytes = offset + bytes + padding;
-  if (!extends_tail) tail = {static_cast<std::int32_t>(offset.value()), padding > 0 ? int{alignof(T)} : 0};
+  if (!extends_tail)
+    tail = {static_cast<std::int32_t>(offset.value()), padding > 0 ? int{alignof(T)} : 0};
   tail.bytes += bytes;
   const auto start = static_cast<std::uint32_t>(offset.value());
   if constexpr (shared_span_type<Parameter>) {

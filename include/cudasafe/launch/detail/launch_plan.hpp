@@ -106,9 +106,11 @@ class launch_plan {
       if ((shape.multicasts >> (16 * axis + sizes[axis].value() - 1) & 1) != 0) return;
     }
     const int first = __builtin_ctzll(shape.multicasts);
-    fail("a multicast map needs a cluster of as many blocks along its axis; launch with cluster{...}",
-         {{"multicast", first % 16 + 1}, {"axis", first / 16}, {"cluster", sizes[first / 16]}},
-         where);
+    fail(
+        "a multicast map needs a cluster of as many blocks along its axis; launch with "
+        "cluster{...}",
+        {{"multicast", first % 16 + 1}, {"axis", first / 16}, {"cluster", sizes[first / 16]}},
+        where);
   }
 
   // A thread's number in the grid must fit an int. So must the index at which a grid-stride loop

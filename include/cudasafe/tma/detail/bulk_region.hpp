@@ -51,7 +51,8 @@ class bulk_region : public region_base {
 
   __device__ void store(tile_place tile) const {
     static_assert(!std::is_const_v<T>, "cudasafe: cannot store into const elements");
-    if (!elements_.empty()) ptx::store_bytes(elements_.data(), tile.address, bytes(), policy_for(hint_));
+    if (!elements_.empty())
+      ptx::store_bytes(elements_.data(), tile.address, bytes(), policy_for(hint_));
   }
 
   template <class Operation>

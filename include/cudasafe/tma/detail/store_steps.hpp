@@ -59,8 +59,8 @@ __device__ __forceinline__ void wait_for_store_reads(const tma::team& members) {
   members.sync();
 }
 
-// Calls `issue(place)` after all of the team's earlier writes, whether ordinary or by TMA, and waits
-// until the tile has been read.
+// Calls `issue(place)` after all of the team's earlier writes, whether ordinary or by TMA, and
+// waits until the tile has been read.
 template <tile_or_view Tile, tma::region Region, class Issue>
 __device__ __forceinline__ void store_in_order(Tile& source, const Region& target,
                                                const tma::team& members, Issue issue) {

@@ -1,4 +1,5 @@
-// Gives a team's synchronization, which the hardware waits on for ever, a time limit in checked builds.
+// Gives a team's synchronization, which the hardware waits on for ever, a time limit in checked
+// builds.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +18,7 @@ static __device__ std::uint32_t waiting_lanes[256 * 64];
 template <int Unused = 0>
 __device__ __forceinline__ void gather_warp_or_time_out() {
   const std::uint32_t from_own_warp = threads_in_block() - (thread_in_block() - lane());
-  const std::uint32_t lanes =
-      from_own_warp >= warp_threads ? all_lanes : (1U << from_own_warp) - 1;
+  const std::uint32_t lanes = from_own_warp >= warp_threads ? all_lanes : (1U << from_own_warp) - 1;
   if (__activemask() == lanes) [[likely]]
     return;
   spin_until(

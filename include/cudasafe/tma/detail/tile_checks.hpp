@@ -1,4 +1,5 @@
-// What checked builds do to a tile round a transfer, to find threads and multiplies that it races with.
+// What checked builds do to a tile round a transfer, to find threads and multiplies that it races
+// with.
 #pragma once
 
 #include <cudasafe/core/detail/poison.hpp>
@@ -7,8 +8,8 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Overwrites the start of every eighth row in each panel, which is where a multiply samples its
-// operands. So a multiply that still reads the tile notices, however late the load lands. The team's
-// first warp does it, after the team has synchronized.
+// operands. So a multiply that still reads the tile notices, however late the load lands. The
+// team's first warp does it, after the team has synchronized.
 template <class Layout>
 __device__ __forceinline__ void mark_as_overwritten([[maybe_unused]] tile_place tile,
                                                     [[maybe_unused]] const tma::team& members) {

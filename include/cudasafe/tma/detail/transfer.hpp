@@ -31,8 +31,8 @@ concept tile_or_view = requires { typename tile_view_of<T>::tile_type; };
 
 // The tile that has the shape of a view, and the element type and swizzle of the whole.
 template <class View>
-using tile_like =
-    tma::tile<typename View::value_type, typename View::extents_type, View::tile_type::swizzle_mode>;
+using tile_like = tma::tile<typename View::value_type, typename View::extents_type,
+                            View::tile_type::swizzle_mode>;
 
 // Whether TMA can treat a view as a tile of its own, but for the distance between its panels.
 template <class View>

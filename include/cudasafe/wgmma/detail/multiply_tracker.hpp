@@ -6,8 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// How the checks follow an operand while a multiply reads it. A pipeline's stage counts its readers.
-// Any other tile has no room for a count, so one word of it is compared before and after.
+// How the checks follow an operand while a multiply reads it. A pipeline's stage counts its
+// readers. Any other tile has no room for a count, so one word of it is compared before and after.
 struct operand_in_use {
   reader_count readers;
   bool is_sampled = false;
@@ -52,7 +52,8 @@ class multiply_tracker {
       }
       retire(age);
     }
-    expect(unchanged, "a tile was overwritten while a multiply read it; wait for the multiply first",
+    expect(unchanged,
+           "a tile was overwritten while a multiply read it; wait for the multiply first",
            {"multiplies started", started_}, {"finished", finished_});
     if (started_ - finished_ > Pending) finished_ = started_ - Pending;
 #endif

@@ -1,9 +1,9 @@
 // The arithmetic of split-K and stream-K.
 //
 // A work item is one tile for each block of a cluster. The first items stay whole. The steps of the
-// others are laid end to end and cut into even pieces, and each cluster takes whole items and pieces
-// in turn. The part of item `i` that lies in piece `p` is saved in slot `p + i`, which no other part
-// has.
+// others are laid end to end and cut into even pieces, and each cluster takes whole items and
+// pieces in turn. The part of item `i` that lies in piece `p` is saved in slot `p + i`, which no
+// other part has.
 #pragma once
 
 #include <cudasafe/wgmma/k_split.hpp>
