@@ -47,7 +47,7 @@ def read_groups() -> Groups:
     groups: Groups = {}
     for fields in json.loads((ROOT / "docs" / "results.json").read_text()):
         result = Result(**fields)
-        groups.setdefault(result.name.split("/")[0], []).append(result)
+        groups.setdefault(result.name.rsplit("/", 1)[0], []).append(result)
     return groups
 
 

@@ -57,7 +57,7 @@ class store_stages {
 /// ```cpp
 /// tma::store_pipeline results(shared->results[group.index()], group.team());
 /// // ...
-/// results.store(tma::tile_at(c, {tile_row, j * strips + strip}),
+/// results.store(tma::tile_at(c, {i * consumers + group.index(), j * strips + strip}),
 ///               [&](auto tile) { sum.store(tile, strip); });
 /// ```
 template <std::size_t Stages, tile_type Tile>

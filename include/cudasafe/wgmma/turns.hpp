@@ -44,6 +44,7 @@ class turn {
 ///
 /// ```cpp
 /// __shared__ wgmma::turn_state<3> state;
+/// // ...
 /// wgmma::turns turns(state);
 /// // ...
 /// const wgmma::turn turn = turns.wait(group);
