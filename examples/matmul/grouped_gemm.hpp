@@ -65,7 +65,7 @@ static __global__ void __launch_bounds__(threads, 1)
       });
 #pragma unroll
       for (int strip = 0; strip < strips; ++strip) {
-        const cs::index64 column = (cs::index64{work.column} * strips + strip) * 64;
+        const cs::index64 column = (work.column * strips + strip) * 64;
         results.store(tma::limit_rows(tma::tile_from(c, {row, column}), work.end_row),
                       [&](auto tile) { sum.store(tile, strip); });
       }

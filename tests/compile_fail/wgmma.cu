@@ -1,7 +1,7 @@
 // Operands that the tensor cores cannot multiply.
 #include <cudasafe/tma/pipeline.hpp>
 #include <cudasafe/wgmma/accumulator.hpp>
-#include <cudasafe/wgmma/main_loop.hpp>
+#include <cudasafe/wgmma/promoting_loop.hpp>
 #include <cudasafe/wgmma/turns.hpp>
 
 namespace cs = cudasafe;
@@ -119,6 +119,15 @@ __global__ void pipelined([[maybe_unused]] cs::shared_ref<stages<1>> one,
   wgmma::main_loop(sum, lone, 1, pick);
 #else
   wgmma::main_loop(sum, consumer, 1, pick);
+#endif
+
+  const auto scale = [](auto a, auto b) {
+    return wgmma::scaled_product{a, b, wgmma::row_values<64>(2)};
+  };
+#ifdef MISTAKE_scaled_main_loop  // expect: a scaled_product needs promoting_loop
+  wgmma::main_loop(sum, consumer, 1, scale);
+#else
+  wgmma::promoting_loop(sum, consumer, 1, scale);
 #endif
 
 #ifdef MISTAKE_main_loop_from_registers  // expect: the main loop multiplies from shared memory

@@ -142,26 +142,27 @@ TEST_CASE("team_timeout: part of a team never reached its barrier") {
   check_traps(cs::stream(), two_warps, faulty_absence);
 }
 
-__global__ void faulty_reload(const __grid_constant__ tma::tensor_map<tma::tiled, operand> m) {
-  __shared__ operand both;
+using lower_half = tma::swizzled_tile<float, 32, 8>;
+
+__global__ void faulty_reload(const __grid_constant__ tma::tensor_map<tma::tiled, lower_half> m) {
+  __shared__ operand a;
+  __shared__ operand b;
   __shared__ tma::barrier_state state;
   tma::barrier barrier(state);
   cs::wgmma::warpgroup group;
   cs::wgmma::accumulator<64, 64> sum(group);
-  for (int k = 0; k < 2; ++k) {
-    barrier.load(both, tma::tile_at(m, {0, 0}));
-    barrier.wait();
-    sum.start(both, cs::wgmma::transposed(both));
-    if (k == 0) barrier.load(both, tma::tile_at(m, {1, 0}));
-    group.wait();
-  }
+  barrier.load(b.sub<32, 8>(1), tma::tile_at(m, {0, 0}));
+  barrier.wait();
+  sum.start(a, cs::wgmma::transposed(b));
+  barrier.load(b.sub<32, 8>(1), tma::tile_at(m, {1, 0}));
+  group.wait();
 }
 
 TEST_CASE("reload: a tile was overwritten while a multiply read it") {
   fixture f;
   cs::fill(f.stream, f.matrix, 1.0f);
   check_traps(f.stream, {cs::blocks{1}, cs::threads{128}}, faulty_reload,
-              tma::tensor_map<tma::tiled, operand>(f.matrix));
+              tma::tensor_map<tma::tiled, lower_half>(f.matrix));
 }
 
 // Both warps write each tile, but the first stores it alone.

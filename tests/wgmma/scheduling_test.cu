@@ -33,8 +33,8 @@ __global__ void count_group_rows(cs::device_span<const int> ends,
   const auto [rows, columns] = visits.shape();
   const wgmma::group_scheduler<128> scheduler(ends, columns, rows);
   for (const auto [group, first_row, end_row, column] : scheduler) {
-    const index64 row = index64{first_row} + threadIdx.x;
-    if (row < end_row) atomicAdd(&visits(row, column), group + 1);
+    const index64 row = first_row + threadIdx.x;
+    if (row < end_row) atomicAdd(&visits(row, column), cs::narrow<int>(group + 1));
   }
 }
 
@@ -78,6 +78,11 @@ TEST_CASE("a tile scheduler assigns each tile once") {
       CHECK(all_equal(cs::to_host(stream, visits), 1));
     }
   }
+}
+
+TEST_CASE("a tile scheduler takes its counts in braces") {
+  const wgmma::tile_scheduler scheduler({2, 3});
+  CHECK(scheduler.tile(5, 0) == cs::coords{1, 2});
 }
 
 TEST_CASE("a kernel builds its own tile scheduler") {

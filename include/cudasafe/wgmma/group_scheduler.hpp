@@ -10,13 +10,13 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// An output tile of one group.
 struct group_work {
   /// The group's index.
-  int group;
+  index64 group;
   /// The tile's first row, counted over all groups. It is not a multiple of the tile's height.
-  int first_row;
+  index64 first_row;
   /// The row after the group's last, which may cut the tile.
-  int end_row;
+  index64 end_row;
   /// The tile's index along N.
-  int column;
+  index64 column;
 };
 
 /// Schedules tiles of `Rows` rows over a persistent grid, for groups of consecutive rows that each

@@ -80,8 +80,10 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
   auto& target = detail::access::inside(sum);
   const auto start_next = [&] {
     const std::uint32_t stage = source.acquire();
-    const auto [a, b] =
+    const auto picked =
         detail::pick_from(source, stage, pick, std::make_index_sequence<Stages::tiles>{});
+    static_assert(!requires { picked.scales; }, "cudasafe: a scaled_product needs promoting_loop");
+    const auto [a, b] = picked;
     detail::start_picked(target, a, b);
     return stage;
   };

@@ -20,14 +20,17 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// An output tile, and the steps along K that one block multiplies for it.
 class tile_work {
  public:
+  /// Makes work of no steps, so that a `tma::plain` can hold one.
+  tile_work() = default;
+
   /// The tile's index along M.
   index64 row;
   /// The tile's index along N.
   index64 column;
   /// The first step.
-  int first_step;
+  int first_step = 0;
   /// The number of steps.
-  int steps;
+  int steps = 0;
 
   /// Whether the sum must go to `split_scheduler::save`, and not to the result.
   [[nodiscard]] CUDASAFE_HOST_DEVICE bool is_partial() const {
@@ -43,7 +46,7 @@ class tile_work {
         steps(static_cast<int>(part.steps)),
         inside_(part.slot) {}
 
-  std::uint32_t inside_;
+  std::uint32_t inside_ = detail::split_work_list::no_slot;
 };
 
 /// A kernel's view of a `split_plan` with tiles of `Rows` by `Columns`. Like a `tile_scheduler`, it

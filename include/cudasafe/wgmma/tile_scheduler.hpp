@@ -36,15 +36,19 @@ class tile_scheduler {
   /// Lets a derived class name its base by either name.
   using tile_order = tile_scheduler;
 
-  /// Schedules `tiles` over clusters of shape `cluster`. Both are (rows, columns). The tiles are
+  /// Schedules `tiles` over clusters of `cluster_shape`. Both are (rows, columns). The tiles are
   /// visited in bands of `band` rows, rounded up to whole clusters, and column by column within
   /// each band.
   ///
   /// @throws usage_error if a count is negative, the cluster does not have 1 to 16 blocks, `band`
   ///   is below 1, or the tiles fill more than 2^31 - 1 clusters.
+  // The template keeps g++ from also reading `tile_scheduler({2, 2})` as a copy of a scheduler.
+  template <class Shape = coords<2>>
+    requires(!integer<Shape> && std::is_convertible_v<Shape, coords<2>>)
   CUDASAFE_HOST_DEVICE explicit tile_scheduler(const coords<2>& tiles,
-                                               const coords<2>& cluster = {1, 1}, index64 band = 16,
-                                               source_line where = {}) {
+                                               const Shape& cluster_shape = {1, 1},
+                                               index64 band = 16, source_line where = {}) {
+    const coords<2> cluster = cluster_shape;
     detail::checked_volume(tiles, where);
     const index64 blocks = detail::checked_volume(cluster, where);
     detail::expect(blocks >= 1 && blocks <= 16 && band >= 1,

@@ -7,7 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // How the checks follow an operand while a multiply reads it. A pipeline's stage counts its
-// readers. Any other tile has no room for a count, so one word of it is compared before and after.
+// readers. Any other tile has no room for a count, so each lane compares a word of it before and
+// after.
 struct operand_in_use {
   reader_count readers;
   bool is_sampled = false;

@@ -34,11 +34,7 @@ class shared_operand {
   __device__ explicit shared_operand(const View& view) {
     const tile_position& place = access::inside(view);
     place.lease.expect_held();
-    // A warp reads only its own rows of A, and may overwrite them before the other warps finish.
-    const auto own = static_cast<std::uint32_t>(IsA ? warp_first_row() : 0);
-    in_use_ = {place.readers, place.readers.counts == nullptr,
-               place.address + layout::offset(place.row + (KMajor ? own : 0),
-                                              place.column + (KMajor ? 0 : own))};
+    in_use_ = {place.readers, place.readers.counts == nullptr, sampled_address(place)};
     constexpr std::uint32_t address_bits = 0x3FFFF;
     // The descriptor's leading-dimension byte offset. For an MN-major operand it is the distance
     // between panels, and for a K-major one it is unused.
@@ -69,6 +65,20 @@ class shared_operand {
   [[nodiscard]] __device__ __forceinline__ operand_in_use in_use() const { return in_use_; }
 
  private:
+  // The lanes spread over the groups of 8 rows in each panel, since a load may fill only part of
+  // the operand. A warp reads only its own part of A, and may overwrite that before the others
+  // finish.
+  __device__ __forceinline__ static std::uint32_t sampled_address(const tile_position& place) {
+    constexpr std::uint32_t groups = IsA && KMajor ? 2 : (View::extent(0) + 7) / 8;
+    constexpr std::uint32_t panels =
+        IsA && !KMajor ? 1 : (width + layout::panel_columns - 1) / layout::panel_columns;
+    const auto own = static_cast<std::uint32_t>(IsA ? warp_first_row() : 0);
+    const std::uint32_t spot = lane() * ((groups * panels + 31) / 32);
+    return place.address + layout::offset(place.row + (KMajor ? own : 0) + spot % groups * 8,
+                                          place.column + (KMajor ? 0 : own) +
+                                              spot / groups % panels * layout::panel_columns);
+  }
+
   operand_in_use in_use_;
   std::uint32_t low_;
 };
