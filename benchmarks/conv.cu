@@ -66,9 +66,8 @@ class cudnn_layer {
       fastest_ = choice.algo;
     };
     std::vector<double> times;
-    for (int i = 0;
-         i < count && found[i].status == CUDNN_STATUS_SUCCESS && found[i].time < found[0].time + 1;
-         ++i) {
+    for (int i = 0; i < count && found[i].status == CUDNN_STATUS_SUCCESS; ++i) {
+      if (found[i].time - found[0].time > 1) break;  // in milliseconds
       use(found[i]);
       (*this)(images, filters);
       times.push_back(replayed_microseconds(stream, 2, [&] { (*this)(images, filters); }));
