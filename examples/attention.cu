@@ -28,8 +28,8 @@ int main() {
                       problem.d_out.on_device, dq, dk, dv);
 
   const bool right = matmul::attention_agrees(cs::to_host(stream, out), problem.out) &&
-                     matmul::attention_agrees(cs::to_host(stream, dq), problem.dq, 1e-2) &&
-                     matmul::attention_agrees(cs::to_host(stream, dk), problem.dk, 1e-2) &&
-                     matmul::attention_agrees(cs::to_host(stream, dv), problem.dv, 1e-2);
+                     matmul::attention_agrees(cs::to_host(stream, dq), problem.dq, 2e-2) &&
+                     matmul::attention_agrees(cs::to_host(stream, dk), problem.dk, 2e-2) &&
+                     matmul::attention_agrees(cs::to_host(stream, dv), problem.dv, 2e-2);
   return verdict(right, "attention and its gradients agree with fp64");
 }

@@ -182,6 +182,8 @@ template <class Tiling>
 void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out,
                   mask masking, statistics log_sum_exp = {}) {
   if (q.empty()) return;
+  // The kernel bounds its stores by the last extent alone.
+  if (log_sum_exp.empty()) log_sum_exp = {};
   constexpr cs::index64 section_bytes = 24 << 20;
   const cs::index64 head_bytes = 2 * k.extent(1) * k.extent(3) * sizeof(bf16);
   const cs::index64 section_heads =
@@ -209,8 +211,6 @@ inline void forward(cs::stream_ref stream, const_tensor q, const_tensor k, const
   if (!log_sum_exp.empty() &&
       log_sum_exp.shape() != cs::coords{q.extent(0), q.extent(2), q.extent(1)})
     throw std::invalid_argument("attention takes the log-sum-exp as (B, H, S)");
-  // The kernel bounds its stores by the last extent alone.
-  if (log_sum_exp.empty()) log_sum_exp = {};
   const auto run = q.extent(3) == 64 ? forward_with<forward_tiling<64, 128, 3, 3, true>>
                                      : forward_with<forward_tiling<128, 128, 2, 2, false>>;
   run(stream, q, k, v, out, masking, log_sum_exp);

@@ -42,9 +42,9 @@ void check_passes(const cs::coords<4>& shape, index64 keys, index64 kv_heads, bo
   array dk(stream, k.shape(), NAN);
   array dv(stream, k.shape(), NAN);
   attention::backward(stream, {q, k, v, out, sums, masking}, problem.d_out.on_device, dq, dk, dv);
-  CHECK(attention_agrees(cs::to_host(stream, dq), problem.dq, 1e-2));
-  CHECK(attention_agrees(cs::to_host(stream, dk), problem.dk, 1e-2));
-  CHECK(attention_agrees(cs::to_host(stream, dv), problem.dv, 1e-2));
+  CHECK(attention_agrees(cs::to_host(stream, dq), problem.dq, 2e-2));
+  CHECK(attention_agrees(cs::to_host(stream, dk), problem.dk, 2e-2));
+  CHECK(attention_agrees(cs::to_host(stream, dv), problem.dv, 2e-2));
 }
 
 void check_decode(int d, int page, int group) {

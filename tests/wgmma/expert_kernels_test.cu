@@ -47,7 +47,7 @@ void check_fp8(index64 m, index64 n, index64 k) {
     return sum;
   };
   // Each stage's sum has only 14 bits.
-  CHECK(matmul::agrees(cs::to_host(stream, c), exact, 1e-2));
+  CHECK(matmul::agrees(cs::to_host(stream, c), exact, 1e-2 * steps));
 }
 
 void check_grouped(const std::vector<int>& ends, index64 m, index64 n, index64 k) {

@@ -84,9 +84,9 @@ class barrier {
     const detail::tile_place tile = detail::matching_place(target, source);
     detail::fence_async_proxy();
     team_.sync();
-    detail::mark_as_overwritten<detail::layout_of<detail::tile_like<detail::tile_view_of<Tile>>>>(
-        tile, team_);
     team_.in_one_thread([&] {
+      detail::mark_as_overwritten<detail::layout_of<detail::tile_like<detail::tile_view_of<Tile>>>>(
+          tile);
       detail::order_after_global_writes();
       cuda::ptx::mbarrier_expect_tx(cuda::ptx::sem_relaxed, cuda::ptx::scope_cta,
                                     cuda::ptx::space_shared, &state_.mbarrier,

@@ -26,8 +26,8 @@ class turn {
   __device__ __forceinline__ void pass() {
     if (!held_) return;
     held_ = false;
-    __syncwarp();
-    if (detail::lane() == 0) (void)cuda::ptx::mbarrier_arrive(&next_);
+    // Each thread arrives, because racecheck does not follow an order through another's arrival.
+    (void)cuda::ptx::mbarrier_arrive(&next_);
   }
 
  private:
@@ -61,7 +61,7 @@ class turns {
     static_assert(detail::require_hopper<turns>());
     if (detail::thread_in_block() == 0) {
       for (std::uint64_t& barrier : detail::access::inside(state))
-        cuda::ptx::mbarrier_init(&barrier, detail::group_warps);
+        cuda::ptx::mbarrier_init(&barrier, detail::group_warps * detail::warp_threads);
     }
     __syncthreads();
   }

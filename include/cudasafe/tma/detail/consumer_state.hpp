@@ -19,13 +19,15 @@ template <tma::stages_type Stages, std::size_t Position>
 using entry_of = entry_result<typename Stages::template nth_tile<Position>>::type;
 
 // The shuffles tell ptxas that the warp agrees. A loop count that came straight from memory would
-// make it keep wgmma's descriptors in ordinary registers.
+// make it keep wgmma's descriptors in ordinary registers. Only the lane that releases the stage
+// reads, which is an order that racecheck can follow.
 template <element T>
 __device__ __forceinline__ T copy_of(const tma::plain<T>& stored) {
   constexpr int count = sizeof(stored) / sizeof(std::uint32_t);
   std::uint32_t words[count];
 #pragma unroll
-  for (int i = 0; i < count; ++i) words[i] = __shfl_sync(all_lanes, access::inside(stored)[i], 0);
+  for (int i = 0; i < count; ++i)
+    words[i] = __shfl_sync(all_lanes, lane() == 0 ? access::inside(stored)[i] : 0, 0);
   T value;
   memcpy(&value, words, sizeof(T));
   return value;

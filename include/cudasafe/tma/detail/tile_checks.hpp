@@ -9,20 +9,18 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // Overwrites the start of every eighth row in each panel, which is where a multiply samples its
 // operands. So a multiply that still reads the tile notices, however late the load lands. The
-// team's first warp does it, after the team has synchronized.
+// thread that issues the load does it, because racecheck follows no other thread's order through
+// its arrival.
 template <class Layout>
-__device__ __forceinline__ void mark_as_overwritten([[maybe_unused]] tile_place tile,
-                                                    [[maybe_unused]] const tma::team& members) {
+__device__ __forceinline__ void mark_as_overwritten([[maybe_unused]] tile_place tile) {
 #if CUDASAFE_CHECKED && defined(__CUDA_ARCH_FEAT_SM90_ALL)
   if constexpr (Layout::span != 0) {
-    if (members.thread_rank() >= static_cast<int>(warp_threads)) return;
     constexpr std::uint32_t groups = (Layout::rows + 7) / 8;
-    for (std::uint32_t i = lane(); i < groups * Layout::panels; i += warp_threads) {
+    for (std::uint32_t i = 0; i < groups * Layout::panels; ++i) {
       *static_cast<std::uint32_t*>(__cvta_shared_to_generic(chunk_address<Layout>(
           tile, i % groups * 8, i / groups * Layout::panel_columns))) = poison_word;
     }
     fence_async_proxy();
-    __syncwarp();
   }
 #endif
 }
