@@ -65,10 +65,6 @@ class stacked_region : public region_base {
   Part parts_[Count];
 };
 
-template <class Make>
-concept makes_map_regions = requires(Make& make) { typename decltype(make(0))::tile_type; } &&
-                            tma::region<decltype(std::declval<Make&>()(0))>;
-
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
@@ -80,8 +76,8 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 /// ```cpp
 /// producer.load(tma::stacked<4>([&](int i) { return tma::tile_at(pages, {order[i], 0}); }));
 /// ```
-template <std::size_t Count, detail::makes_map_regions Make>
-  requires(Count > 0)
+template <std::size_t Count, class Make>
+  requires(Count > 0 && std::is_class_v<Make>)
 [[nodiscard]] __device__ __forceinline__ auto stacked(Make make) {
   return detail::stacked_region<Count, decltype(make(0))>(make, std::make_index_sequence<Count>{});
 }

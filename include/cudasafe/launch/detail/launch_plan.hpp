@@ -102,7 +102,7 @@ class launch_plan {
   // A kernel may take several maps, and use the one that suits its cluster.
   static void check_multicast(const launch_shape& shape, source_line where) {
     const index64 sizes[] = {shape.cluster.x, shape.cluster.y, shape.cluster.z};
-    for (int axis = 0; axis < 3; ++axis) {
+    for (std::int64_t axis = 0; axis < 3; ++axis) {
       if ((shape.multicasts >> (16 * axis + sizes[axis].value() - 1) & 1) != 0) return;
     }
     const int first = __builtin_ctzll(shape.multicasts);
