@@ -51,9 +51,11 @@ struct tile_order {
   }
 
   [[nodiscard]] __device__ query_tile operator[](int number) const {
+    // NOLINTBEGIN(custom-cudasafe-wrapped-offset): none exceeds size(), which fits an int
     const int first = number / (section_heads * tiles) * section_heads;
     const int width = min(section_heads, batches * heads - first);
     const int in_section = number - first * tiles;
+    // NOLINTEND(custom-cudasafe-wrapped-offset)
     const int head = first + in_section % width;
     return {head / heads, head % heads, tiles - 1 - in_section / width, 0};
   }
@@ -125,6 +127,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       auto q_stage = from_queries.wait();
       const auto own_queries = q_stage.template tile<0>().template sub<64, D>(group.index());
       const query_tile work = q_stage.template tile<1>();
+      // NOLINTNEXTLINE(custom-cudasafe-wrapped-offset): a sequence has at most 2^30 positions
       const int first_query = work.index * Tiling::queries + 64 * group.index();
       int first_key = (work.key_tiles - 1) * Keys;
 

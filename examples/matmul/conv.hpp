@@ -57,7 +57,7 @@ using conv_tilings =
                 tiling<64, 64, 1, pairing::none>>;
 
 /// Like `conv`, but uses the tiling and the split that the caller chooses.
-template <class Tiling, std::copy_constructible Epilogue = identity_epilogue>
+template <class Tiling, epilogue_function Epilogue = identity_epilogue>
   requires(Tiling::depth > 0)
 void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
                tma::window<2> window, const Epilogue& epilogue = {}, wgmma::k_split split = {}) {
@@ -77,7 +77,7 @@ void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters,
 
 /// Convolves `images` (N, H, W, C) with `filters` (K, R, S, C) into `result` (N, P, Q, K). C and K
 /// must be multiples of 8. The filter size comes from `filters`, and `window.filter` is ignored.
-template <std::copy_constructible Epilogue = identity_epilogue>
+template <epilogue_function Epilogue = identity_epilogue>
 void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
           const tma::window<2>& window, const Epilogue& epilogue = {}) {
   const cs::index64 pixels = result.extent(0) * result.extent(1) * result.extent(2);

@@ -53,7 +53,7 @@ inline problem describe(cs::stream_ref stream, const_matrix a, const_matrix b) {
 }
 
 /// Like `gemm`, but uses the tiling and the split that the caller chooses.
-template <class Tiling, class Result, std::copy_constructible Epilogue = identity_epilogue>
+template <class Tiling, class Result, epilogue_function Epilogue = identity_epilogue>
   requires std::constructible_from<typename Tiling::c_map, Result>
 void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
                const Epilogue& epilogue = {}, wgmma::k_split split = {}) {
@@ -73,7 +73,7 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
 /// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched
 /// arrays may have any size. If TMA cannot address an operand, this throws a `usage_error` that
 /// says why.
-template <class Result, std::copy_constructible Epilogue = identity_epilogue>
+template <class Result, epilogue_function Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {

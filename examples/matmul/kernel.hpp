@@ -16,8 +16,13 @@ concept operand_source = requires(const T source) {
   source.b;
 };
 
-/// The default epilogue, which stores each sum as it is. An epilogue maps (row, column, sum) to the
-/// value to store, and is called only for elements inside the result.
+/// Maps (row, column, sum) to the value to store, and is called only for elements inside the
+/// result. This uses the type trait because clang cannot evaluate `std::copy_constructible` for a
+/// kernel.
+template <class T>
+concept epilogue_function = std::is_copy_constructible_v<T>;
+
+/// The default epilogue, which stores each sum as it is.
 struct identity_epilogue {
   __device__ float operator()(cs::index64 /*row*/, cs::index64 /*column*/, float sum) const {
     return sum;
@@ -25,7 +30,7 @@ struct identity_epilogue {
 };
 
 /// Writes one element of the result, for the tiles that do not leave through TMA.
-template <std::copy_constructible Epilogue, bool Swapped>
+template <epilogue_function Epilogue, bool Swapped>
 struct finish_element {
   cs::device_mdspan<bf16, cs::dims<2>, cs::strided> c;
   Epilogue epilogue;
@@ -37,8 +42,7 @@ struct finish_element {
   }
 };
 
-template <operand_source Source, std::copy_constructible Epilogue,
-          class Tiling = typename Source::tiling>
+template <operand_source Source, epilogue_function Epilogue, class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
            const __grid_constant__ wgmma::split_scheduler<Tiling::rows, Tiling::columns> scheduler,
@@ -103,7 +107,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
 }
 
 /// Launches the kernel for the array or view `c`, and then the reduction if `split` needs one.
-template <operand_source Source, class Result, std::copy_constructible Epilogue,
+template <operand_source Source, class Result, epilogue_function Epilogue,
           class Tiling = typename Source::tiling>
   requires std::constructible_from<typename Tiling::c_map, Result&>
 void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue& epilogue,
