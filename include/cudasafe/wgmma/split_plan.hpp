@@ -10,6 +10,9 @@
 #include <cudasafe/wgmma/split_scheduler.hpp>
 #include <optional>
 
+template <>
+struct cudasafe::argument_traits<cudasafe::detail::split_work_list> {};
+
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr int reduction_threads = 128;

@@ -10,7 +10,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 class split_work_list;
-}
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 

@@ -107,6 +107,3 @@ class split_work_list {
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
-
-template <>
-struct cudasafe::argument_traits<cudasafe::detail::split_work_list> {};
