@@ -1,6 +1,6 @@
 cudasafe_add_program(bench HOPPER harness.cpp)
 set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
-  gemm_tile.cu gemm.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu
+  gemm_tile.cu gemm.cu gemm_fp8.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu
   race_check.cu race_check_kernels.cu)
 if(CUDASAFE_JOIN_SOURCES)
   cudasafe_join(bench ${groups})
@@ -25,7 +25,18 @@ set_target_properties(bench_sanitized PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_
 add_dependencies(bench bench_sanitized)
 target_compile_definitions(bench PRIVATE "RACE_CHECK_PLUGIN=\"$<TARGET_FILE:bench_sanitized>\"")
 
-target_link_libraries(bench PRIVATE bench_checked CUDA::cublas)
+target_link_libraries(bench PRIVATE bench_checked CUDA::cublas CUDA::cublasLt)
+
+add_library(bench_exports MODULE exports.cu)
+target_include_directories(bench_exports PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(bench_exports PRIVATE CUDASAFE_CHECKED=0)
+target_link_libraries(bench_exports PRIVATE cudasafe::cudasafe cudasafe_warnings CUDA::cublas)
+set_target_properties(bench_exports PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_HOPPER_ARCHITECTURES}")
+
+cudasafe_add_program(time_tilings HOPPER time_tilings.cu)
+target_include_directories(time_tilings PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(time_tilings PRIVATE CUDASAFE_CHECKED=0)
+set_target_properties(time_tilings PROPERTIES EXCLUDE_FROM_ALL ON)
 
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS "${CUDAToolkit_LIBRARY_DIR}")

@@ -36,31 +36,32 @@ cs::device_buffer<T> random_buffer(cs::stream_ref stream, cs::index64 count, uns
 
 template <cs::element T>
 __global__ void compare_kernel(cs::device_span<const T> a, cs::device_span<const T> b,
-                               float tolerance, cs::device_ptr<int> differs) {
+                               float tolerance, float slack, cs::device_ptr<int> differs) {
   for (const cs::index64 i : cs::grid_stride(a.size())) {
     const auto found = static_cast<double>(a[i]);
     const auto wanted = static_cast<double>(b[i]);
-    if (!(fabs(found - wanted) <= tolerance * (fabs(wanted) + 1))) *differs = 1;
+    if (!(fabs(found - wanted) <= tolerance * (fabs(wanted) + 1) + slack)) *differs = 1;
   }
 }
 
 template <cs::element T>
 bool equal(cs::stream_ref stream, const cs::device_buffer<T>& a, const cs::device_buffer<T>& b,
-           float tolerance) {
+           float tolerance, float slack = 0) {
   cs::device_object<int> differs(stream, 0);
-  cs::launch(stream, cs::occupy(), compare_kernel<T>, a, b, tolerance, differs);
+  cs::launch(stream, cs::occupy(), compare_kernel<T>, a, b, tolerance, slack, differs);
   return a.size() == b.size() && cs::to_host(stream, differs) == 0;
 }
 
-/// A check that poisons `out`, runs `ours`, and compares `out` with `expected`.
+/// A check that poisons `out`, runs `ours`, and compares `out` with `expected`. `tolerance` is
+/// relative, and `slack` is absolute.
 template <cs::element T>
 std::function<bool()> produces(cs::stream_ref stream, std::function<void()> ours,
                                cs::device_buffer<T>& out, const cs::device_buffer<T>& expected,
-                               float tolerance = 0) {
-  return [stream, ours = std::move(ours), &out, &expected, tolerance] {
+                               float tolerance = 0, float slack = 0) {
+  return [stream, ours = std::move(ours), &out, &expected, tolerance, slack] {
     cs::fill(stream, out, static_cast<T>(77.0f));
     ours();
-    return equal(stream, out, expected, tolerance);
+    return equal(stream, out, expected, tolerance, slack);
   };
 }
 

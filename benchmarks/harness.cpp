@@ -1,4 +1,5 @@
-// Usage: bench [filter...]. A filter is a prefix of "group/case". Writes results.json.
+// Usage: bench [--seed=N] [filter...]. A filter is a prefix of "group/case", and the seed chooses
+// the shapes that are drawn at random. Writes results.json.
 #include "harness.hpp"
 
 #include <algorithm>
@@ -26,6 +27,7 @@ constexpr double control_tolerance = 0.01;
 
 std::vector<std::string> filters;
 std::vector<std::string> results;
+unsigned long seed = 0;
 bool all_right = true;
 
 // Seconds for one call.
@@ -37,6 +39,7 @@ double sample(cs::stream_ref stream, const comparison& subject, bool ours) {
   cs::timed_event stop;
   // An untimed call goes first, so that the GPU is busy while the timed ones are enqueued.
   if (subject.timed_by == clock::gpu) side();
+  if (subject.evict) subject.evict();
   stream.record(start);
   const auto began = std::chrono::steady_clock::now();
   for (int i = 0; i < subject.calls; ++i) side();
@@ -88,11 +91,17 @@ bool wanted(const std::string& name) {
          });
 }
 
+std::mt19937 shape_generator(const std::string& group) {
+  const std::string words = group + std::to_string(seed);
+  std::seed_seq sequence(words.begin(), words.end());
+  return std::mt19937(sequence);
+}
+
 void compare(cs::stream_ref stream, const comparison& subject) {
   if (!wanted(subject.name)) return;
   if (subject.timed_by == clock::graph) return compare(stream, as_replays(stream, subject));
   if (!subject.check()) {
-    std::printf("%-36s WRONG RESULT\n", subject.name.c_str());
+    std::printf("%-48s WRONG RESULT\n", subject.name.c_str());
     all_right = false;
     return;
   }
@@ -115,11 +124,11 @@ void compare(cs::stream_ref stream, const comparison& subject) {
   };
   const double ratio = quantile(theirs, 0.5) / quantile(ours, 0.5);
   const double spread = (quantile(ratios, 0.75) - quantile(ratios, 0.25)) / ratio;
-  std::printf("%-36s %10.3f %10.3f %-8s %8.3f %6.1f%%  %s\n", subject.name.c_str(), figure(ours),
+  std::printf("%-48s %10.3f %10.3f %-8s %8.3f %6.1f%%  %s\n", subject.name.c_str(), figure(ours),
               figure(theirs), subject.unit.c_str(), ratio, 100 * spread, subject.baseline.c_str());
   // Both sides of a control do the same, so any other ratio is a bias in the method.
   if (subject.name.starts_with("control/") && std::abs(ratio - 1) > control_tolerance) {
-    std::printf("%-36s BIASED: it must score 1.00\n", subject.name.c_str());
+    std::printf("%-48s BIASED: it must score 1.00\n", subject.name.c_str());
     all_right = false;
   }
   std::fflush(stdout);
@@ -134,11 +143,17 @@ void compare(cs::stream_ref stream, const comparison& subject) {
 }  // namespace bench
 
 int main(int argc, char** argv) {
-  bench::filters.assign(argv + 1, argv + argc);
+  for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
+    if (argument.starts_with("--seed=")) {
+      bench::seed = std::stoul(argument.substr(argument.find('=') + 1));
+    } else {
+      bench::filters.push_back(argument);
+    }
+  }
   bench::write_results();
   require_gpu({.capability = 90, .exactly = true, .free_mib = 16'000});
   const cudasafe::stream stream;
-  std::printf("%s\n%-36s %10s %10s %-8s %8s %7s  %s\n", stream.device().name().c_str(), "name",
+  std::printf("%s\n%-48s %10s %10s %-8s %8s %7s  %s\n", stream.device().name().c_str(), "name",
               "ours", "theirs", "unit", "ratio", "spread", "baseline");
   for (const auto& [when, run] : bench::groups()) {
     run(stream);

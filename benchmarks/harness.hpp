@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cudasafe/runtime/stream.hpp>
 #include <functional>
+#include <random>
 #include <string>
 
 namespace bench {
@@ -32,6 +33,7 @@ struct comparison {
   std::function<void()> theirs;
   std::function<bool()> check;  ///< Runs first, and says whether our result is right.
   std::function<void(bool ours)> prepare = {};  ///< If set, runs before each sample, untimed.
+  std::function<void()> evict = {};  ///< If set, enqueues work that empties L2 before each sample.
 };
 
 /// A stream that cudasafe does not own.
@@ -46,6 +48,9 @@ struct raw_stream {
 
 /// Whether the filter selects `name`, so that a group can skip its set-up.
 bool wanted(const std::string& name);
+
+/// The random numbers for one group's shapes, which depend only on `group` and on `--seed`.
+std::mt19937 shape_generator(const std::string& group);
 
 /// Checks the case, then times both sides in turn on `stream`, and reports the medians.
 void compare(cs::stream_ref stream, const comparison& subject);

@@ -20,9 +20,15 @@ HEADLINES = {
     "foreign_stream": "Those two on a stream that cudasafe does not own",
     "permute_share": "5-D permute with 64-bit offsets",
     "tma_copy": "1 GiB copy through typed TMA",
-    "gemm_large": "Large bf16 GEMM",
-    "gemm_other": "Small and ragged bf16 GEMM",
-    "conv": "3x3 bf16 convolution",
+    "gemm_any/large": "Large bf16 GEMM",
+    "gemm_any/middling": "Middling bf16 GEMM",
+    "gemm_any/decoding": "bf16 GEMM of up to 96 rows",
+    "gemm_any/long_k": "bf16 GEMM with a small result and a long K",
+    "gemm_fp8": "Block-scaled fp8 GEMM",
+    "gemm_grouped": "Grouped GEMM",
+    "conv": "bf16 convolution",
+    "attention": "Attention, forward",
+    "attention_backward": "Attention, backward",
 }
 
 # Groups that are far from their baseline would flatten the chart's other bars.
@@ -47,7 +53,7 @@ def read_groups() -> Groups:
     groups: Groups = {}
     for fields in json.loads((ROOT / "docs" / "results.json").read_text()):
         result = Result(**fields)
-        groups.setdefault(result.name.split("/")[0], []).append(result)
+        groups.setdefault(result.name.rsplit("/", 1)[0], []).append(result)
     return groups
 
 

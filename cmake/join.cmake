@@ -31,7 +31,7 @@ foreach(source IN LISTS SOURCES)
     list(APPEND headers "#if __has_include(${header})\n#include ${header}\n#endif\n")
   endforeach()
 
-  if(UNSCOPED OR text MATCHES "\n(struct|class) (cs|cudasafe)::|\nnamespace [a-z_:]+ {")
+  if(UNSCOPED OR text MATCHES "\n(struct|class) (cs|cudasafe)::|\nnamespace [a-z0-9_:]+ {")
     # Neither a specialization nor a reopened namespace works from inside another namespace.
     string(APPEND global "#include \"${source}\"${quiet}\n")
   else()

@@ -21,21 +21,18 @@ struct bias_and_relu {
 int main() {
   require_gpu(hopper);
   const cs::stream stream;
-  const bool minimal_is_right = matmul::gemm_is_right<cs::row_major>(
-      stream, 200, 136, 328,
-      [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
-      matmul::no_epilogue);
+  const matmul::gemm_problem<cs::row_major> small(stream, 200, 136, 328);
+  const bool minimal_is_right = small.is_solved_by(
+      [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); });
 
   std::vector<float> bias(301);
   std::iota(bias.begin(), bias.end(), -150.0f);
   const auto device_bias = cs::to_device(stream, bias);
-  const bool tuned_is_right = matmul::gemm_is_right<cs::pitched>(
-      stream, 517, 301, 203,
+  const matmul::gemm_problem<cs::pitched> ragged(stream, 517, 301, 203);
+  const bool tuned_is_right = ragged.is_solved_by(
       [&](const auto& a, const auto& b, auto& c) {
         matmul::gemm(stream, a, b, c, bias_and_relu{device_bias});
       },
-      [&](cs::index64 /*row*/, cs::index64 column, double sum) {
-        return std::max(sum + bias[column], 0.0);
-      });
+      [&](cs::index64 column, double sum) { return std::max(sum + bias[column], 0.0); });
   return verdict(minimal_is_right && tuned_is_right, "both products agree with fp64");
 }

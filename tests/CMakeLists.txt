@@ -36,21 +36,20 @@ add_subdirectory(process)
 add_subdirectory(sanitizer)
 add_subdirectory(races)
 
-add_twin_suites(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/driver_test.cpp)
-add_twin_suites(pipeline HOPPER tma/pipeline_test.cu)
-add_twin_suites(wgmma HOPPER wgmma/multiply_test.cu wgmma/main_loop_test.cu wgmma/scheduling_test.cu)
+add_twin_suites(tma HOPPER tma/tiled_test.cu tma/im2col_test.cu tma/operation_test.cu tma/parts_test.cu
+  tma/driver_test.cpp)
+add_twin_suites(pipeline HOPPER tma/pipeline_test.cu tma/feeding_test.cu)
+add_twin_suites(wgmma HOPPER wgmma/multiply_test.cu wgmma/main_loop_test.cu wgmma/scheduling_test.cu
+  wgmma/accumulator_test.cu wgmma/split_test.cu)
 
 # For faults that show in the compiled code, but rarely or never in a result on Hopper.
 add_test(NAME host.tma_instructions COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/tma/check_instructions.sh"
   "${PROJECT_SOURCE_DIR}" "${CMAKE_CUDA_COMPILER}" ${CMAKE_CUDA_HOST_COMPILER})
 set_tests_properties(host.tma_instructions PROPERTIES LABELS host)
 
-add_gpu_suite(kernels HOPPER ALONE wgmma/kernels_test.cu)
-target_compile_options(kernels_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2 -Xptxas=-v>)
-target_compile_definitions(kernels_test PRIVATE CUDASAFE_CHECKED=0)
-if(NOT CUDASAFE_SANITIZE) # Its calls make ptxas spill, and serialize wgmma.
-  set_target_properties(kernels_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
-endif()
+add_kernel_suites(gemm_kernels wgmma/gemm_kernels_test.cu)
+add_kernel_suites(expert_kernels wgmma/expert_kernels_test.cu wgmma/register_cliffs.cu)
+add_kernel_suites(attention_kernels wgmma/attention_kernels_test.cu)
 
 add_trap_suite(portable_traps traps/portable_traps.cu)
 add_trap_suite(kernel_traps traps/kernel_traps.cu ALONE)

@@ -83,7 +83,7 @@ function(add_gpu_suite name)
   add_dependencies(sanitize ${${name}_target})
 endfunction()
 
-option(CUDASAFE_TEST_NDEBUG "Build the suites that test synchronization a second time, with NDEBUG" ON)
+option(CUDASAFE_TEST_NDEBUG "Build the suites that test synchronization both with and without device checks" ON)
 
 # add_twin_suites(<name> [HOPPER] <source>...)
 # Device checks slow a kernel enough to hide a missing fence, so each suite has a twin without them.
@@ -98,6 +98,26 @@ function(add_twin_suites name)
   target_compile_definitions(${name}_ndebug_test PRIVATE NDEBUG)
   add_test(NAME gpu.${name}.ndebug COMMAND ${${name}_ndebug_command})
   set_tests_properties(gpu.${name}.ndebug PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
+endfunction()
+
+# add_kernel_suites(<name> <source>...)
+# Tests example kernels as they are benchmarked, with device checks off, and a twin with them on. The
+# build fails if ptxas spills registers or serializes wgmma in the first.
+function(add_kernel_suites name)
+  add_gpu_suite(${name} HOPPER ALONE ${ARGN})
+  target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2 -Xptxas=-v>)
+  target_compile_definitions(${name}_test PRIVATE CUDASAFE_CHECKED=0)
+  if(NOT CUDASAFE_SANITIZE) # Its calls make ptxas spill, and serialize wgmma.
+    set_target_properties(${name}_test PROPERTIES CUDA_COMPILER_LAUNCHER "sh;${CMAKE_CURRENT_SOURCE_DIR}/wgmma/check_ptxas.sh")
+  endif()
+  if(NOT CUDASAFE_TEST_NDEBUG)
+    cudasafe_skip_test(gpu.${name}.checked gpu "a build with CUDASAFE_TEST_NDEBUG")
+    return()
+  endif()
+  add_gpu_cases(${name}_checked HOPPER ALONE ${ARGN})
+  target_compile_options(${name}_checked_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2>)
+  add_test(NAME gpu.${name}.checked COMMAND ${${name}_checked_command})
+  set_tests_properties(gpu.${name}.checked PROPERTIES ${gpu_properties} ENVIRONMENT "${gpu_environment}")
 endfunction()
 
 # add_trap_suite(<name> <source> [HOPPER] [ALONE])

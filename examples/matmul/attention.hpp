@@ -1,155 +1,222 @@
-// The forward pass of attention on (batch, sequence, head, dimension) tensors, written (B, S, H,
-// D). Each block takes 128 queries of one head, loads the keys and values through a pipeline, and
-// computes the softmax online, as FlashAttention does.
+// The forward pass of attention, scheduled as in FlashAttention-3. Persistent blocks take tiles of
+// queries. A warpgroup starts the next tile's scores and the last tile's output together, and
+// computes the softmax of the former while the latter is in flight.
 #pragma once
 
-#include <cuda_bf16.h>
-
-#include <cmath>
-#include <cudasafe/wgmma.hpp>
-#include <numbers>
 #include <stdexcept>
+
+#include "online_softmax.hpp"
 
 namespace attention {
 
-namespace cs = cudasafe;
-namespace tma = cudasafe::tma;
-namespace wgmma = cudasafe::wgmma;
-using bf16 = __nv_bfloat16;
-
-/// Selects the keys that a query attends to: all of them, or those up to its own position.
-enum class mask : std::uint8_t { none, causal };
-
-// The number of queries that a warpgroup takes, and the number of keys in a pipeline stage.
-inline constexpr int rows = 64;
-inline constexpr int consumers = 2;
-
-template <int D>
-using tile = tma::swizzled_tile<bf16, rows, D>;
-template <int D>
-using load_map = tma::tensor_map<tma::tiled, tile<D>, 4, tma::axes<1, 3>>;
-template <int D>
-using store_map = tma::store_map<tile<D>, 4, tma::axes<1, 3>>;
-
-template <int D>
-struct storage {
-  tile<D> queries[consumers];
-  tma::stages<4, tile<D>, tile<D>> keys_and_values;
-  tma::barrier_state queries_loaded;
+/// Each of `Consumers` warpgroups has 64 queries, and a stage has `Keys` keys or values.
+template <int D, int Keys, int Consumers, int Stages, bool Turns>
+struct forward_tiling {
+  static constexpr int dimensions = D;
+  static constexpr int keys = Keys;
+  static constexpr int consumers = Consumers;
+  static constexpr int queries = 64 * Consumers;
+  static constexpr int stages = Stages;
+  static constexpr bool takes_turns = Turns;
+  using q_tile = tma::swizzled_tile<bf16, queries, D>;
+  using k_tile = tma::swizzled_tile<bf16, Keys, D>;
+  static constexpr int strip = Keys * D > 128 * 128 ? 32 : D;
+  using out_tile = tma::swizzled_tile<bf16, 64, strip>;
 };
 
-// One step of the online softmax. Replaces each score by exp2(score - row maximum), and updates
-// each row's running maximum and sum. Returns the factor by which the caller must rescale the
-// output that it has accumulated so far.
-__device__ __forceinline__ wgmma::row_values<rows> online_softmax(
-    wgmma::accumulator<rows, rows>& scores, wgmma::row_values<rows>& row_max,
-    wgmma::row_values<rows>& row_sum) {
-  auto rescale = scores.reduce_rows([](float a, float b) { return fmaxf(a, b); });
-  rescale.for_each(
-      [](int /*row*/, float& value, float& maximum) {
-        const float new_maximum = fmaxf(maximum, value);
-        value = exp2f(maximum - new_maximum);
-        maximum = new_maximum;
-      },
-      row_max);
-  scores.for_each(
-      [](int /*row*/, int /*key*/, float& score, float maximum) { score = exp2f(score - maximum); },
-      row_max);
-  auto tile_sum = scores.reduce_rows([](float a, float b) { return a + b; });
-  row_sum.for_each(
-      [](int /*row*/, float& sum, float factor, float addend) { sum = sum * factor + addend; },
-      rescale, tile_sum);
-  return rescale;
-}
+/// A tile of one head's queries.
+struct query_tile {
+  int batch;
+  int head;
+  int index;
+  int key_tiles;
+};
 
-template <int D>
-__global__ void __launch_bounds__(wgmma::specialized_threads<consumers>, 1)
-    kernel(const __grid_constant__ load_map<D> q, const __grid_constant__ load_map<D> k,
-           const __grid_constant__ load_map<D> v, const __grid_constant__ store_map<D> out,
-           float scale, mask masking, cs::shared_ref<storage<D>> shared) {
-  const unsigned head = blockIdx.y;
-  const unsigned batch = blockIdx.z;
-  const cs::index64 first_tile = cs::block_index() * consumers;
-  const cs::index64 key_tiles = masking == mask::causal
-                                    ? cs::min(k.tile_counts()[1], first_tile + consumers)
-                                    : k.tile_counts()[1];
+/// Orders the tiles so that the blocks finish together. The heads go in sections whose keys and
+/// values fit in L2, and within a section the tiles with the most keys go first.
+struct tile_order {
+  int batches;
+  int heads;
+  int tiles;
+  int section_heads;
 
-  const tma::pipeline pipeline(shared->keys_and_values, 4 * consumers);
-  {
-    tma::barrier barrier(shared->queries_loaded);
-    for (int i = 0; i < consumers; ++i)
-      barrier.load(shared->queries[i], tma::tile_at(q, {batch, first_tile + i, head, 0}));
+  [[nodiscard]] __host__ __device__ cs::index64 size() const {
+    return cs::index64{batches} * heads * tiles;
   }
 
-  const auto produce = [&] {
-    pipeline.produce([&](auto& producer) {
-      for (int j = 0; j < key_tiles; ++j)
-        producer.load(tma::tile_at(k, {batch, j, head, 0}), tma::tile_at(v, {batch, j, head, 0}));
-    });
+  /// The number of the calling block's tile in a wave. Odd waves run backward, so that the block
+  /// with the longest tile of one wave gets the shortest of the next.
+  [[nodiscard]] __device__ static cs::index64 number_in(int wave) {
+    return wave * cs::block_count() + (wave % 2 == 0 ? blockIdx.x : gridDim.x - 1 - blockIdx.x);
+  }
+
+  [[nodiscard]] __device__ query_tile operator[](int number) const {
+    // NOLINTBEGIN(custom-cudasafe-wrapped-offset): none exceeds size(), which fits an int
+    const int first = number / (section_heads * tiles) * section_heads;
+    const int width = min(section_heads, batches * heads - first);
+    const int in_section = number - first * tiles;
+    // NOLINTEND(custom-cudasafe-wrapped-offset)
+    const int head = first + in_section % width;
+    return {head / heads, head % heads, tiles - 1 - in_section / width, 0};
+  }
+};
+
+template <class Tiling>
+  requires(Tiling::keys > 0)
+struct forward_storage {
+  tma::stages<1, typename Tiling::q_tile, tma::plain<query_tile>> queries;
+  tma::stages<Tiling::stages, typename Tiling::k_tile> keys;
+  tma::stages<Tiling::stages, typename Tiling::k_tile> values;
+  tma::store_stages<1, typename Tiling::out_tile> results[Tiling::consumers];
+  wgmma::turn_state<Tiling::consumers> turns;
+};
+
+/// Hides the keys from `end` on and, if `causal`, those after each query. The positions count from
+/// the tile's first key.
+template <int Keys>
+__device__ __forceinline__ void apply_mask(wgmma::accumulator<64, Keys>& scores, int end,
+                                           int first_query, bool causal) {
+  if (end >= Keys && (!causal || first_query >= Keys - 1)) return;
+  scores.for_each([&](int row, int key, float& score) {
+    if (key >= (causal ? min(first_query + row + 1, end) : end)) score = -INFINITY;
+  });
+}
+
+template <class Tiling, int D = Tiling::dimensions, int Keys = Tiling::keys>
+__global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
+    forward_kernel(const __grid_constant__ load_map<typename Tiling::q_tile> q,
+                   const __grid_constant__ load_map<typename Tiling::k_tile> k,
+                   const __grid_constant__ load_map<typename Tiling::k_tile> v,
+                   const __grid_constant__ store_map<typename Tiling::out_tile> out,
+                   statistics log_sum_exp, tile_order order, mask masking,
+                   cs::shared_ref<forward_storage<Tiling>> shared) {
+  const tma::pipeline queries(shared->queries, 4 * Tiling::consumers);
+  const tma::pipeline keys(shared->keys, 4 * Tiling::consumers);
+  const tma::pipeline values(shared->values, 4 * Tiling::consumers);
+  wgmma::turns turns(shared->turns);
+  const int length = cs::narrow<int>(k.shape()[1]);
+  const bool causal = masking == mask::causal;
+  cs::wait_for_previous_kernel();
+  cs::allow_next_kernel();
+
+  // The keys go from last to first, and the values follow one step behind.
+  const auto feed = [&](auto& to_queries, auto& to_keys, auto& to_values) {
+    const int heads_in_group = order.heads / cs::narrow<int>(k.shape()[2]);
+    for (int wave = 0; order.number_in(wave) < order.size(); ++wave) {
+      query_tile work = order[cs::narrow<int>(order.number_in(wave))];
+      const int seen = causal ? min(length, (work.index + 1) * Tiling::queries) : length;
+      work.key_tiles = (seen + Keys - 1) / Keys;
+      const int head = work.head / heads_in_group;
+      to_keys.load(tma::tile_at(k, {work.batch, work.key_tiles - 1, head, 0}));
+      to_queries.load(
+          tma::tile_at(q, {work.batch, work.index, work.head, 0}, tma::cache::evict_first), work);
+#pragma unroll 1
+      for (int j = work.key_tiles - 1; j >= 0; --j) {
+        if (j > 0) to_keys.load(tma::tile_at(k, {work.batch, j - 1, head, 0}));
+        to_values.load(tma::tile_at(v, {work.batch, j, head, 0}));
+      }
+    }
   };
 
   const auto consume = [&](wgmma::warpgroup& group) {
-    auto consumer = pipeline.make_consumer();
-    tile<D>& queries = shared->queries[group.index()];
-    const cs::index64 query_tile = first_tile + group.index();
-    wgmma::accumulator<rows, D> result(group);
-    wgmma::row_values<rows> row_max(-INFINITY);
-    wgmma::row_values<rows> row_sum(0);
+    auto from_queries = queries.make_consumer();
+    auto from_keys = keys.make_consumer();
+    auto from_values = values.make_consumer();
+    tma::store_pipeline results(shared->results[group.index()], group.team());
+    for (int wave = 0; order.number_in(wave) < order.size(); ++wave) {
+      auto q_stage = from_queries.wait();
+      const auto own_queries = q_stage.template tile<0>().template sub<64, D>(group.index());
+      const query_tile work = q_stage.template tile<1>();
+      // NOLINTNEXTLINE(custom-cudasafe-wrapped-offset): a sequence has at most 2^30 positions
+      const int first_query = work.index * Tiling::queries + 64 * group.index();
+      int first_key = (work.key_tiles - 1) * Keys;
 
-    for (cs::index64 j = 0; j < key_tiles; ++j) {
-      const auto stage = consumer.wait();
-      wgmma::accumulator<rows, rows> scores(group);
-      scores.multiply(queries, wgmma::transposed(stage.template tile<0>()));
-      // Mask the keys past the end of the sequence and, if causal, those after the query.
-      const int keys = cs::narrow<int>(cs::min(k.shape()[1] - j * rows, rows));
-      const int diagonal =
-          masking == mask::causal ? cs::narrow<int>(cs::min(query_tile - j, 1) * rows) : rows;
-      scores.for_each([&](int row, int key, float& score) {
-        score = key < keys && key <= row + diagonal ? score * scale : -INFINITY;
+      online_softmax<D> softmax;
+      wgmma::accumulator<64, Keys> scores(group);
+      scores.multiply(own_queries, wgmma::transposed(from_keys.wait().template get<0>()));
+      apply_mask(scores, length - first_key, first_query - first_key, causal);
+      softmax.weigh(scores);
+      auto weights = scores.template to_operand<bf16>();
+
+      wgmma::accumulator<64, D> output(group);
+#pragma unroll 1
+      for (first_key -= Keys; first_key >= 0; first_key -= Keys) {
+        auto k_stage = from_keys.wait();
+        const auto [v_tile] = from_values.wait();
+        const auto start_both = [&] {
+          scores.clear();
+          scores.start(own_queries, wgmma::transposed(k_stage.tile()));
+          output.start(weights, v_tile);
+        };
+        if constexpr (Tiling::takes_turns) {
+          const wgmma::turn turn = turns.wait(group);
+          start_both();
+        } else {
+          start_both();
+        }
+        group.wait<1>();
+        k_stage.release();
+        apply_mask(scores, Keys, first_query - first_key, causal);
+        const auto rescale = softmax.weigh(scores);
+        group.wait<0>();
+        weights = scores.template to_operand<bf16>();
+        softmax.scale(output, rescale);
+      }
+      q_stage.release();
+      output.multiply(weights, from_values.wait().template get<0>());
+
+      softmax.finish(output).for_each([&](int row, float sum) {
+        if (threadIdx.x % 4 == 0 && first_query + row < log_sum_exp.extent(2))
+          log_sum_exp(work.batch, work.head, first_query + row) = sum * std::numbers::ln2_v<float>;
       });
-
-      const auto rescale = online_softmax(scores, row_max, row_sum);
-      result.for_each(
-          [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; },
-          rescale);
-      result.multiply(scores.to_operand<bf16>(), stage.template tile<1>());
+#pragma unroll
+      for (int strip = 0; strip < D / Tiling::strip; ++strip) {
+        results.store(tma::tile_at(out, {work.batch, first_query / 64, work.head, strip}),
+                      [&](auto tile) { output.store(tile, strip); });
+      }
     }
-
-    row_sum.for_each([](int /*row*/, float& sum) { sum = 1 / sum; });
-    result.for_each(
-        [](int /*row*/, int /*column*/, float& value, float inverse) { value *= inverse; },
-        row_sum);
-    // The output reuses the query tile, so every warp must have finished reading that.
-    group.team().sync();
-    result.store(queries);
-    tma::store(queries, tma::tile_at(out, {batch, query_tile, head, 0}), group.team());
   };
-  wgmma::specialize<consumers>(produce, consume);
+  wgmma::specialize<Tiling::consumers>([&] { tma::produce(feed, queries, keys, values); }, consume);
 }
 
-using const_tensor = cs::device_mdspan<const bf16, cs::dims<4>, cs::pitched>;
-using tensor = cs::device_mdspan<bf16, cs::dims<4>, cs::pitched>;
-
-template <int D>
-void launch_kernel(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
-                   tensor out, mask masking) {
-  const cs::blocks grid{cs::ceil_div(q.extent(1), rows * consumers), q.extent(2), q.extent(0)};
-  const float scale = std::numbers::log2e_v<float> / std::sqrt(float{D});  // for exp2
-  cs::launch(stream, {grid, cs::threads{wgmma::specialized_threads<consumers>}}, kernel<D>,
-             load_map<D>(q), load_map<D>(k), load_map<D>(v), store_map<D>(out), scale, masking,
-             cs::shared<storage<D>>());
+/// Like `forward`, but uses the tiling that the caller chooses, and checks no shapes.
+template <class Tiling>
+  requires(Tiling::keys > 0)
+void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v, tensor out,
+                  mask masking, statistics log_sum_exp = {}) {
+  if (q.empty()) return;
+  // The kernel bounds its stores by the last extent alone.
+  if (log_sum_exp.empty()) log_sum_exp = {};
+  constexpr cs::index64 section_bytes = 24 << 20;
+  const cs::index64 head_bytes = 2 * k.extent(1) * k.extent(3) * sizeof(bf16);
+  const cs::index64 section_heads =
+      cs::min(cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2)),
+              q.extent(0) * q.extent(2));
+  const tile_order order{cs::narrow<int>(q.extent(0)), cs::narrow<int>(q.extent(2)),
+                         cs::narrow<int>(cs::ceil_div(q.extent(1), Tiling::queries)),
+                         masking == mask::causal ? cs::narrow<int>(section_heads) : 1};
+  using k_map = load_map<typename Tiling::k_tile>;
+  cs::launch(stream,
+             cs::occupy(cs::threads{wgmma::specialized_threads<Tiling::consumers>},
+                        cs::blocks{cs::narrow<int>(order.size())})
+                 .with(cs::dependent),
+             forward_kernel<Tiling>, load_map<typename Tiling::q_tile>(q), k_map(k), k_map(v),
+             store_map<typename Tiling::out_tile>(out), log_sum_exp, order, masking,
+             cs::shared<forward_storage<Tiling>>());
 }
 
-/// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. All four tensors are (B, S, H, D),
-/// and D is 64 or 128.
+/// Computes softmax(Q K^T / sqrt(D)) V for each batch and head. `q` and `out` are (B, S, H, D),
+/// with D of 64 or 128. `k` and `v` may have another length, and fewer heads, each of which serves
+/// a group of consecutive query heads. `log_sum_exp`, if given, receives what `backward` needs.
 inline void forward(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor v,
-                    tensor out, mask masking) {
-  if (k.shape() != q.shape() || v.shape() != q.shape() || out.shape() != q.shape() ||
-      (q.extent(3) != 64 && q.extent(3) != 128)) {
-    throw std::invalid_argument(
-        "attention takes four tensors of one shape (B, S, H, D), with D of 64 or 128");
-  }
-  (q.extent(3) == 64 ? launch_kernel<64> : launch_kernel<128>)(stream, q, k, v, out, masking);
+                    tensor out, mask masking, statistics log_sum_exp = {}) {
+  check_shapes(q, k, v, out);
+  if (!log_sum_exp.empty() &&
+      log_sum_exp.shape() != cs::coords{q.extent(0), q.extent(2), q.extent(1)})
+    throw std::invalid_argument("attention takes the log-sum-exp as (B, H, S)");
+  const auto run = q.extent(3) == 64 ? forward_with<forward_tiling<64, 128, 3, 3, true>>
+                                     : forward_with<forward_tiling<128, 128, 2, 2, false>>;
+  run(stream, q, k, v, out, masking, log_sum_exp);
 }
 
 }  // namespace attention

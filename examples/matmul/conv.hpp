@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "cost_model.hpp"
 #include "kernel.hpp"
 
 namespace matmul {
@@ -23,32 +24,43 @@ struct convolution {
   a_map a;
   b_map b;
 
-  [[nodiscard]] __device__ int steps() const {
+  [[nodiscard]] cs::index64 steps() const {
     const auto [filters, height, width, channels] = b.tile_counts();
-    return cs::narrow<int>(height * width * channels);
+    return height * width * channels;
   }
 
-  __device__ void load(auto& producer, cs::index64 i, cs::index64 j) const {
-    const auto [filters, height, width, channels] = b.tile_counts();
-    for (int r = 0; r < height; ++r) {
-      for (int s = 0; s < width; ++s) {
-        for (int c = 0; c < channels; ++c)
-          producer.load(tma::pixels_from(a, i * Tiling::rows, {r, s}, c),
-                        tma::tile_at(b, {j, r, s, c}));
-      }
+  // The taps of one tile of channels come together, so that they find its pixels in L2.
+  __device__ void load(auto& producer, const wgmma::tile_work& work) const {
+    const int height = cs::narrow<int>(b.tile_counts()[1]);
+    const int width = cs::narrow<int>(b.tile_counts()[2]);
+    int s = work.first_step % width;
+    int r = work.first_step / width % height;
+    int c = work.first_step / width / height;
+    for (int step = 0; step < work.steps; ++step) {
+      producer.load(tma::pixels_from(a, work.row * Tiling::rows, {r, s}, c),
+                    tma::tile_at(b, {work.column, r, s, c}));
+      if (++s < width) continue;
+      s = 0;
+      if (++r < height) continue;
+      r = 0;
+      ++c;
     }
   }
 };
 
 using conv_tilings =
-    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<192, 128, 3, pairing::columns>,
-                tiling<192, 128, 3, pairing::none>, tiling<256, 64, 2, pairing::none>>;
+    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
+                tiling<128, 160, 2, pairing::rows>, tiling<256, 128, 2, pairing::rows>,
+                tiling<192, 128, 3, pairing::columns>, tiling<192, 128, 3, pairing::none>,
+                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::none>,
+                tiling<256, 64, 2, pairing::none>, tiling<64, 128, 1, pairing::none>,
+                tiling<64, 64, 1, pairing::none>>;
 
-/// Like `conv`, but uses the tiling that the caller chooses.
-template <class Tiling, std::copy_constructible Epilogue = identity_epilogue>
+/// Like `conv`, but uses the tiling and the split that the caller chooses.
+template <class Tiling, epilogue_function Epilogue = identity_epilogue>
   requires(Tiling::depth > 0)
 void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
-               tma::window<2> window, const Epilogue& epilogue = {}) {
+               tma::window<2> window, const Epilogue& epilogue = {}, wgmma::k_split split = {}) {
   using source = convolution<Tiling>;
   window.filter = {filters.extent(1), filters.extent(2)};
   const source operands{typename source::a_map(images, window), typename source::b_map(filters)};
@@ -59,21 +71,28 @@ void conv_with(cs::stream_ref stream, const_tensor images, const_tensor filters,
         "conv takes images as (N, H, W, C), filters as (K, R, S, C) and the result as (N, P, Q, "
         "K)");
   }
-  run(stream, operands, typename Tiling::c_map(cs::reshape(result, {n * p * q, filters.extent(0)})),
-      epilogue);
+  const auto matrix = cs::reshape(result, {n * p * q, filters.extent(0)});
+  run(stream, operands, matrix, epilogue, split);
 }
 
 /// Convolves `images` (N, H, W, C) with `filters` (K, R, S, C) into `result` (N, P, Q, K). C and K
 /// must be multiples of 8. The filter size comes from `filters`, and `window.filter` is ignored.
-template <std::copy_constructible Epilogue = identity_epilogue>
+template <epilogue_function Epilogue = identity_epilogue>
 void conv(cs::stream_ref stream, const_tensor images, const_tensor filters, tensor result,
           const tma::window<2>& window, const Epilogue& epilogue = {}) {
-  with_best_tiling(conv_tilings{}, stream.device(),
-                   result.extent(0) * result.extent(1) * result.extent(2), result.extent(3),
-                   filters.size() / cs::max(filters.extent(0), 1), images.extent(3) % 64 == 0,
-                   [&]<class Tiling>(Tiling /*best*/) {
-                     conv_with<Tiling>(stream, images, filters, result, window, epilogue);
-                   });
+  const cs::index64 pixels = result.extent(0) * result.extent(1) * result.extent(2);
+  const cs::index64 taps = filters.extent(1) * filters.extent(2);
+  const problem size{.rows = pixels,
+                     .columns = result.extent(3),
+                     .depth = filters.extent(3),
+                     .taps = taps,
+                     .a_elements = cs::min(images.size(), pixels * taps * images.extent(3)),
+                     .gathered = true,
+                     .aligned = images.extent(3) % 64 == 0,
+                     .multiprocessors = stream.device().multiprocessors()};
+  with_best_tiling(conv_tilings{}, size, [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
+    conv_with<Tiling>(stream, images, filters, result, window, epilogue, split);
+  });
 }
 
 }  // namespace matmul

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "cost_model.hpp"
 #include "kernel.hpp"
 
 namespace matmul {
@@ -21,24 +22,41 @@ struct matrices {
   a_map a;
   b_map b;
 
-  [[nodiscard]] __device__ int steps() const { return cs::narrow<int>(a.tile_counts()[1]); }
+  [[nodiscard]] cs::index64 steps() const { return a.tile_counts()[1]; }
 
-  __device__ void load(auto& producer, cs::index64 i, cs::index64 j) const {
-    for (int k = 0; k < steps(); ++k)
-      producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
+  __device__ void load(auto& producer, const wgmma::tile_work& work) const {
+    for (int k = work.first_step; k < work.first_step + work.steps; ++k)
+      producer.load(tma::tile_at(a, {work.row, k}), tma::tile_at(b, {work.column, k}));
   }
 };
 
 using gemm_tilings =
     tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
-                tiling<128, 128, 2, pairing::rows>, tiling<128, 64, 1, pairing::columns>,
-                tiling<64, 128, 1, pairing::none>>;
+                tiling<192, 192, 3, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
+                tiling<192, 128, 3, pairing::columns>, tiling<128, 160, 2, pairing::rows>,
+                tiling<128, 144, 2, pairing::rows>, tiling<128, 128, 2, pairing::rows>,
+                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::columns>,
+                tiling<64, 128, 1, pairing::none>, tiling<64, 64, 1, pairing::none, 128>,
+                tiling<64, 32, 1, pairing::none, 128>, swapped_tiling<16>, swapped_tiling<32>,
+                swapped_tiling<48>, swapped_tiling<80>, swapped_tiling<96>>;
 
-/// Like `gemm`, but uses the tiling that the caller chooses.
-template <class Tiling, class Result, std::copy_constructible Epilogue = identity_epilogue>
+/// Describes the product of `a` and the transpose of `b` to the cost model.
+inline problem describe(cs::stream_ref stream, const_matrix a, const_matrix b) {
+  return {.rows = a.extent(0),
+          .columns = b.extent(0),
+          .depth = a.extent(1),
+          .taps = 1,
+          .a_elements = a.size(),
+          .gathered = false,
+          .aligned = a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
+          .multiprocessors = stream.device().multiprocessors()};
+}
+
+/// Like `gemm`, but uses the tiling and the split that the caller chooses.
+template <class Tiling, class Result, epilogue_function Epilogue = identity_epilogue>
   requires std::constructible_from<typename Tiling::c_map, Result>
 void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
-               const Epilogue& epilogue = {}) {
+               const Epilogue& epilogue = {}, wgmma::k_split split = {}) {
   using source = matrices<Tiling>;
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
@@ -47,21 +65,22 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   const bool aligned = a.stride(0) % 128 == 0 && b.stride(0) % 128 == 0;
   const tma::l2_promotion promotion =
       aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
-  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)},
-      typename Tiling::c_map(c), epilogue);
+  if (Tiling::is_swapped) std::swap(a, b);
+  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)}, c,
+      epilogue, split);
 }
 
 /// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched
 /// arrays may have any size. If TMA cannot address an operand, this throws a `usage_error` that
 /// says why.
-template <class Result, std::copy_constructible Epilogue = identity_epilogue>
+template <class Result, epilogue_function Epilogue = identity_epilogue>
   requires requires(Result c) { c.shape(); }
 void gemm(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c,
           const Epilogue& epilogue = {}) {
-  with_best_tiling(
-      gemm_tilings{}, stream.device(), a.extent(0), b.extent(0), a.extent(1),
-      a.stride(0) % 64 == 0 && b.stride(0) % 64 == 0,
-      [&]<class Tiling>(Tiling /*best*/) { gemm_with<Tiling>(stream, a, b, c, epilogue); });
+  with_best_tiling(gemm_tilings{}, describe(stream, a, b),
+                   [&]<class Tiling>(Tiling /*best*/, wgmma::k_split split) {
+                     gemm_with<Tiling>(stream, a, b, c, epilogue, split);
+                   });
 }
 
 }  // namespace matmul

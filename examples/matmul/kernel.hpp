@@ -3,57 +3,12 @@
 // multiplies and stores its own rows of the tile.
 #pragma once
 
-#include <cuda_bf16.h>
-
-#include <algorithm>
-#include <cudasafe/wgmma.hpp>
-#include <tuple>
+#include "tiling.hpp"
 
 namespace matmul {
 
-namespace cs = cudasafe;
-namespace tma = cudasafe::tma;
-namespace wgmma = cudasafe::wgmma;
-using bf16 = __nv_bfloat16;
-
-/// Says whether the two blocks of a cluster take tiles in adjacent rows or in adjacent columns. The
-/// operand that they have in common is loaded once, by multicast. With `none`, a cluster is one
-/// block.
-enum class pairing : std::uint8_t { none, rows, columns };
-
-/// The shape of a block's output tile, and its division among the consumer warpgroups.
-template <int Rows, int Columns, int Consumers, pairing Pairing>
-struct tiling {
-  static constexpr int rows = Rows;
-  static constexpr int columns = Columns;
-  static constexpr int depth = 64;
-  static constexpr int consumers = Consumers;
-  static constexpr int consumer_rows = Rows / Consumers;
-  static constexpr int cluster_rows = Pairing == pairing::rows ? 2 : 1;
-  static constexpr int cluster_columns = Pairing == pairing::columns ? 2 : 1;
-
-  using a_tile = tma::swizzled_tile<bf16, Rows, depth>;
-  using b_tile = tma::swizzled_tile<bf16, Columns, depth>;
-  using a_multicast = tma::multicast<cluster_columns>;
-  using b_multicast = tma::multicast<cluster_rows>;
-
-  // The epilogue stores the result in strips of 64 columns, which leaves most of shared memory for
-  // the pipeline stages.
-  static constexpr int strip = 64;
-  static constexpr std::size_t strips_in_flight = Rows <= 128 ? 2 : 1;
-  using c_tile = tma::swizzled_tile<bf16, consumer_rows, strip>;
-  using c_map = tma::store_map<c_tile>;
-
-  static constexpr std::size_t stage_bytes =
-      std::size_t{225} * 1024 - Consumers * strips_in_flight * sizeof(c_tile);
-  struct storage {
-    tma::stages<stage_bytes / (sizeof(a_tile) + sizeof(b_tile)), a_tile, b_tile> operands;
-    tma::store_stages<strips_in_flight, c_tile> results[Consumers];
-  };
-};
-
-/// Supplies the operands of a GEMM or a convolution. Its `load` loads `steps()` pairs of tiles for
-/// each output tile.
+/// Supplies the operands of a GEMM or a convolution. Its `load` loads a pair of tiles for each step
+/// of a `tile_work`.
 template <class T>
 concept operand_source = requires(const T source) {
   typename T::tiling;
@@ -61,19 +16,37 @@ concept operand_source = requires(const T source) {
   source.b;
 };
 
-/// The default epilogue, which stores each sum as it is. An epilogue maps (row, column, sum) to the
-/// value to store, and is called only for elements inside the result.
+/// Maps (row, column, sum) to the value to store, and is called only for elements inside the
+/// result. This uses the type trait because clang cannot evaluate `std::copy_constructible` for a
+/// kernel.
+template <class T>
+concept epilogue_function = std::is_copy_constructible_v<T>;
+
+/// The default epilogue, which stores each sum as it is.
 struct identity_epilogue {
   __device__ float operator()(cs::index64 /*row*/, cs::index64 /*column*/, float sum) const {
     return sum;
   }
 };
 
-template <operand_source Source, std::copy_constructible Epilogue,
-          class Tiling = typename Source::tiling>
+/// Writes one element of the result, for the tiles that do not leave through TMA.
+template <epilogue_function Epilogue, bool Swapped>
+struct finish_element {
+  cs::device_mdspan<bf16, cs::dims<2>, cs::strided> c;
+  Epilogue epilogue;
+
+  __device__ void operator()(cs::index64 y, cs::index64 x, float sum) const {
+    const cs::index64 row = Swapped ? x : y;
+    const cs::index64 column = Swapped ? y : x;
+    if (row < c.extent(0) && column < c.extent(1)) c(row, column) = epilogue(row, column, sum);
+  }
+};
+
+template <operand_source Source, epilogue_function Epilogue, class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
-           const __grid_constant__ wgmma::tile_scheduler scheduler, const Epilogue epilogue,
+           const __grid_constant__ wgmma::split_scheduler<Tiling::rows, Tiling::columns> scheduler,
+           const finish_element<Epilogue, Tiling::is_swapped> finish,
            cs::shared_ref<typename Tiling::storage> shared) {
   if (threadIdx.x == 0) {
     tma::prefetch(source.a);
@@ -88,31 +61,44 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
 
   const auto produce = [&] {
     pipeline.produce([&](auto& producer) {
-      for (const auto [i, j] : scheduler) source.load(producer, i, j);
+      for (wgmma::tile_work work : scheduler) {
+        // A cluster can reach past the edge. Such a block loads a real tile, which is faster.
+        if (Tiling::cluster_rows > 1 && work.row * Tiling::rows >= c.shape()[0]) work.row = 0;
+        if (Tiling::cluster_columns > 1 && work.column * Tiling::columns >= c.shape()[1])
+          work.column = 0;
+        source.load(producer, work);
+      }
     });
   };
 
   const auto consume = [&](wgmma::warpgroup& group) {
     auto consumer = pipeline.make_consumer();
     tma::store_pipeline results(shared->results[group.index()], group.team());
-    for (const auto [i, j] : scheduler) {
+    for (const wgmma::tile_work work : scheduler) {
       wgmma::accumulator<Tiling::consumer_rows, Tiling::columns> sum(group);
-      wgmma::main_loop(sum, consumer, source.steps(), [&](auto a, auto b) {
+      wgmma::main_loop(sum, consumer, work.steps, [&](auto a, auto b) {
         return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()),
                               wgmma::transposed(b)};
       });
+      if (work.is_partial()) {
+        scheduler.save(work, sum, group.index());
+        continue;
+      }
 
-      const cs::index64 tile_row = i * Tiling::consumers + group.index();
-      const cs::index64 first_column = j * Tiling::columns;
+      const cs::index64 tile_row = work.row * Tiling::consumers + group.index();
+      const cs::index64 first_column = work.column * Tiling::columns;
+      const cs::index64 first_row = tile_row * Tiling::consumer_rows;
       sum.for_each([&](int y, int x, float& value) {
-        const cs::index64 row = tile_row * Tiling::consumer_rows + y;
-        if (row < c.shape()[0] && first_column + x < c.shape()[1])
-          value = epilogue(row, first_column + x, value);
+        if constexpr (Tiling::is_swapped) {
+          finish(first_row + y, first_column + x, value);
+        } else if (first_row + y < c.shape()[0] && first_column + x < c.shape()[1]) {
+          value = finish.epilogue(first_row + y, first_column + x, value);
+        }
       });
-      constexpr int strips = Tiling::columns / Tiling::strip;
+      constexpr int strips = Tiling::is_swapped ? 0 : Tiling::columns / Tiling::strip;
 #pragma unroll
       for (int strip = 0; strip < strips; ++strip) {
-        results.store(tma::tile_at(c, {tile_row, j * strips + strip}),
+        results.store(tma::tile_at(c, {tile_row, work.column * strips + strip}),
                       [&](auto tile) { sum.store(tile, strip); });
       }
     }
@@ -120,48 +106,23 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
   wgmma::specialize<Tiling::consumers>(produce, consume);
 }
 
-/// Launches the kernel for a result that `c` describes.
-template <operand_source Source, std::copy_constructible Epilogue,
+/// Launches the kernel for the array or view `c`, and then the reduction if `split` needs one.
+template <operand_source Source, class Result, epilogue_function Epilogue,
           class Tiling = typename Source::tiling>
-void run(cs::stream_ref stream, const Source& source, const typename Tiling::c_map& c,
-         const Epilogue& epilogue) {
-  const wgmma::tile_scheduler scheduler(
-      {cs::ceil_div(c.shape()[0], Tiling::rows), cs::ceil_div(c.shape()[1], Tiling::columns)},
-      {Tiling::cluster_rows, Tiling::cluster_columns}, /*band=*/8);
-  cs::launch(stream,
-             scheduler.grid(cs::threads{wgmma::specialized_threads<Tiling::consumers>})
-                 .with(cs::dependent),
-             kernel<Source, Epilogue>, source, c, scheduler, epilogue,
-             cs::shared<typename Tiling::storage>());
-}
-
-/// The tilings to choose from. Each is one more kernel to compile.
-template <class... Tilings>
-struct tiling_list {};
-
-/// Calls `use(tiling)` with the tiling that should be fastest for a problem of this size. `aligned`
-/// says that the operands' rows start on 128-byte cache lines. If they do not, each fetch touches
-/// two lines, and L2 bandwidth becomes the limit.
-template <class... Tilings, class Use>
-  requires(std::invocable<Use, Tilings> && ...)
-void with_best_tiling(tiling_list<Tilings...> /*all*/, cs::device gpu, cs::index64 rows,
-                      cs::index64 columns, cs::index64 depth, bool aligned, Use use) {
-  const auto cost = [&]<class Tiling>(Tiling /*tiling*/) {
-    const cs::index64 clusters = cs::ceil_div(rows, Tiling::rows * Tiling::cluster_rows) *
-                                 cs::ceil_div(columns, Tiling::columns * Tiling::cluster_columns);
-    const cs::index64 waves = cs::ceil_div(
-        clusters * Tiling::cluster_rows * Tiling::cluster_columns, gpu.multiprocessors());
-    // The time of a main loop step grows with the tile's area, and with the number of rows that a
-    // block loads itself. A cluster of two takes longer to launch. The weights come from timing the
-    // tilings against each other.
-    const int fetched =
-        Tiling::rows / Tiling::cluster_columns + Tiling::columns / Tiling::cluster_rows;
-    const int start = Tiling::cluster_rows * Tiling::cluster_columns > 1 ? 32768 : 0;
-    return start + waves * cs::ceil_div(depth, Tiling::depth) *
-                       (Tiling::rows * Tiling::columns + (aligned ? 16 : 64) * fetched);
-  };
-  const cs::index64 least = std::min({cost(Tilings{})...});
-  std::ignore = ((cost(Tilings{}) == least && (use(Tilings{}), true)) || ...);
+  requires std::constructible_from<typename Tiling::c_map, Result&>
+void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue& epilogue,
+         wgmma::k_split split) {
+  const auto [m, n] = c.shape();
+  wgmma::split_plan<Tiling::rows, Tiling::columns> plan(
+      stream, Tiling::is_swapped ? cs::coords{n, m} : cs::coords{m, n}, source.steps(), split,
+      {Tiling::cluster_rows, Tiling::cluster_columns}, /*band=*/16 * 128 / Tiling::rows);
+  const finish_element<Epilogue, Tiling::is_swapped> finish{c, epilogue};
+  cs::launch(
+      stream,
+      plan.grid(cs::threads{wgmma::specialized_threads<Tiling::consumers>}).with(cs::dependent),
+      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, finish,
+      cs::shared<typename Tiling::storage>());
+  plan.reduce(stream, finish);
 }
 
 }  // namespace matmul

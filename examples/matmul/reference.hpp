@@ -11,11 +11,12 @@
 
 namespace matmul {
 
-/// Returns `count` random values from -1 to 1.
-inline std::vector<__nv_bfloat16> random_values(cudasafe::index64 count, unsigned seed) {
+/// Returns `count` random values from -`limit` to `limit`.
+inline std::vector<__nv_bfloat16> random_values(cudasafe::index64 count, unsigned seed,
+                                                float limit = 1) {
   std::minstd_rand random(seed);
   std::vector<__nv_bfloat16> values(count);
-  for (__nv_bfloat16& value : values) value = std::uniform_real_distribution(-1.0f, 1.0f)(random);
+  for (__nv_bfloat16& value : values) value = std::uniform_real_distribution(-limit, limit)(random);
   return values;
 }
 

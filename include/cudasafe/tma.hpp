@@ -13,6 +13,8 @@
 #include <cudasafe/tma/im2col_region.hpp>
 #include <cudasafe/tma/map_array.hpp>
 #include <cudasafe/tma/pipeline.hpp>
+#include <cudasafe/tma/row_limit.hpp>
+#include <cudasafe/tma/stacked.hpp>
 #include <cudasafe/tma/store.hpp>
 #include <cudasafe/tma/tiled_region.hpp>
 #endif

@@ -1,7 +1,8 @@
 // Operands that the tensor cores cannot multiply.
 #include <cudasafe/tma/pipeline.hpp>
 #include <cudasafe/wgmma/accumulator.hpp>
-#include <cudasafe/wgmma/main_loop.hpp>
+#include <cudasafe/wgmma/promoting_loop.hpp>
+#include <cudasafe/wgmma/turns.hpp>
 
 namespace cs = cudasafe;
 namespace tma = cudasafe::tma;
@@ -120,6 +121,15 @@ __global__ void pipelined([[maybe_unused]] cs::shared_ref<stages<1>> one,
   wgmma::main_loop(sum, consumer, 1, pick);
 #endif
 
+  const auto scale = [](auto a, auto b) {
+    return wgmma::scaled_product{a, b, wgmma::row_values<64>(2)};
+  };
+#ifdef MISTAKE_scaled_main_loop  // expect: a scaled_product needs promoting_loop
+  wgmma::main_loop(sum, consumer, 1, scale);
+#else
+  wgmma::promoting_loop(sum, consumer, 1, scale);
+#endif
+
 #ifdef MISTAKE_main_loop_from_registers  // expect: the main loop multiplies from shared memory
   wgmma::main_loop(sum, consumer, 1, [](auto a, auto b) {
     return wgmma::product{wgmma::register_operand<__half, 64, 16>(a), b};
@@ -138,3 +148,17 @@ __global__ void __launch_bounds__(256, 1) specialized() {
   wgmma::specialize<1>([] {}, [](wgmma::warpgroup& /*group*/) {});
 #endif
 }
+
+__global__ void __launch_bounds__(384, 1) moved_registers() {
+#ifdef MISTAKE_producer_registers  // expect: the producer keeps a multiple of 8 registers
+  wgmma::specialize<2, 20>([] {}, [](wgmma::warpgroup& /*group*/) {});
+#else
+  wgmma::specialize<2, 24>([] {}, [](wgmma::warpgroup& /*group*/) {});
+#endif
+}
+
+#ifdef MISTAKE_nine_turns  // expect: 1 to 8 warpgroups can take turns
+static_assert(alignof(wgmma::turn_state<9>) == 8);
+#else
+static_assert(alignof(wgmma::turn_state<8>) == 8);
+#endif

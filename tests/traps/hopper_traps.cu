@@ -141,3 +141,121 @@ TEST_CASE("early_release: released while a multiply still reads it .stage 0") {
 TEST_CASE("team_timeout: part of a team never reached its barrier") {
   check_traps(cs::stream(), two_warps, faulty_absence);
 }
+
+using lower_half = tma::swizzled_tile<float, 32, 8>;
+
+__global__ void faulty_reload(const __grid_constant__ tma::tensor_map<tma::tiled, lower_half> m) {
+  __shared__ operand a;
+  __shared__ operand b;
+  __shared__ tma::barrier_state state;
+  tma::barrier barrier(state);
+  cs::wgmma::warpgroup group;
+  cs::wgmma::accumulator<64, 64> sum(group);
+  barrier.load(b.sub<32, 8>(1), tma::tile_at(m, {0, 0}));
+  barrier.wait();
+  sum.start(a, cs::wgmma::transposed(b));
+  barrier.load(b.sub<32, 8>(1), tma::tile_at(m, {1, 0}));
+  group.wait();
+}
+
+TEST_CASE("reload: a tile was overwritten while a multiply read it") {
+  fixture f;
+  cs::fill(f.stream, f.matrix, 1.0f);
+  check_traps(f.stream, {cs::blocks{1}, cs::threads{128}}, faulty_reload,
+              tma::tensor_map<tma::tiled, lower_half>(f.matrix));
+}
+
+// Both warps write each tile, but the first stores it alone.
+__global__ void faulty_writers(const __grid_constant__ map m) {
+  __shared__ tile staging;
+  for (int round = 0; round < 1000; ++round) {
+    staging(threadIdx.x / 8, threadIdx.x % 8) = static_cast<float>(round);
+    if (tma::warp_index() == 0)
+      tma::store(staging, tma::tile_at(m, {0, 0}), tma::team::warps(0, 1));
+  }
+}
+
+TEST_CASE("writers: a thread outside the team wrote a tile while it was stored") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_writers, map(f.matrix));
+}
+
+__global__ void faulty_lone_store(const __grid_constant__ map m) {
+  __shared__ tile staging;
+  if (threadIdx.x == 0) tma::store(staging, tma::tile_at(m, {0, 0}), tma::team::warps(0, 1));
+  __syncthreads();
+}
+
+TEST_CASE("lone_store: every thread of the team must make it, not one") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_lone_store, map(f.matrix));
+}
+
+__global__ void faulty_kept_view(const __grid_constant__ map m, cs::device_span<float> out) {
+  __shared__ tma::stages<1, tile> stages;
+  const tma::pipeline pipeline(stages, 1);
+  if (tma::warp_index() == 1) {
+    return pipeline.produce([&](auto& producer) {
+      for (int i = 0; i < 2; ++i) producer.load(tma::tile_at(m, {0, 0}));
+    });
+  }
+  auto consumer = pipeline.make_consumer();
+  auto first = consumer.wait();
+  const auto kept = first.tile();
+  first.release();
+  const auto second = consumer.wait();
+  out[0] = kept(0, 0);
+}
+
+TEST_CASE("kept_view: a view of a tile was used after its stage was released") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_kept_view, map(f.matrix), f.matrix.view().flat());
+}
+
+__global__ void faulty_kept_result(const __grid_constant__ map m) {
+  __shared__ tile other;
+  __shared__ tma::store_stages<2, tile> stages;
+  tma::store_pipeline results(stages, tma::team());
+  auto kept = other.view();
+  results.store(tma::tile_at(m, {0, 0}), [&](auto view) { kept = view; });
+  kept(0, 0) = 1;
+}
+
+TEST_CASE("kept_result: a view of a tile was used after its stage was released") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_kept_result, map(f.matrix));
+}
+
+__global__ void faulty_collision() {
+  const cs::wgmma::warpgroup group;
+  if (group.index() == 0) {
+    __nanosleep(100'000);
+    group.team().sync();
+  }
+  tma::team::warps(0, 8).sync();
+}
+
+TEST_CASE("collision: two different teams wait on one named barrier") {
+  check_traps(cs::stream(), {cs::blocks{1}, cs::threads{256}}, faulty_collision);
+}
+
+__global__ void faulty_turn() {
+  __shared__ cs::wgmma::turn_state<2> state;
+  cs::wgmma::turns turns(state);
+  const cs::wgmma::warpgroup group;
+  if (group.index() == 1) turns.wait(group).pass();
+}
+
+TEST_CASE("turn: waits for a turn that is never passed to it .warpgroup 1") {
+  check_traps(cs::stream(), {cs::blocks{1}, cs::threads{256}}, faulty_turn);
+}
+
+__global__ void faulty_groups(cs::device_span<const int> ends) {
+  for (const cs::wgmma::group_work work : cs::wgmma::group_scheduler<64>(ends, 1, 100)) (void)work;
+}
+
+TEST_CASE("groups: ends must not decrease, or pass the last row .group 1, end 3") {
+  const cs::stream stream;
+  const auto ends = cs::to_device(stream, std::vector{5, 3});
+  check_traps(stream, one_thread, faulty_groups, ends);
+}

@@ -69,12 +69,22 @@ namespace detail {
 
 inline constexpr std::int64_t no_span32 = -1;
 
+// Overaligned objects at the end of dynamic shared memory. Their `offset` is rounded up in the
+// kernel, so the launch reserves the most padding that this could take.
+struct aligned_tail {
+  std::int32_t offset = 0;
+  std::int32_t alignment = 0;  // 0 if there are none
+  index64 bytes = 0;
+};
+
 struct launch_shape {
   size3 grid{0};
   size3 block{1};
   size3 cluster{1};
   index64 shared_bytes = 0;
   index64 longest_span32 = no_span32;  // the most elements of any device_span32 argument
+  aligned_tail shared_tail = {};
+  std::uint64_t multicasts = 0;  // see view_collector::note_multicast
   bool clustered = false;
   bool cooperative = false;
   bool dependent = false;

@@ -1,7 +1,7 @@
 // TMA loads that a team of threads waits for on one mbarrier.
 #pragma once
 
-#include <cudasafe/tma/detail/transfer.hpp>
+#include <cudasafe/tma/detail/tile_checks.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -70,24 +70,28 @@ class barrier {
   /// starts loading `source` into it. The load is ordered after the team's earlier writes to global
   /// memory. Call `wait` before accessing `target`; that is not checked.
   ///
-  /// @pre `target` is a whole tile, or a view of one. Its type must match the region, or the call
-  ///   does not compile.
-  template <detail::whole_tile Tile, region Region>
+  /// @pre `target` is a tile, or a view of all or part of one. Its element type, shape and swizzle
+  ///   must match the region, or the call does not compile.
+  /// @pre No multiply in flight reads `target`. Checked builds trap when they wait for one that
+  /// did.
+  template <detail::tile_or_view Tile, region Region>
   __device__ __forceinline__ void load(Tile&& target, const Region& source) {
     static_assert(!Region::is_multicast,
                   "cudasafe: a multicast needs the whole cluster's consent to overwrite a tile; "
                   "use a pipeline with whole_cluster");
     static_assert(!std::is_const_v<typename detail::tile_view_of<Tile>::tile_type>,
                   "cudasafe: cannot load into a const tile");
-    const std::uint32_t address = detail::matching_address(target, source);
+    const detail::tile_place tile = detail::matching_place(target, source);
     detail::fence_async_proxy();
     team_.sync();
     team_.in_one_thread([&] {
+      detail::mark_as_overwritten<detail::layout_of<detail::tile_like<detail::tile_view_of<Tile>>>>(
+          tile);
       detail::order_after_global_writes();
       cuda::ptx::mbarrier_expect_tx(cuda::ptx::sem_relaxed, cuda::ptx::scope_cta,
                                     cuda::ptx::space_shared, &state_.mbarrier,
                                     detail::transfers::bytes(source));
-      detail::transfers::load(source, address, detail::shared_address(&state_.mbarrier));
+      detail::transfers::load(source, tile, detail::shared_address(&state_.mbarrier));
     });
     if (!used_) identity_ = state_.owner;
     loading_ = used_ = true;

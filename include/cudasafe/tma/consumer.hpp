@@ -8,9 +8,15 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// One warp's handle to a loaded pipeline stage. The producer can refill the stage once every
 /// consumer warp has released or destroyed its handle. Views of the stage's tiles must not be used
-/// after that, which is not checked.
+/// after that, and checked builds trap if one is.
+///
+/// A structured binding names each of the stage's entries, and holds the stage for its scope.
+///
+/// ```cpp
+/// const auto [tile, seen] = consumer.wait();
+/// ```
 template <stages_type Stages, bool Clustered>
-class [[nodiscard]] stage {
+class stage {
  public:
   /// Takes over the stage that `other` holds.
   __device__ stage(stage&& other) noexcept
@@ -30,17 +36,23 @@ class [[nodiscard]] stage {
   /// Releases the stage, unless it has been released already.
   __device__ ~stage() { release(); }
 
-  /// Returns a view of the stage's tile at index `Position`.
+  /// Returns a view of the stage's tile at index `Position`, or a copy of its plain value there.
   ///
   /// @pre The stage has not been released. Checked builds trap otherwise.
   template <std::size_t Position = 0>
   [[nodiscard]] __device__ __forceinline__ auto tile() const& {
     detail::expect(held_, "the stage has been released", {"stage", number_}, {"tile", Position});
-    return owner_->template view<Position>(number_);
+    return owner_->template entry<Position>(number_);
   }
   template <std::size_t Position = 0>
   CUDASAFE_REFUSE("a temporary stage is released at once; give the stage a name")
-  __device__ tile_view<typename Stages::template nth_tile<Position>> tile() const&&;
+  __device__ detail::entry_of<Stages, Position> tile() const&&;
+
+  /// The same as `tile`, for structured bindings.
+  template <std::size_t Position>
+  [[nodiscard]] __device__ __forceinline__ auto get() const {
+    return tile<Position>();
+  }
 
   /// Releases the stage before the handle is destroyed. The whole warp must call it.
   ///
@@ -82,7 +94,7 @@ class consumer {
   ///   // ... use stage.tile()
   /// }
   /// ```
-  __device__ __forceinline__ stage<Stages, Clustered> wait() {
+  [[nodiscard]] __device__ __forceinline__ stage<Stages, Clustered> wait() {
     return detail::access::make_from<stage<Stages, Clustered>>(inside_);
   }
 
@@ -96,3 +108,14 @@ class consumer {
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma
+
+// NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings are declared this way
+template <cudasafe::tma::stages_type Stages, bool Clustered>
+struct std::tuple_size<cudasafe::tma::stage<Stages, Clustered>>
+    : std::integral_constant<std::size_t, Stages::tiles> {};
+
+template <std::size_t Position, cudasafe::tma::stages_type Stages, bool Clustered>
+struct std::tuple_element<Position, cudasafe::tma::stage<Stages, Clustered>> {
+  using type = cudasafe::detail::entry_of<Stages, Position>;
+};
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -77,6 +77,7 @@ template <cudasafe::tma::map_type Map>
 struct cudasafe::argument_traits<cudasafe::tma::map_span<Map>> {
   template <class Visit>
   static void views(const tma::map_span<Map>& value, Visit& visit) {
+    visit.note_multicast(detail::plan_of<Map>::multicast, detail::plan_of<Map>::cluster_axis);
     visit(detail::access::inside(value));
   }
 };

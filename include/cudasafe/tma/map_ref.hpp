@@ -53,6 +53,16 @@ class map_ref {
 #endif
   }
 
+  /// Refers to the same map as `other`.
+  map_ref(const map_ref& other) = default;
+  /// Refers to the same map as `other` from now on.
+  map_ref& operator=(const map_ref& other) & = default;
+  CUDASAFE_REFUSE(
+      "a kernel cannot change a tensor map, and this would assign to a temporary map_ref; build "
+      "the "
+      "map_array on the host")
+  __device__ map_ref& operator=(const map_ref&) &&;
+
   /// Gives access to the map's members, such as `shape()`.
   __device__ const Map* operator->() const { return map_; }
 

@@ -62,13 +62,14 @@ class pipeline {
     cuda::ptx::barrier_cluster_wait();
   }
 
-  /// Makes the calling warp the producer. One elected thread of it runs `body(producer&)`, and then
-  /// waits until every stage has been released.
+  /// Makes the calling warp the producer. Its first thread runs `body(producer&)`, and then waits
+  /// until every stage has been released. `body` may call another pipeline's `produce`.
   ///
-  /// @pre The whole warp calls it, and the pipeline has no other producer in this block.
+  /// @pre The warp's first thread calls it, and the pipeline has no other producer in this block.
   template <class Body>
   __device__ __forceinline__ void produce(Body&& body) const {
-    if (!detail::ptx::elect()) return;
+    // An election of the whole warp would hang inside another `produce`.
+    if (detail::lane() != 0 || !detail::ptx::elect(1)) return;
     auto loader = detail::access::make_from<producer<Stages, Clustered>>(storage_, true);
     body(loader);
   }
@@ -130,5 +131,24 @@ template <stages_type Stages>
 pipeline(Stages&, int) -> pipeline<Stages, false>;
 template <stages_type Stages>
 pipeline(Stages&, int, whole_cluster_t) -> pipeline<Stages, true>;
+
+/// Like `pipeline::produce`, but one thread feeds several pipelines. It calls `body` with a
+/// producer for each, in their order.
+///
+/// ```cpp
+/// tma::produce(feed, keys, values);
+/// ```
+template <class Body, stages_type Stages, bool Clustered, stages_type... OtherStages,
+          bool... OthersClustered>
+__device__ __forceinline__ void produce(Body&& body, const pipeline<Stages, Clustered>& first,
+                                        const pipeline<OtherStages, OthersClustered>&... others) {
+  first.produce([&](producer<Stages, Clustered>& own) {
+    if constexpr (sizeof...(others) == 0) {
+      body(own);
+    } else {
+      tma::produce([&](auto&... rest) { body(own, rest...); }, others...);
+    }
+  });
+}
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

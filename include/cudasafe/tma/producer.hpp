@@ -29,21 +29,22 @@ class producer {
     }
   }
 
-  /// Waits until the next stage is empty, and starts loading one region into each of its tiles. The
-  /// regions must match the stage's tiles in number, order and type, or the call does not compile.
+  /// Waits until the next stage is empty, and starts loading one region into each of its tiles. A
+  /// `plain` entry takes a value instead. The sources must match the stage's entries in number,
+  /// order and type, or the call does not compile.
   ///
   /// ```cpp
   /// producer.load(tma::tile_at(a, {i, k}), tma::tile_at(b, {j, k}));
   /// ```
-  template <region... Regions>
-  __device__ __forceinline__ void load(const Regions&... sources) {
-    constexpr bool complete = sizeof...(Regions) == Stages::tiles;
+  template <class... Sources>
+  __device__ __forceinline__ void load(const Sources&... sources) {
+    constexpr bool complete = sizeof...(Sources) == Stages::tiles;
     static_assert(complete, "cudasafe: a load needs one region for each tile of a stage");
-    static_assert(Clustered || !(Regions::is_multicast || ...),
+    static_assert(Clustered || !(detail::is_multicast<Sources> || ...),
                   "cudasafe: a multicast needs the whole cluster's consent to overwrite a tile; "
                   "make the pipeline with whole_cluster");
     if constexpr (complete) {
-      if (issues_loads_) issue(std::index_sequence_for<Regions...>{}, sources...);
+      if (issues_loads_) issue(std::index_sequence_for<Sources...>{}, sources...);
     }
     next_.advance();
   }
@@ -69,20 +70,45 @@ class producer {
                            next_.stage);
   }
 
-  template <std::size_t... Position, region... Regions>
+  template <std::size_t... Position, class... Sources>
   __device__ __forceinline__ void issue(std::index_sequence<Position...> /*positions*/,
-                                        const Regions&... sources) const {
+                                        const Sources&... sources) const {
     namespace ptx = cuda::ptx;
     auto& shared = detail::access::inside(storage_);
     std::uint64_t& full = shared.full[next_.stage];
     wait_until_empty();
+    // The arrival publishes the plain values, so they go first.
+    std::uint32_t bytes = 0;
+    ((bytes += write_or_count(detail::tile_in<Position>(shared.rings, next_.stage), sources)), ...);
     (void)ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full,
-                                         (detail::transfers::bytes(sources) + ...));
-    (detail::transfers::load(
-         sources,
-         detail::matching_address(detail::tile_in<Position>(shared.rings, next_.stage), sources),
-         detail::shared_address(&full)),
-     ...);
+                                         bytes);
+    (start_load(detail::tile_in<Position>(shared.rings, next_.stage), sources, full), ...);
+  }
+
+  // Writes a plain value, or returns the number of bytes that TMA will load into a tile.
+  template <detail::stage_entry Entry, class Source>
+  __device__ __forceinline__ static std::uint32_t write_or_count(Entry& entry,
+                                                                 const Source& source) {
+    using value = Entry::value_type;
+    constexpr bool suits = detail::is_plain<Entry> ? requires { value{source}; } : region<Source>;
+    static_assert(suits,
+                  "cudasafe: a stage's tile takes a region, and its plain<T> a value that converts "
+                  "to T without narrowing");
+    if constexpr (suits && detail::is_plain<Entry>) {
+      const value converted{source};
+      memcpy(detail::access::inside(entry), &converted, sizeof(value));
+    } else if constexpr (suits) {
+      return detail::transfers::bytes(source);
+    }
+    return 0;
+  }
+
+  template <detail::stage_entry Entry, class Source>
+  __device__ __forceinline__ static void start_load(Entry& entry, const Source& source,
+                                                    std::uint64_t& full) {
+    if constexpr (tile_type<Entry> && region<Source>)
+      detail::transfers::load(source, detail::matching_place(entry, source),
+                              detail::shared_address(&full));
   }
 
   Stages& storage_;

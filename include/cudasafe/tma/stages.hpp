@@ -9,8 +9,8 @@
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// The shared memory of a `pipeline`: `Count` stages, from 1 to 16, and their mbarriers. Each stage
-/// holds one tile of each type in `Tiles`.
-template <std::size_t Count, tile_type... Tiles>
+/// holds one of each type in `Tiles`, which are tiles or `plain` values.
+template <std::size_t Count, detail::stage_entry... Tiles>
 class stages {
   static_assert(Count >= 1 && Count <= 16 && sizeof...(Tiles) >= 1,
                 "cudasafe: a pipeline has 1 to 16 stages, of at least one tile");
@@ -20,7 +20,7 @@ class stages {
  public:
   /// The number of stages.
   static constexpr std::size_t count = Count;
-  /// The number of tiles in each stage.
+  /// The number of tiles and plain values in each stage.
   static constexpr std::size_t tiles = sizeof...(Tiles);
   /// The type of a stage's tile at index `Position`.
   template <std::size_t Position>
@@ -45,7 +45,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class T>
 inline constexpr bool is_stages = false;
-template <std::size_t Count, tma::tile_type... Tiles>
+template <std::size_t Count, stage_entry... Tiles>
 inline constexpr bool is_stages<tma::stages<Count, Tiles...>> = true;
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -6,11 +6,13 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
-/// Synchronizes the team, and stores the tile `source` to the region `target`. The store is ordered
-/// after the team's earlier writes to shared and global memory. It returns once TMA has read the
-/// tile, so the tile can be reused at once.
+/// Synchronizes the team, and stores the tile or view `source` to the region `target`. The store is
+/// ordered after the team's earlier writes to shared and global memory. It returns once TMA has
+/// read the tile, so the tile can be reused at once.
 ///
 /// @pre Every thread of `members` calls it. The default team is the whole block.
+/// @pre Threads outside the team that wrote the tile have synchronized with it. Checked builds trap
+///   if the tile changes during the store.
 /// @pre The region has no negative coordinate. Checked builds trap otherwise.
 /// @pre `target` comes from a `store_map` of this tile type, or from `bulk`. Otherwise the call
 ///   does not compile.
@@ -18,11 +20,11 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 /// ```cpp
 /// tma::store(result, tma::tile_at(out, {i, j}));
 /// ```
-template <detail::whole_tile Tile, region Region>
+template <detail::tile_or_view Tile, region Region>
 __device__ __forceinline__ void store(Tile&& source, const Region& target,
                                       const team& members = {}) {
-  const std::uint32_t address = detail::matching_address(source, target);
-  detail::store_in_order(members, [&] { detail::transfers::store(target, address); });
+  detail::store_in_order(source, target, members,
+                         [&](detail::tile_place tile) { detail::transfers::store(target, tile); });
 }
 
 /// Like `store`, but atomically combines each element with the one in the tensor. The region must
@@ -31,13 +33,12 @@ __device__ __forceinline__ void store(Tile&& source, const Region& target,
 /// ```cpp
 /// tma::reduce<tma::reduction::add>(tile, tma::tile_at(map, last));
 /// ```
-template <reduction Reduction, detail::whole_tile Tile, region Region>
+template <reduction Reduction, detail::tile_or_view Tile, region Region>
 __device__ __forceinline__ void reduce(Tile&& source, const Region& target,
                                        const team& members = {}) {
-  const std::uint32_t address = detail::matching_address(source, target);
   using value = detail::tile_view_of<Tile>::value_type;
-  detail::store_in_order(members, [&] {
-    detail::transfers::reduce(target, address, detail::reduction_tag<Reduction, value>());
+  detail::store_in_order(source, target, members, [&](detail::tile_place tile) {
+    detail::transfers::reduce(target, tile, detail::reduction_tag<Reduction, value>());
   });
 }
 
@@ -56,7 +57,7 @@ class store_stages {
 /// ```cpp
 /// tma::store_pipeline results(shared->results[group.index()], group.team());
 /// // ...
-/// results.store(tma::tile_at(c, {tile_row, j * strips + strip}),
+/// results.store(tma::tile_at(c, {i * consumers + group.index(), j * strips + strip}),
 ///               [&](auto tile) { sum.store(tile, strip); });
 /// ```
 template <std::size_t Stages, tile_type Tile>
@@ -75,36 +76,42 @@ class store_pipeline {
   __device__ ~store_pipeline() { detail::wait_for_store_reads<0>(team_); }
 
   /// Waits for a free tile, calls `write(tile_view)` to fill it, and starts storing it to `target`.
-  /// The view must not be used after `write` returns, which is not checked.
+  /// The view must not be used after `write` returns, and checked builds trap if it is.
   template <region Region, class Write>
   __device__ __forceinline__ void store(const Region& target, Write&& write) {
-    const std::uint32_t address = fill(target, write);
-    detail::start_store(team_, [&] { detail::transfers::store(target, address); });
+    const detail::tile_place tile = fill(target, write);
+    detail::start_store(team_, target, tile, [&] { detail::transfers::store(target, tile); });
   }
 
   /// Like `store`, but atomically combines each element with the one in the tensor.
   template <reduction Reduction, region Region, class Write>
   __device__ __forceinline__ void reduce(const Region& target, Write&& write) {
-    const std::uint32_t address = fill(target, write);
-    detail::start_store(team_, [&] {
-      detail::transfers::reduce(target, address,
+    const detail::tile_place tile = fill(target, write);
+    detail::start_store(team_, target, tile, [&] {
+      detail::transfers::reduce(target, tile,
                                 detail::reduction_tag<Reduction, typename Tile::value_type>());
     });
   }
 
  private:
   template <region Region, class Write>
-  __device__ __forceinline__ std::uint32_t fill(const Region& target, Write& write) {
+  __device__ __forceinline__ detail::tile_place fill(const Region& target, Write& write) {
     Tile& next = detail::access::inside(stages_)[next_];
+    auto view = next.view();
+    held_ = 1U << next_ % 32;
+    detail::access::inside(view).lease = {&held_, held_};
     next_ = next_ + 1 == Stages ? 0 : next_ + 1;
     detail::wait_for_store_reads<Stages - 1>(team_);
-    write(next.view());
-    return detail::matching_address(next, target);
+    write(static_cast<tile_view<Tile>&&>(view));
+    held_ = 0;
+    detail::publish_tile(team_);
+    return detail::matching_place(next, target);
   }
 
   store_stages<Stages, Tile>& stages_;
   team team_;
   std::uint32_t next_ = 0;
+  std::uint32_t held_ = 0;  // the bit of the tile that is being filled
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -16,7 +16,7 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 
 /// A group of threads in one block that work on a tile together, and synchronize on a named
 /// barrier. Two different teams that are in use at the same time must either have no warp in
-/// common, or be given different named barriers. That is not checked.
+/// common, or be given different named barriers. Checked builds trap if they meet on one.
 class team {
  public:
   /// Creates the team of all threads in the block.
@@ -59,16 +59,20 @@ class team {
   /// whole team must call it.
   template <class Action>
   __device__ __forceinline__ void in_one_thread(Action&& action) const {
-    if (detail::thread_in_block() - first_ >= detail::warp_threads) return;
+    if constexpr (detail::waits_time_out) detail::gather_warp_or_time_out();
+    // The shuffle tells ptxas that the warp stays together. Otherwise it keeps the state of the
+    // enclosing loop in ordinary registers, and not in uniform ones.
+    if (__shfl_sync(detail::all_lanes, thread_rank(), 0) != 0) return;
     if (detail::ptx::elect()) action();
   }
 
   /// Synchronizes the team's threads. Checked builds trap if the caller is not in the team, if
-  /// the team is the whole block and some of its threads have exited, or if some of its warps do
+  /// the team is the whole block and some of its threads have exited, or if some of its threads do
   /// not arrive within `CUDASAFE_WAIT_SECONDS`.
   __device__ void sync() const {
     detail::expect(0 <= thread_rank() && thread_rank() < size(), "the thread is not in the team",
                    {"rank", thread_rank()}, {"size", size()});
+    if constexpr (detail::waits_time_out) detail::gather_warp_or_time_out();
     if (barrier_ == 0) {
       // A warp that has exited counts as arrived, but it may hold the thread that should issue the
       // transfer. Checked builds therefore count the threads.
@@ -77,7 +81,7 @@ class team {
                      {"threads", present}, {"block", size()});
     } else if (size_ == detail::warp_threads) {
       __syncwarp();
-    } else if constexpr (CUDASAFE_CHECKED) {
+    } else if constexpr (detail::waits_time_out) {
       detail::sync_named_or_time_out(barrier_, first_, size_);
     } else {
       detail::ptx::sync_named(barrier_, size_);

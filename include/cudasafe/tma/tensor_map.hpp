@@ -205,7 +205,7 @@ class tensor_map {
     // For an empty tensor, a bit that is ORed into a coordinate to put every box out of bounds.
     std::int32_t outside;
     std::conditional_t<is_im2col, detail::im2col_geometry<spatial>, detail::no_geometry> geometry;
-    // Only the host reads these two, to know which bytes a kernel reaches.
+    // These tell the host which bytes a kernel reaches, and threads where to store limited rows.
     std::conditional_t<plan::writable, value_type, const value_type>* data;
     coords<Rank> strides;
   } inside_;
@@ -243,6 +243,8 @@ struct argument_traits<Map> : detail::tracked_view {
   template <class Visit>
   static void views(const Map& value, Visit& visit) {
     const auto& inside = detail::access::inside(value);
+    using plan = detail::plan_for<Map>::type;
+    visit.note_multicast(plan::multicast, plan::cluster_axis);
     visit.refs.add(inside.key,
                    detail::repeated(visit.access_to(inside.data, 1), inside.shape, inside.strides));
   }

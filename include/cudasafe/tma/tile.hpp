@@ -43,11 +43,24 @@ struct reader_count {
   std::uint64_t unit = 0;
 };
 
+// Lets a view of a pipeline's tile tell, in checked builds, whether the tile is still its to use.
+// Outside a pipeline, `held` is null.
+struct tile_lease {
+  const std::uint32_t* held = nullptr;
+  std::uint32_t bit = 0;
+
+  CUDASAFE_HOST_DEVICE void expect_held(check_site site = nowhere()) const {
+    expect(held == nullptr || (*held & bit) != 0,
+           "a view of a tile was used after its stage was released", {}, {}, site);
+  }
+};
+
 struct tile_position {
   std::uint32_t address = 0;  // The shared-memory address of the whole tile.
   std::uint32_t row = 0;
   std::uint32_t column = 0;
   reader_count readers;
+  tile_lease lease;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
@@ -141,6 +154,7 @@ class tile_view {
   [[nodiscard]] __device__ std::uint32_t locate(std::uint32_t width, detail::check_site site,
                                                 std::index_sequence<Axis...> /*axes*/,
                                                 Position... position) const {
+    inside_.lease.expect_held(site);
     std::uint32_t row = 0;
     std::uint32_t column = 0;
     const auto step = [&](std::size_t axis, std::uint32_t size, index64 coordinate) {
@@ -213,6 +227,18 @@ class tile {
     return detail::access::make<tile_view<const tile>>(place());
   }
 
+  /// A view of the sub-tile at index (`i`, `j`), as from `tile_view::sub`.
+  template <std::size_t Rows, std::size_t Columns>
+  [[nodiscard]] __device__ tile_view<tile, extents<Rows, Columns>> sub(index64 i, index64 j = 0) {
+    return view().template sub<Rows, Columns>(i, j);
+  }
+  /// A read-only view of the sub-tile at index (`i`, `j`).
+  template <std::size_t Rows, std::size_t Columns>
+  [[nodiscard]] __device__ tile_view<const tile, extents<Rows, Columns>> sub(index64 i,
+                                                                             index64 j = 0) const {
+    return view().template sub<Rows, Columns>(i, j);
+  }
+
   /// The element at these coordinates.
   template <integer... Others>
   __device__ T& operator()(detail::any_index first, Others... others) {
@@ -233,7 +259,7 @@ class tile {
                    "a tile must lie in shared memory, aligned",
                    {"in shared memory", detail::ptx::is_shared(this)},
                    {"bytes past alignment", address % layout::alignment});
-    return {address, 0, 0, {}};
+    return {address, 0, 0, {}, {}};
   }
 #endif
 

@@ -3,6 +3,14 @@
 
 #include <cudasafe/wgmma/detail/multiply.hpp>
 
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+template <class T, int Rows, int Columns>
+concept visited_beside =
+    per_row<T, Rows> || std::same_as<std::remove_cvref_t<T>, wgmma::accumulator<Rows, Columns>>;
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// A `Rows` by `Columns` matrix of `float` in a warpgroup's registers, to which wgmma adds
@@ -28,13 +36,23 @@ class accumulator {
   static constexpr int slots = 2 * Rows / detail::block_rows;
 
  public:
-  /// Sets every element to zero.
+  /// Sets every element to zero. That costs nothing if a multiply comes next, because the multiply
+  /// then replaces the elements.
   ///
   /// @pre `group` outlives the accumulator.
-  __device__ __forceinline__ explicit accumulator(warpgroup& group)
-      : inside_{{}, &detail::access::inside(group), 0} {}
+  __device__ __forceinline__ accumulator(warpgroup& group)
+      : inside_{{}, &detail::access::inside(group), 0, true} {}
   accumulator(const accumulator&) = delete;
   accumulator& operator=(const accumulator&) = delete;
+
+  /// Sets every element to zero again, as cheaply as the constructor does.
+  __device__ __forceinline__ void clear() {
+    inside_.tracker->expect_finished(inside_.last_multiply);
+#pragma unroll
+    for (int i = 0; i < Rows * Columns / 128; ++i)
+      inside_.sum[i / (Columns / 2)][i % (Columns / 2)] = 0;
+    inside_.is_zero = true;
+  }
 
   /// Adds the product of `a` (M, K) and `b` (K, N), and waits for it and for all of the warpgroup's
   /// earlier multiplies. Each operand is a swizzled tile, a view of one, or the result of
@@ -69,40 +87,41 @@ class accumulator {
     detail::start_product(inside_, detail::as_operand<true>(a), detail::as_operand<false>(b));
   }
 
-  /// Calls `visit(row, column, element, row_value...)` for each element that this thread holds.
-  /// `element` is a `float&`, and there is one `row_value` from each of `values`.
+  /// Calls `visit(row, column, element, other...)` for each element that this thread holds.
+  /// `element` is a `float&`, and there is one `other` from each of `others`: the same element of
+  /// an accumulator of this shape, or the row's entry in a `row_values` or `row_partials`. Each is
+  /// a `float&` too, except that those of a `row_values` or a const object are read-only.
   ///
   /// ```cpp
-  /// result.for_each(
-  ///     [](int /*row*/, int /*column*/, float& value, float factor) { value *= factor; },
-  ///     rescale);
+  /// x.for_each([](int, int, float& sum, float addend) { sum += addend; }, y);
   /// ```
-  template <class Visit, std::same_as<row_values<Rows>>... Values>
-  __device__ __forceinline__ void for_each(Visit&& visit, const Values&... values) {
-    begin_register_access();
+  template <class Visit, detail::visited_beside<Rows, Columns>... Others>
+  __device__ __forceinline__ void for_each(Visit&& visit, Others&&... others) {
+    inside_.begin_register_access();
+    (prepare_to_visit(others), ...);
 #pragma unroll
     for (int slot = 0; slot < slots; ++slot) {
 #pragma unroll
       for (int i = 0; i < Columns / 4; ++i) {
         visit(detail::thread_row(slot), i / 2 * 8 + 2 * detail::lane_in_quad() + i % 2,
-              at(slot, i / 2, i % 2), detail::access::inside(values)[slot]...);
+              inside_.at(slot, i / 2, i % 2), entry_of(others, slot, i)...);
       }
     }
+    // Otherwise the work could sink below a later wait or multiply, which it was meant to overlap.
+    inside_.fence_registers();
   }
 
   /// Reduces each row with `combine(float, float)`, which must be associative and commutative.
   template <class Combine>
   [[nodiscard]] __device__ __forceinline__ row_values<Rows> reduce_rows(Combine&& combine) {
-    begin_register_access();
+    inside_.begin_register_access();
     row_values<Rows> result;
 #pragma unroll
     for (int slot = 0; slot < slots; ++slot) {
-      float value = at(slot, 0, 0);
+      float value = inside_.at(slot, 0, 0);
 #pragma unroll
-      for (int i = 1; i < Columns / 4; ++i) value = combine(value, at(slot, i / 2, i % 2));
-      value = combine(value, __shfl_xor_sync(detail::all_lanes, value, 1));
-      detail::access::inside(result)[slot] =
-          combine(value, __shfl_xor_sync(detail::all_lanes, value, 2));
+      for (int i = 1; i < Columns / 4; ++i) value = combine(value, inside_.at(slot, i / 2, i % 2));
+      detail::access::inside(result)[slot] = detail::reduce_quad(value, combine);
     }
     return result;
   }
@@ -110,7 +129,7 @@ class accumulator {
   /// Converts the elements to `T`, and returns them as the A operand of another multiply.
   template <operand_element T>
   [[nodiscard]] __device__ __forceinline__ register_operand<T, Rows, Columns> to_operand() {
-    begin_register_access();
+    inside_.begin_register_access();
     return detail::access::make<register_operand<T, Rows, Columns>>(
         detail::from_words{}, [&](int slot, int word) { return operand_word<T>(slot, word); });
   }
@@ -129,7 +148,7 @@ class accumulator {
                   "cudasafe: an accumulator goes into a floating-point tile of its height, whose "
                   "width is a multiple of 8 that divides its own");
     detail::expect_subscript(part, Columns / width);
-    begin_register_access();
+    inside_.begin_register_access();
     // Registers cannot be indexed at run time, so each part has its own code.
 #pragma unroll
     for (int each = 0; each < Columns / width; ++each) {
@@ -140,14 +159,9 @@ class accumulator {
  private:
   friend struct detail::access;
 
-  // In each of its rows, a thread holds two adjacent elements of every group of 8 columns.
-  __device__ __forceinline__ float& at(int slot, int column_group, int side) {
-    return inside_.sum[slot / 2][4 * column_group + 2 * (slot % 2) + side];
-  }
-
   template <operand_element T>
   __device__ __forceinline__ std::uint32_t pair(int slot, int column_group) {
-    return detail::pack<T>(at(slot, column_group, 0), at(slot, column_group, 1));
+    return detail::pack<T>(inside_.at(slot, column_group, 0), inside_.at(slot, column_group, 1));
   }
 
   __device__ __forceinline__ static void fence_before_multiply() {
@@ -155,9 +169,21 @@ class accumulator {
     detail::fence_async_proxy();
   }
 
-  __device__ __forceinline__ void begin_register_access() {
-    inside_.tracker->expect_finished(inside_.last_multiply);
-    inside_.fence_registers();
+  template <class Other>
+  __device__ __forceinline__ static void prepare_to_visit(const Other& other) {
+    if constexpr (std::is_same_v<Other, accumulator>) other.inside_.begin_register_access();
+  }
+
+  template <class Other>
+  __device__ __forceinline__ static auto& entry_of(Other& other, int slot, int i) {
+    if constexpr (std::is_same_v<std::remove_const_t<Other>, accumulator>) {
+      return static_cast<detail::with_const_of<Other, float>&>(
+          other.inside_.at(slot, i / 2, i % 2));
+    } else if constexpr (std::is_same_v<Other, row_values<Rows>>) {
+      return static_cast<const float&>(detail::access::inside(other)[slot]);
+    } else {
+      return detail::access::inside(other)[slot];
+    }
   }
 
   // A 16-bit A operand has the same register layout as the accumulator. For the other types, the
@@ -172,8 +198,8 @@ class accumulator {
       return pair<T>(slot, word);
     } else if constexpr (sizeof(T) == 4) {
       const int holder = word % 2 * 2 + place / 2;
-      const std::uint32_t left = from(__float_as_uint(at(slot, word / 2, 0)), holder);
-      const std::uint32_t right = from(__float_as_uint(at(slot, word / 2, 1)), holder);
+      const std::uint32_t left = from(__float_as_uint(inside_.at(slot, word / 2, 0)), holder);
+      const std::uint32_t right = from(__float_as_uint(inside_.at(slot, word / 2, 1)), holder);
       return place % 2 == 0 ? left : right;
     } else {
       const std::uint32_t both = pair<T>(slot, 2 * word) | pair<T>(slot, 2 * word + 1) << 16;
@@ -193,7 +219,7 @@ class accumulator {
       for (int i = 0; i < column_groups; i += sizeof(value) == 2 ? 2 : 1) {
         if constexpr (sizeof(value) == 4) {
           target.template as<float2>(detail::thread_row(slot), 4 * i + lane % 4) = {
-              at(slot, first + i, 0), at(slot, first + i, 1)};
+              inside_.at(slot, first + i, 0), inside_.at(slot, first + i, 1)};
         } else if constexpr (sizeof(value) == 1) {
           target.template as<std::uint16_t>(detail::thread_row(slot), 4 * i + lane % 4) =
               static_cast<std::uint16_t>(pair<value>(slot, first + i));
@@ -215,7 +241,8 @@ class accumulator {
     }
   }
 
-  detail::accumulator_state<Rows, Columns> inside_;
+  // Even a read must fence the registers, which counts as changing them.
+  mutable detail::accumulator_state<Rows, Columns> inside_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::wgmma

@@ -23,7 +23,28 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 template <class Consumer, class Pick, std::size_t... Position>
 __device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage, Pick& pick,
                                           std::index_sequence<Position...> /*tiles*/) {
-  return pick(source.template view<Position>(stage)...);
+  return pick(source.template entry<Position>(stage)...);
+}
+
+template <tma::stages_type Stages>
+__host__ __device__ consteval bool require_two_stages() {
+  static_assert(Stages::count >= 2,
+                "cudasafe: keeping a multiply in flight takes at least two stages");
+  return true;
+}
+
+// Starts multiplying what `pick` has returned.
+template <int Rows, int Columns, operand A, operand B>
+__device__ __forceinline__ void start_picked(accumulator_state<Rows, Columns>& target, const A& a,
+                                             const B& b) {
+  static_assert(!decltype(as_operand<true>(a))::in_registers,
+                "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
+                "register operand");
+  // This proxy fence orders ordinary writes to the operands before the multiply. It also orders
+  // `pick`'s accesses to the stage before the TMA load that refills it.
+  fence_async_proxy();
+  __syncwarp();
+  start_product(target, as_operand<true>(a), as_operand<false>(b));
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
@@ -39,38 +60,31 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// because the loop issues the proxy fence. The previous step's multiply is still running during
 /// `pick`, so before overwriting one of its operands, call `warpgroup::wait` and then synchronize.
 ///
-/// Like `accumulator::start`, it keeps only 14 significant bits of an fp8 sum. For more, call
-/// `accumulator::multiply` on each stage instead.
+/// Like `accumulator::start`, it keeps only 14 significant bits of an fp8 sum. For more, use
+/// `promoting_loop`.
 ///
 /// @pre All 128 threads of the warpgroup call it, and the producer loads `steps` more stages.
 /// @pre The pipeline has at least two stages, or the call does not compile.
 ///
 /// ```cpp
-/// wgmma::main_loop(sum, consumer, source.steps(), [&](auto a, auto b) {
-///   return wgmma::product{a.template sub<Tiling::consumer_rows, Tiling::depth>(group.index()),
-///                         wgmma::transposed(b)};
+/// wgmma::main_loop(sum, consumer, steps, [&](auto x, auto y) {
+///   return wgmma::product{x.template sub<64, 64>(group.index()), wgmma::transposed(y)};
 /// });
 /// ```
 template <int Rows, int Columns, tma::stages_type Stages, bool Clustered, class Pick>
 __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
                                           tma::consumer<Stages, Clustered>& consumer, int steps,
                                           Pick&& pick) {
-  static_assert(Stages::count >= 2,
-                "cudasafe: keeping a multiply in flight takes at least two stages");
+  static_assert(detail::require_two_stages<Stages>());
   auto& source = detail::access::inside(consumer);
   auto& target = detail::access::inside(sum);
   const auto start_next = [&] {
     const std::uint32_t stage = source.acquire();
-    const auto [a, b] =
+    const auto picked =
         detail::pick_from(source, stage, pick, std::make_index_sequence<Stages::tiles>{});
-    static_assert(!decltype(detail::as_operand<true>(a))::in_registers,
-                  "cudasafe: the main loop multiplies from shared memory; use start and wait for a "
-                  "register operand");
-    // This proxy fence orders ordinary writes to the operands before the multiply. It also orders
-    // `pick`'s accesses to the stage before the TMA load that refills it.
-    detail::fence_async_proxy();
-    __syncwarp();
-    detail::start_product(target, detail::as_operand<true>(a), detail::as_operand<false>(b));
+    static_assert(!requires { picked.scales; }, "cudasafe: a scaled_product needs promoting_loop");
+    const auto [a, b] = picked;
+    detail::start_picked(target, a, b);
     return stage;
   };
   if (steps <= 0) return;

@@ -15,9 +15,6 @@ concept operand_element =
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-template <class T>
-concept tile_or_view = requires { typename tile_view_of<T>::tile_type; };
-
 template <class View>
 struct transposed_view {
   View view;

@@ -8,11 +8,16 @@
 #include <cudasafe/layout/detail/divisor.hpp>
 #include <cudasafe/layout/extents.hpp>
 
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+class split_work_list;
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+
 namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 
 /// Schedules output tiles over a persistent grid. Blocks that run at the same time get tiles whose
 /// operands overlap in L2, and the blocks of a cluster get adjacent tiles. Construct it on the
-/// host, launch with its `grid`, and iterate over it in the kernel.
+/// host, launch with its `grid`, and iterate over it in the kernel. A kernel whose sizes are on the
+/// device can also construct one.
 ///
 /// If the cluster's shape does not divide the tile counts, some blocks get tiles past the edge of
 /// the matrix. TMA loads those as out-of-bounds fill and does not store them, but other accesses
@@ -31,24 +36,28 @@ class tile_scheduler {
   /// Lets a derived class name its base by either name.
   using tile_order = tile_scheduler;
 
-  /// Schedules `tiles` over clusters of shape `cluster`. Both are (rows, columns). The tiles are
+  /// Schedules `tiles` over clusters of `cluster_shape`. Both are (rows, columns). The tiles are
   /// visited in bands of `band` rows, rounded up to whole clusters, and column by column within
   /// each band.
   ///
   /// @throws usage_error if a count is negative, the cluster does not have 1 to 16 blocks, `band`
   ///   is below 1, or the tiles fill more than 2^31 - 1 clusters.
-  explicit tile_scheduler(const coords<2>& tiles, const coords<2>& cluster = {1, 1},
-                          index64 band = 16, source_line where = {}) {
+  // The template keeps g++ from also reading `tile_scheduler({2, 2})` as a copy of a scheduler.
+  template <class Shape = coords<2>>
+    requires(!integer<Shape> && std::is_convertible_v<Shape, coords<2>>)
+  CUDASAFE_HOST_DEVICE explicit tile_scheduler(const coords<2>& tiles,
+                                               const Shape& cluster_shape = {1, 1},
+                                               index64 band = 16, source_line where = {}) {
+    const coords<2> cluster = cluster_shape;
     detail::checked_volume(tiles, where);
-    if (detail::checked_volume(cluster, where) < 1 || detail::volume(cluster) > 16 || band < 1) {
-      detail::fail("a cluster has 1 to 16 blocks, and a band at least one row",
-                   {{"blocks", detail::volume(cluster)}, {"band", band}}, where);
-    }
+    const index64 blocks = detail::checked_volume(cluster, where);
+    detail::expect(blocks >= 1 && blocks <= 16 && band >= 1,
+                   "a cluster has 1 to 16 blocks, and a band at least one row", {"blocks", blocks},
+                   {"band", band}, where);
     const index64 rows = ceil_div(tiles[0], cluster[0]);
     const index64 columns = ceil_div(tiles[1], cluster[1]);
-    if (rows * columns > INT32_MAX)
-      detail::fail("a tile order has at most 2^31 - 1 clusters",
-                   {{"rows", rows}, {"columns", columns}}, where);
+    detail::expect(rows * columns <= INT32_MAX, "a tile order has at most 2^31 - 1 clusters",
+                   {"rows", rows}, {"columns", columns}, where);
     const auto word = [](index64 value) { return narrow<std::uint32_t>(value); };
     cluster_rows_ = divisor(word(cluster[0]));
     cluster_shape_[0] = word(cluster[0]);
@@ -66,12 +75,7 @@ class tile_scheduler {
 
   /// Returns the launch configuration: as many clusters as the device can run at once, or fewer if
   /// there is less work.
-  [[nodiscard]] config grid(threads block) const {
-    const index64 size = index64{cluster_shape_[0]} * cluster_shape_[1];
-    const config shape =
-        occupy(block, blocks{min(size * count_, detail::max_blocks_x / size * size)});
-    return size == 1 ? shape : shape.with(cudasafe::cluster{size});
-  }
+  [[nodiscard]] config grid(threads block) const { return grid_for(count_, block); }
 
   /// Returns the (row, column) of the tile that the block with cluster rank `rank` gets in work
   /// item `number`. A work item is one tile for each block of a cluster.
@@ -113,17 +117,33 @@ class tile_scheduler {
   ///
   /// @pre The kernel was launched with the cluster size of `grid`. Checked builds trap otherwise.
   [[nodiscard]] __device__ iterator begin() const {
-    detail::expect(cuda::ptx::get_sreg_cluster_nctarank() == cluster_shape_[0] * cluster_shape_[1],
-                   "the launch's cluster is not the tile order's; launch with its grid()",
-                   {"launched", cuda::ptx::get_sreg_cluster_nctarank()},
-                   {"expected", cluster_shape_[0] * cluster_shape_[1]});
+    expect_own_cluster();
     return detail::access::make<iterator>(*this, cuda::ptx::get_sreg_clusterid_x());
   }
   /// Returns the sentinel that ends the calling block's tiles.
   [[nodiscard]] __device__ static detail::range_end end() { return {}; }
 
  private:
+  friend class detail::split_work_list;
   using divisor = detail::divisor<std::uint32_t>;
+
+  [[nodiscard]] CUDASAFE_HOST_DEVICE std::uint32_t cluster_blocks() const {
+    return cluster_shape_[0] * cluster_shape_[1];
+  }
+
+  [[nodiscard]] config grid_for(index64 clusters, threads block) const {
+    const index64 size = cluster_blocks();
+    const config shape =
+        occupy(block, blocks{min(size * clusters, detail::max_blocks_x / size * size)});
+    return size == 1 ? shape : shape.with(cudasafe::cluster{size});
+  }
+
+  __device__ void expect_own_cluster() const {
+    detail::expect(cuda::ptx::get_sreg_cluster_nctarank() == cluster_blocks(),
+                   "the launch's cluster is not the tile order's; launch with its grid()",
+                   {"launched", cuda::ptx::get_sreg_cluster_nctarank()},
+                   {"expected", cluster_blocks()});
+  }
 
   // The cluster shape is in blocks. The counts of rows, columns and work items are in clusters.
   std::uint32_t cluster_shape_[2];

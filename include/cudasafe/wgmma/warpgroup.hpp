@@ -55,6 +55,8 @@ class warpgroup {
   /// Waits until all of the warpgroup's multiplies, except the newest `Pending`, have completed.
   template <int Pending = 0>
   __device__ __forceinline__ void wait() {
+    // Otherwise ptxas moves the wait above the arithmetic that was meant to overlap the multiply.
+    detail::ptx::end_basic_block();
     inside_.wait<Pending>();
   }
 
@@ -70,8 +72,8 @@ inline constexpr int specialized_threads = 128 * (Consumers + 1);
 
 /// Splits the block into producer and consumer roles (warp specialization). The first `Consumers`
 /// warpgroups, from 1 to 4, each run `consume(warpgroup&)`, and the first warp of the last
-/// warpgroup runs `produce()`. In unchecked builds with two or more consumers, `setmaxnreg` moves
-/// registers from the producer to the consumers.
+/// warpgroup runs `produce()`. With two or more consumers, `setmaxnreg` leaves the producer
+/// `ProducerRegisters` registers in each thread, and moves the rest to the consumers.
 ///
 /// @pre The kernel is declared `__launch_bounds__(specialized_threads<Consumers>, 1)`. That is not
 ///   checked, and the kernel can hang otherwise.
@@ -87,7 +89,7 @@ inline constexpr int specialized_threads = 128 * (Consumers + 1);
 /// };
 /// wgmma::specialize<consumers>(produce, consume);
 /// ```
-template <int Consumers, class Produce, class Consume>
+template <int Consumers, int ProducerRegisters, class Produce, class Consume>
 __device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume) {
   static_assert(detail::require_sm90a<Consumers>());
   static_assert(Consumers >= 1 && Consumers <= 4,
@@ -98,7 +100,9 @@ __device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume)
   // setmaxnreg takes multiples of 8. A single consumer already has as many registers as it can use.
   constexpr bool moves_registers = Consumers > 1;
   constexpr int at_launch = 512 / (Consumers + 1) / 8 * 8;
-  constexpr int for_producer = Consumers == 2 ? 40 : 32;
+  constexpr int for_producer = ProducerRegisters;
+  static_assert(for_producer >= 24 && for_producer <= at_launch && for_producer % 8 == 0,
+                "cudasafe: the producer keeps a multiple of 8 registers, from 24 to an even share");
   constexpr int for_consumer = (at_launch * (Consumers + 1) - for_producer) / Consumers / 8 * 8;
   warpgroup group;
   if (group.index() == Consumers) {
@@ -108,6 +112,12 @@ __device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume)
     if constexpr (moves_registers) detail::ptx::increase_max_registers<for_consumer>();
     consume(group);
   }
+}
+
+/// The same, with 40 registers for the producer of two consumers, and otherwise 32.
+template <int Consumers, class Produce, class Consume>
+__device__ __forceinline__ void specialize(Produce&& produce, Consume&& consume) {
+  wgmma::specialize<Consumers, Consumers == 2 ? 40 : 32>(produce, consume);
 }
 
 /// Another spelling of `specialized_threads`.

@@ -8,22 +8,24 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+static constexpr bool waits_time_out = CUDASAFE_CHECKED && CUDASAFE_WAIT_SECONDS > 0;
+
 // Spins until `ready()` is true. Checked builds trap with `rule` after CUDASAFE_WAIT_SECONDS.
 template <class Ready>
 __device__ __forceinline__ void spin_until(Ready ready, [[maybe_unused]] const char* rule,
                                            [[maybe_unused]] fact subject,
                                            [[maybe_unused]] check_site site = nowhere()) {
-#if CUDASAFE_CHECKED
-  constexpr std::uint64_t limit_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
-  for (std::uint64_t start = 0; !ready();) {
-    const std::uint64_t now = ptx::nanoseconds();
-    if (start == 0) start = now;
-    expect(now - start < limit_ns, rule, subject, {"seconds", CUDASAFE_WAIT_SECONDS}, site);
+  if constexpr (waits_time_out) {
+    constexpr std::uint64_t limit_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
+    for (std::uint64_t start = 0; !ready();) {
+      const std::uint64_t now = ptx::nanoseconds();
+      if (start == 0) start = now;
+      expect(now - start < limit_ns, rule, subject, {"seconds", CUDASAFE_WAIT_SECONDS}, site);
+    }
+  } else {
+    while (!ready()) {
+    }
   }
-#else
-  while (!ready()) {
-  }
-#endif
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

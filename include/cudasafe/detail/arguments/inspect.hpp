@@ -51,12 +51,13 @@ struct view_collector {
   resource_refs& refs;
   index64* longest_span32 = nullptr;
   access_mode strongest = access_mode::write;
+  std::uint64_t* multicasts = nullptr;
 
   template <class... Values>
   void operator()(const Values&... values) const;
 
   [[nodiscard]] view_collector limited_to(access_mode mode) const noexcept {
-    return {refs, longest_span32, weaker(strongest, mode)};
+    return {refs, longest_span32, weaker(strongest, mode), multicasts};
   }
 
   template <class T>
@@ -104,6 +105,11 @@ struct view_collector {
 
   void note_32_bit_extent(index64 extent) const noexcept {
     if (longest_span32 != nullptr && *longest_span32 < extent) *longest_span32 = extent;
+  }
+
+  // Each cluster axis has 16 bits, one for each number of blocks.
+  void note_multicast(std::uint32_t blocks, std::size_t axis) const noexcept {
+    if (multicasts != nullptr && blocks > 1) *multicasts |= 1ULL << (16 * axis + blocks - 1);
   }
 };
 

@@ -15,6 +15,7 @@ struct mma_inputs {
   std::uint32_t a[4] = {};
   std::uint64_t a_descriptor = 0;
   std::uint64_t b_descriptor = 0;
+  std::uint32_t accumulates = 1;  // PTX's scale-d. With 0, the product replaces the sum.
 };
 
 // `mma<N>::add` issues one m64nN wgmma. For 16-bit types, its `AForm` and `BForm` are 1 for an
@@ -101,31 +102,32 @@ struct mma;
 #define CUDASAFE_FIRST_BINDS(...) CUDASAFE_BINDS(__VA_ARGS__)
 #define CUDASAFE_NEXT_BINDS(...) , CUDASAFE_BINDS(__VA_ARGS__)
 
-#define CUDASAFE_MMA(k, n, types, a_operand, b_operand, forms)                                     \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n%" #n types " {"                                  \
+#define CUDASAFE_MMA(k, n, d, types, a_operand, b_operand, forms)                                  \
+  asm volatile("{\n.reg .pred p;\nsetp.ne.u32 p, %" #d ", 0;\n"                                    \
+               "wgmma.mma_async.sync.aligned.m64n%" #n types " {"                                  \
                CUDASAFE_UPTO##k(CUDASAFE_FIRST_NAMES, CUDASAFE_NEXT_NAMES) "}, " a_operand ", "    \
-               b_operand ", 1, 1, 1" forms ";"                                                     \
+               b_operand ", p, 1, 1" forms ";\n}"                                                  \
                : CUDASAFE_UPTO##k(CUDASAFE_FIRST_BINDS, CUDASAFE_NEXT_BINDS)                       \
                : "r"(in.a[0]), "r"(in.a[1]), "r"(in.a[2]), "r"(in.a[3]), "l"(in.a_descriptor),     \
                  "l"(in.b_descriptor), "n"(AForm), "n"(BForm), "n"(7 - AForm), "n"(7 - BForm),     \
-                 "n"(8 * (k)))
+                 "n"(8 * (k)), "r"(in.accumulates))
 
-#define CUDASAFE_KINDS(k, n, a_operand, b_operand, transposes, fp8_types)                          \
-  if constexpr (Kind == mma_kind::f16) CUDASAFE_MMA(k, n, "k16.f32.f16.f16", a_operand, b_operand, transposes);          \
-  if constexpr (Kind == mma_kind::bf16) CUDASAFE_MMA(k, n, "k16.f32.bf16.bf16", a_operand, b_operand, transposes);       \
-  if constexpr (Kind == mma_kind::tf32) CUDASAFE_MMA(k, n, "k8.f32.tf32.tf32", a_operand, b_operand, "");                \
-  if constexpr (Kind == mma_kind::fp8) CUDASAFE_MMA(k, n, "k32.f32" fp8_types, a_operand, b_operand, "")
+#define CUDASAFE_KINDS(k, n, d, a_operand, b_operand, transposes, fp8_types)                       \
+  if constexpr (Kind == mma_kind::f16) CUDASAFE_MMA(k, n, d, "k16.f32.f16.f16", a_operand, b_operand, transposes);         \
+  if constexpr (Kind == mma_kind::bf16) CUDASAFE_MMA(k, n, d, "k16.f32.bf16.bf16", a_operand, b_operand, transposes);      \
+  if constexpr (Kind == mma_kind::tf32) CUDASAFE_MMA(k, n, d, "k8.f32.tf32.tf32", a_operand, b_operand, "");               \
+  if constexpr (Kind == mma_kind::fp8) CUDASAFE_MMA(k, n, d, "k32.f32" fp8_types, a_operand, b_operand, "")
 
-#define CUDASAFE_NUMBERED_ROW(k, a0, a1, a2, a3, a, b, a_form, b_form, a_rest, b_rest, n, unused)  \
+#define CUDASAFE_NUMBERED_ROW(k, a0, a1, a2, a3, a, b, a_form, b_form, a_rest, b_rest, n, d)       \
   template <>                                                                                      \
   struct mma<8 * (k)> {                                                                            \
     template <mma_kind Kind, bool AInRegisters, int AForm, int BForm>                              \
     __device__ __forceinline__ static void add(float (&sum)[4 * (k)], const mma_inputs& in) {      \
       if constexpr (AInRegisters) {                                                                \
-        CUDASAFE_KINDS(k, n, "{" CUDASAFE_NAMES(a0, a1, a2, a3) "}", "%" #b, ", %" #b_form,        \
+        CUDASAFE_KINDS(k, n, d, "{" CUDASAFE_NAMES(a0, a1, a2, a3) "}", "%" #b, ", %" #b_form,     \
                        ".e%" #a_form "m%" #a_rest ".e%" #b_form "m%" #b_rest);                     \
       } else {                                                                                     \
-        CUDASAFE_KINDS(k, n, "%" #a, "%" #b, ", %" #a_form ", %" #b_form,                          \
+        CUDASAFE_KINDS(k, n, d, "%" #a, "%" #b, ", %" #a_form ", %" #b_form,                       \
                        ".e%" #a_form "m%" #a_rest ".e%" #b_form "m%" #b_rest);                     \
       }                                                                                            \
     }                                                                                              \

@@ -32,14 +32,30 @@ __device__ inline bool is_shared(const void* pointer) {
   return shared != 0;
 }
 
-// Returns true in one thread of the warp, which is the same on every call. The whole warp must call
-// it. Unlike a test of the lane index, elect.sync tells ptxas that a single thread runs what
-// follows, so ptxas does not wrap each TMA instruction in a loop over the active threads.
-__device__ inline bool elect() {
+// Returns true in one of `lanes`, which is the same on every call. All of them must call it. Unlike
+// a test of the lane index, elect.sync tells ptxas that a single thread runs what follows, so ptxas
+// does not wrap each TMA instruction in a loop over the active threads.
+__device__ inline bool elect(std::uint32_t lanes = ~0U) {
   std::uint32_t chosen = 0;
-  asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.u32 %0, 1, 0, p;\n}"
-               : "=r"(chosen));
+  asm volatile("{\n.reg .pred p;\nelect.sync _|p, %1;\nselp.u32 %0, 1, 0, p;\n}"
+               : "=r"(chosen)
+               : "r"(lanes));
   return chosen != 0;
+}
+
+// Reads shared memory anew at each call.
+__device__ __forceinline__ std::uint32_t load_shared(std::uint32_t address) {
+  std::uint32_t word = 0;
+  asm volatile("ld.volatile.shared.u32 %0, [%1];" : "=r"(word) : "r"(address));
+  return word;
+}
+
+// A number below 64 * 256 that no other running warp has. It changes if the warp is preempted.
+__device__ __forceinline__ std::uint32_t warp_slot() {
+  std::uint32_t processor = 0;
+  std::uint32_t warp = 0;
+  asm volatile("mov.u32 %0, %%smid;\nmov.u32 %1, %%warpid;" : "=r"(processor), "=r"(warp));
+  return processor % 256 * 64 + warp % 64;
 }
 
 // A block barrier that counts the threads in which `vote` is true. Unlike __syncthreads_count, it

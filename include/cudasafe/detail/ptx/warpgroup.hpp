@@ -44,6 +44,14 @@ __device__ __forceinline__ void fence_register(std::uint32_t& value) {
   asm volatile("" : "+r"(value));
 }
 
+// nvcc sometimes leaves a long range-for rolled despite the pragma, which puts its array in local
+// memory. So loops over registers count an index.
+template <int Count>
+__device__ __forceinline__ void fence_registers(float (&values)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) fence_register(values[i]);
+}
+
 // Returns zero in a way that neither the compiler nor ptxas can constant-fold.
 __device__ inline std::uint32_t opaque_zero() {
   std::uint32_t shared_bytes = 0;
@@ -63,11 +71,22 @@ __device__ __forceinline__ void bind_as_vector(const std::uint32_t (&words)[4]) 
       "r"(words[1]), "r"(words[2]), "r"(words[3]));
 }
 
-// Ends the basic block with a branch that is never taken. Within one basic block, ptxas 12.9 to
-// 13.2 does not see that wgmma changes its accumulator registers, and merges equal expressions of
-// them from before and after it.
+// Ends the basic block. Within one, ptxas 12.9 to 13.2 does not see that wgmma changes its
+// accumulator registers, and merges equal expressions of them from before and after it.
+//
+// Only a loop on a changing value will do, and this one never repeats. ptxas drops a test that
+// an earlier one implies, and moves arithmetic past a branch that does not come back. If that
+// branch traps, it also ignores most of the registers that setmaxnreg adds.
 __device__ inline void end_basic_block() {
-  asm volatile("{\n.reg .pred p;\nsetp.ne.u32 p, %0, 0;\n@p trap;\n}" ::"r"(opaque_zero()));
+  asm volatile(
+      "{\n.reg .pred p;\n.reg .u64 now;\n"
+      "AGAIN:\nmov.u64 now, %%clock64;\nsetp.eq.u64 p, now, %0;\n@p bra.uni AGAIN;\n}" ::"n"(0));
+}
+
+__device__ __forceinline__ float exp2_approx(float power) {
+  float result = 0;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
 }
 
 // Stores 8x8 matrices of 16-bit elements. Each group of 8 lanes gives the row addresses of one.

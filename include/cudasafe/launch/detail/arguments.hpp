@@ -154,8 +154,12 @@ struct conversion_context {
   index64 shared_bytes = 0;
   index64 longest_span32 = no_span32;
   access_mode strongest = access_mode::write;  // the limit for the argument being converted
+  aligned_tail shared_tail = {};
+  std::uint64_t multicasts = 0;
 
-  [[nodiscard]] view_collector collector() noexcept { return {used, &longest_span32, strongest}; }
+  [[nodiscard]] view_collector collector() noexcept {
+    return {used, &longest_span32, strongest, &multicasts};
+  }
 };
 
 // How a kernel can use what a `float*` or a `const float* const*` finally points to.
@@ -173,12 +177,19 @@ Parameter place_shared(shared<T> request, conversion_context& context) {
   constexpr std::int64_t above_any_gpu_limit = 1 << 30;
   constexpr std::int64_t guaranteed_alignment =
       alignof(T) < shared_base_alignment ? alignof(T) : shared_base_alignment;
-  const index64 offset = round_up(context.shared_bytes, guaranteed_alignment);
-  const index64 bytes =
-      byte_count(request.count, sizeof(T), context.where) + (alignof(T) - guaranteed_alignment);
+  constexpr std::int64_t padding = alignof(T) - guaranteed_alignment;
+  const index64 bytes = byte_count(request.count, sizeof(T), context.where);
   if (bytes > above_any_gpu_limit)
     fail("too much shared memory for a block", {{"bytes", bytes}}, context.where);
-  context.shared_bytes = offset + bytes;
+  // Neighbours of one alignment round up by the same amount, so they share their padding.
+  aligned_tail& tail = context.shared_tail;
+  const bool extends_tail = tail.alignment == alignof(T);
+  const index64 offset = extends_tail ? tail.offset + tail.bytes
+                                      : round_up(context.shared_bytes, guaranteed_alignment);
+  context.shared_bytes = offset + bytes + padding;
+  if (!extends_tail)
+    tail = {static_cast<std::int32_t>(offset.value()), padding > 0 ? int{alignof(T)} : 0};
+  tail.bytes += bytes;
   const auto start = static_cast<std::uint32_t>(offset.value());
   if constexpr (shared_span_type<Parameter>) {
     return access::make<Parameter>(start, request.count);

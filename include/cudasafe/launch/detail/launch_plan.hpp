@@ -4,6 +4,7 @@
 #include <cudasafe/detail/lifetime/observers.hpp>
 #include <cudasafe/launch/config.hpp>
 #include <cudasafe/launch/detail/kernel_limits.hpp>
+#include <cudasafe/launch/shared_span.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -20,6 +21,7 @@ class launch_plan {
       fail("the kernel has no block_of parameter, so the config needs threads{...}", {}, where);
     check_block(shape.block, limits, where);
     check_grid(shape, where);
+    if (shape.shared_tail.alignment != 0) drop_unused_padding(shape, limits);
     allow_shared_bytes(limits, shape.shared_bytes, where);
     fresh_shared_ = !shape.dependent && shape.shared_bytes + limits.static_shared_bytes > 0;
     native_.gridDim = to_dim3(shape.grid);
@@ -28,7 +30,8 @@ class launch_plan {
     native_.attrs = attributes_;
     const bool plain =
         !shape.clustered && !shape.cooperative && !shape.dependent && !shape.from_occupancy;
-    if (!plain || limits.fixed_cluster.x != 0) add_options(shape, limits, where);
+    if (!plain || limits.fixed_cluster.x != 0 || shape.multicasts != 0)
+      add_options(shape, limits, where);
     if (shape.longest_span32 != no_span32) check_32_bit_indices(shape.longest_span32, where);
     limits.launches->add_shape(native_.gridDim, native_.blockDim);
   }
@@ -85,6 +88,31 @@ class launch_plan {
     }
   }
 
+  // Dynamic shared memory follows the static, which starts at a multiple of 1 KiB. This relies on
+  // that only if the block would not fit otherwise.
+  static void drop_unused_padding(launch_shape& shape, const kernel_limits& limits) noexcept {
+    const aligned_tail& tail = shape.shared_tail;
+    const int most = limits.shared_bytes - limits.static_shared_bytes;
+    if (shape.shared_bytes <= most || tail.alignment > 1024) return;
+    const index64 base = round_up(limits.static_shared_bytes, shared_base_alignment);
+    if (round_up(base + tail.offset, tail.alignment) + tail.bytes <= limits.shared_bytes)
+      shape.shared_bytes = most;
+  }
+
+  // A kernel may take several maps, and use the one that suits its cluster.
+  static void check_multicast(const launch_shape& shape, source_line where) {
+    const index64 sizes[] = {shape.cluster.x, shape.cluster.y, shape.cluster.z};
+    for (std::int64_t axis = 0; axis < 3; ++axis) {
+      if ((shape.multicasts >> (16 * axis + sizes[axis].value() - 1) & 1) != 0) return;
+    }
+    const int first = __builtin_ctzll(shape.multicasts);
+    fail(
+        "a multicast map needs a cluster of as many blocks along its axis; launch with "
+        "cluster{...}",
+        {{"multicast", first % 16 + 1}, {"axis", first / 16}, {"cluster", sizes[first / 16]}},
+        where);
+  }
+
   // A thread's number in the grid must fit an int. So must the index at which a grid-stride loop
   // stops, which is up to one whole grid past the last element.
   void check_32_bit_indices(index64 size, source_line where) const {
@@ -114,6 +142,7 @@ class launch_plan {
     }
     if (limits.fixed_cluster.x != 0) adopt_fixed_cluster(shape, limits.fixed_cluster, where);
     if (shape.clustered) add_cluster(shape.cluster, limits, where);
+    if (shape.multicasts != 0) check_multicast(shape, where);
     if (shape.from_occupancy) {
       shape.grid.x =
           min(round_up(shape.grid.x, shape.cluster.x), resident_blocks(shape, limits, where));

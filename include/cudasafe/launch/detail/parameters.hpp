@@ -83,6 +83,8 @@ void call_with_all_arguments(const config& shape, void (*kernel)(Parameters...),
     pack parameters(context, call.shape, arguments...);
     call.shape.shared_bytes = context.shared_bytes;
     call.shape.longest_span32 = context.longest_span32;
+    call.shape.shared_tail = context.shared_tail;
+    call.shape.multicasts = context.multicasts;
     call.arguments = parameters.addresses();
     use(call);
   }

@@ -40,22 +40,23 @@ class bulk_region : public region_base {
     return narrow<std::uint32_t>(elements_.size() * sizeof(T), nowhere());
   }
 
-  __device__ void load(std::uint32_t tile, std::uint32_t barrier) const {
+  __device__ void load(tile_place tile, std::uint32_t barrier) const {
     if (!elements_.empty())
-      ptx::load_bytes(tile, elements_.data(), bytes(), barrier, policy_for(hint_));
+      ptx::load_bytes(tile.address, elements_.data(), bytes(), barrier, policy_for(hint_));
   }
 
   __device__ void prefetch() const {
     if (!elements_.empty()) ptx::prefetch_bytes(elements_.data(), bytes(), policy_for(hint_));
   }
 
-  __device__ void store(std::uint32_t tile) const {
+  __device__ void store(tile_place tile) const {
     static_assert(!std::is_const_v<T>, "cudasafe: cannot store into const elements");
-    if (!elements_.empty()) ptx::store_bytes(elements_.data(), tile, bytes(), policy_for(hint_));
+    if (!elements_.empty())
+      ptx::store_bytes(elements_.data(), tile.address, bytes(), policy_for(hint_));
   }
 
   template <class Operation>
-  __device__ void reduce(std::uint32_t /*tile*/, Operation /*operation*/) const {
+  __device__ void reduce(tile_place /*tile*/, Operation /*operation*/) const {
     static_assert(sizeof(Operation) == 0,
                   "cudasafe: a bulk region cannot be reduced into; use a store_map of rank 1");
   }

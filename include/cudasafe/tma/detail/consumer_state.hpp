@@ -6,6 +6,33 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+template <class Entry>
+struct entry_result {
+  using type = Entry::value_type;
+};
+template <tma::tile_type Tile>
+struct entry_result<Tile> {
+  using type = tma::tile_view<Tile>;
+};
+
+template <tma::stages_type Stages, std::size_t Position>
+using entry_of = entry_result<typename Stages::template nth_tile<Position>>::type;
+
+// The shuffles tell ptxas that the warp agrees. A loop count that came straight from memory would
+// make it keep wgmma's descriptors in ordinary registers. Only the lane that releases the stage
+// reads, which is an order that racecheck can follow.
+template <element T>
+__device__ __forceinline__ T copy_of(const tma::plain<T>& stored) {
+  constexpr int count = sizeof(stored) / sizeof(std::uint32_t);
+  std::uint32_t words[count];
+#pragma unroll
+  for (int i = 0; i < count; ++i)
+    words[i] = __shfl_sync(all_lanes, lane() == 0 ? access::inside(stored)[i] : 0, 0);
+  T value;
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
 // The state of a tma::consumer. wgmma::main_loop also uses it directly.
 template <tma::stages_type Stages, bool Clustered>
 struct consumer_state {
@@ -15,20 +42,31 @@ struct consumer_state {
   // Four bits for each stage count the multiplies in flight that read it. Only checked builds
   // count.
   std::uint64_t reader_counts = 0;
+  // A bit for each stage that is held. The two phases use different halves, so that a view from the
+  // previous pass round the ring does not count as current. Only checked builds set them.
+  std::uint32_t held = 0;
 
   __device__ __forceinline__ std::uint32_t acquire() {
     const std::uint32_t stage = next.stage;
     wait_for_phase(access::inside(storage).full[stage], next.phase,
                    "a consumer waits for a stage that the producer never fills", stage);
+    if constexpr (CUDASAFE_CHECKED) held |= 1U << (stage + 16 * next.phase);
     next.advance();
     return stage;
   }
 
+  // Returns a view of a tile, or a copy of a plain value.
   template <std::size_t Position>
-  __device__ __forceinline__ auto view(std::uint32_t stage) {
-    auto tile = tile_in<Position>(access::inside(storage).rings, stage).view();
-    access::inside(tile).readers = {&reader_counts, std::uint64_t{1} << 4 * stage};
-    return tile;
+  __device__ __forceinline__ auto entry(std::uint32_t stage) {
+    auto& stored = tile_in<Position>(access::inside(storage).rings, stage);
+    if constexpr (is_plain<typename Stages::template nth_tile<Position>>) {
+      return copy_of(stored);
+    } else {
+      auto tile = stored.view();
+      access::inside(tile).readers = {&reader_counts, std::uint64_t{1} << 4 * stage};
+      access::inside(tile).lease = {&held, held & 0x10001U << stage};
+      return tile;
+    }
   }
 
   // The whole warp must have finished with the stage. Any block of the cluster may multicast into
@@ -37,6 +75,7 @@ struct consumer_state {
     expect((reader_counts >> 4 * stage & 15) == 0,
            "a stage was released while a multiply still reads it", {"stage", stage},
            {"multiplies", reader_counts >> 4 * stage & 15});
+    if constexpr (CUDASAFE_CHECKED) held &= ~(0x10001U << stage);
     std::uint64_t& empty = access::inside(storage).empty[stage];
     if constexpr (Clustered) {
       if (lane() < cluster_blocks) ptx::arrive_in_block(shared_address(&empty), lane());

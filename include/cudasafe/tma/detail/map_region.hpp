@@ -37,6 +37,9 @@ __device__ inline std::int32_t advance_coordinate(std::int32_t coordinate, std::
   return static_cast<std::int32_t>(static_cast<std::uint32_t>(coordinate) + distance);
 }
 
+template <tma::map_type Map>
+class row_limited_region;
+
 // One tile of a map's tensor. `Origin::set_coordinates(box, slice)` sets the coordinates of the
 // first box of each slice.
 template <tma::map_type Map, class Origin>
@@ -45,6 +48,7 @@ class map_region : public region_base {
   using reads = ptx::box_reads<Map::rank(), plan::is_im2col>;
 
  public:
+  using tile_type = Map::tile_type;
   static constexpr bool is_multicast = plan::multicast > 1;
 
   __device__ map_region(const Map& map, const Origin& origin, tma::cache hint)
@@ -60,10 +64,12 @@ class map_region : public region_base {
 
  private:
   friend transfers;
+  template <tma::map_type>
+  friend class row_limited_region;
 
   [[nodiscard]] __device__ static std::uint32_t bytes() { return plan::layout::payload_bytes; }
 
-  __device__ void load(std::uint32_t tile, std::uint32_t barrier) const {
+  __device__ void load(tile_place tile, std::uint32_t barrier) const {
     if constexpr (is_multicast) {
       constexpr std::uint32_t own = plan::slices / plan::multicast;
       const multicast_role share = role_in_cluster<plan::multicast, plan::cluster_axis>();
@@ -81,15 +87,15 @@ class map_region : public region_base {
   }
 
   __device__ void prefetch() const {
-    each_box(0, 0, [](const ptx::box_operands& box) { reads::prefetch(box); });
+    each_box(0, {}, [](const ptx::box_operands& box) { reads::prefetch(box); });
   }
 
-  __device__ void store(std::uint32_t tile) const {
+  __device__ void store(tile_place tile) const {
     each_stored_box(tile, [](const ptx::box_operands& box) { ptx::store_box<Map::rank()>(box); });
   }
 
   template <class Operation>
-  __device__ void reduce(std::uint32_t tile, Operation operation) const {
+  __device__ void reduce(tile_place tile, Operation operation) const {
     constexpr bool bitwise =
         one_of<Operation, cuda::ptx::op_and_op_t, cuda::ptx::op_or_op_t, cuda::ptx::op_xor_op_t>;
     constexpr std::size_t unsigned_encoding =
@@ -105,7 +111,7 @@ class map_region : public region_base {
   }
 
   template <std::uint32_t Slices = plan::slices, class Issue>
-  __device__ __forceinline__ void each_box(std::uint32_t first_slice, std::uint32_t tile,
+  __device__ __forceinline__ void each_box(std::uint32_t first_slice, tile_place tile,
                                            Issue issue) const {
     ptx::box_operands box{.map = map_, .hint = {hint_ != tma::cache::normal, policy_for(hint_)}};
 #pragma unroll
@@ -114,7 +120,7 @@ class map_region : public region_base {
       box.at[Map::rank() - 1] |= access::inside(*map_).outside;
 #pragma unroll
       for (std::uint32_t panel = 0; panel < plan::layout::panels; ++panel) {
-        box.tile = tile + panel * plan::layout::panel_bytes + (first_slice + i) * plan::slice_bytes;
+        box.tile = tile.address + panel * tile.panel_bytes + (first_slice + i) * plan::slice_bytes;
         issue(box);
         box.at[0] = advance_coordinate(box.at[0], plan::layout::panel_columns);
       }
@@ -122,7 +128,7 @@ class map_region : public region_base {
   }
 
   template <class Issue>
-  __device__ __forceinline__ void each_stored_box(std::uint32_t tile, Issue issue) const {
+  __device__ __forceinline__ void each_stored_box(tile_place tile, Issue issue) const {
     static_assert(plan::writable,
                   "cudasafe: the map is for loads only; make it a tma::store_map, which the host "
                   "checks for stores");

@@ -9,6 +9,18 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 struct region_base {};
 
+template <class T>
+inline constexpr bool is_multicast = false;
+template <std::derived_from<region_base> Region>
+inline constexpr bool is_multicast<Region> = Region::is_multicast;
+
+// Where a transfer's tile lies in shared memory. Part of a taller tile has that tile's distance
+// between panels.
+struct tile_place {
+  std::uint32_t address = 0;
+  std::uint32_t panel_bytes = 0;
+};
+
 // Regions keep these operations private, because they take raw shared-memory addresses and do not
 // synchronize. This struct is their only friend.
 struct transfers {
@@ -17,7 +29,7 @@ struct transfers {
     return region.bytes();
   }
   template <std::derived_from<region_base> Region>
-  __device__ __forceinline__ static void load(const Region& source, std::uint32_t tile,
+  __device__ __forceinline__ static void load(const Region& source, tile_place tile,
                                               std::uint32_t barrier) {
     source.load(tile, barrier);
   }
@@ -26,11 +38,16 @@ struct transfers {
     source.prefetch();
   }
   template <std::derived_from<region_base> Region>
-  __device__ __forceinline__ static void store(const Region& target, std::uint32_t tile) {
+  __device__ __forceinline__ static void store(const Region& target, tile_place tile) {
     target.store(tile);
   }
+  template <std::derived_from<region_base> Region, class Team>
+  __device__ __forceinline__ static void store_by_threads(const Region& target, tile_place tile,
+                                                          const Team& members) {
+    target.store_by_threads(tile, members);
+  }
   template <std::derived_from<region_base> Region, class Operation>
-  __device__ __forceinline__ static void reduce(const Region& target, std::uint32_t tile,
+  __device__ __forceinline__ static void reduce(const Region& target, tile_place tile,
                                                 Operation operation) {
     target.reduce(tile, operation);
   }

@@ -2,13 +2,17 @@
 #pragma once
 
 #include <cuda/std/tuple>
+#include <cudasafe/tma/plain.hpp>
 #include <cudasafe/tma/tile.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+template <class T>
+concept stage_entry = tma::tile_type<T> || is_plain<T>;
+
 // Returns the byte offset of the ring at index `position`. One past the last index gives the total
 // size.
-template <std::size_t Count, tma::tile_type... Tiles>
+template <std::size_t Count, stage_entry... Tiles>
 __host__ __device__ consteval std::size_t ring_offset(std::size_t position) {
   const std::size_t sizes[] = {sizeof(Tiles)...};
   const std::size_t alignments[] = {alignof(Tiles)..., 1};
@@ -20,7 +24,7 @@ __host__ __device__ consteval std::size_t ring_offset(std::size_t position) {
   return offset;
 }
 
-template <tma::tile_type... Tiles>
+template <stage_entry... Tiles>
 __host__ __device__ consteval std::size_t ring_alignment() {
   std::size_t widest = 1;
   ((widest = alignof(Tiles) > widest ? alignof(Tiles) : widest), ...);
@@ -31,14 +35,14 @@ __host__ __device__ consteval std::size_t ring_alignment() {
 // conversion to a base class tests for null, which takes the address through a 64-bit generic
 // pointer. nvcc 13.0 can compile that into code that sometimes computes a wrong address: see
 // tests/toolchain/stale_register.cu.
-template <std::size_t Count, tma::tile_type... Tiles>
+template <std::size_t Count, stage_entry... Tiles>
 struct tile_rings {
   static constexpr std::size_t alignment = ring_alignment<Tiles...>();
   static constexpr std::size_t size = ring_offset<Count, Tiles...>(sizeof...(Tiles));
   alignas(alignment) unsigned char bytes[size];
 };
 
-template <std::size_t Position, std::size_t Count, tma::tile_type... Tiles>
+template <std::size_t Position, std::size_t Count, stage_entry... Tiles>
 __device__ auto& tile_in(tile_rings<Count, Tiles...>& rings, std::uint32_t stage) {
   using tile = cuda::std::tuple_element_t<Position, cuda::std::tuple<Tiles...>>;
   constexpr std::size_t offset = ring_offset<Count, Tiles...>(Position);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <cuda/ptx>
-#include <cudasafe/tma/detail/transfer.hpp>
+#include <cudasafe/tma/detail/tile_checks.hpp>
+#include <cudasafe/tma/row_limit.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -32,12 +33,18 @@ __device__ auto reduction_tag() {
     return cuda::ptx::op_xor_op;
 }
 
-// Makes the team's shared-memory writes visible to the async proxy. Then one thread calls `issue`,
-// and commits its stores as a bulk async-group.
-template <class Issue>
-__device__ __forceinline__ void start_store(const tma::team& members, Issue issue) {
+// Makes the team's shared-memory writes visible to the async proxy.
+__device__ __forceinline__ void publish_tile(const tma::team& members) {
   fence_async_proxy();
   members.sync();
+}
+
+// One thread calls `issue`, and commits its stores as a bulk async-group. The group counts even if
+// the threads store the tile instead.
+template <tma::region Region, class Issue>
+__device__ __forceinline__ void start_store(const tma::team& members, const Region& target,
+                                            tile_place tile, Issue issue) {
+  if constexpr (has_row_limit<Region>) transfers::store_by_threads(target, tile, members);
   members.in_one_thread([&] {
     issue();
     cuda::ptx::cp_async_bulk_commit_group();
@@ -52,15 +59,23 @@ __device__ __forceinline__ void wait_for_store_reads(const tma::team& members) {
   members.sync();
 }
 
-// Issues a store after all of the team's earlier writes, whether ordinary or by TMA, and waits
-// until the tile has been read.
-template <class Issue>
-__device__ __forceinline__ void store_in_order(const tma::team& members, Issue issue) {
-  start_store(members, [&] {
+// Calls `issue(place)` after all of the team's earlier writes, whether ordinary or by TMA, and
+// waits until the tile has been read.
+template <tile_or_view Tile, tma::region Region, class Issue>
+__device__ __forceinline__ void store_in_order(Tile& source, const Region& target,
+                                               const tma::team& members, Issue issue) {
+  const tile_place tile = matching_place(source, target);
+  if constexpr (has_row_limit<Region>) members.in_one_thread([] { order_after_global_writes(); });
+  publish_tile(members);
+  const stored_tile_check<layout_of<tile_like<tile_view_of<Tile>>>> check(
+      tile, transfers::bytes(target), members);
+  start_store(members, target, tile, [&] {
     order_after_global_writes();
-    issue();
+    issue(tile);
   });
-  wait_for_store_reads<0>(members);
+  members.in_one_thread([] { cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<0>{}); });
+  check.expect_unchanged(members);
+  members.sync();
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

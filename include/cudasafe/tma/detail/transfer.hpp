@@ -26,21 +26,56 @@ struct view_of_tile<const tma::tile_view<Tile, Extents>>
 template <class T>
 using tile_view_of = view_of_tile<std::remove_reference_t<T>>::type;
 
-// Satisfied by a tile, or by a view that covers a whole tile.
 template <class T>
-concept whole_tile = std::is_same_v<typename tile_view_of<T>::extents_type,
-                                    typename tile_view_of<T>::tile_type::extents_type>;
+concept tile_or_view = requires { typename tile_view_of<T>::tile_type; };
 
-// Checks that the tile matches the region, and returns the tile's shared-memory address.
-template <whole_tile Tile, tma::region Region>
-__device__ __forceinline__ std::uint32_t matching_address(Tile& tile, const Region& region) {
-  using type = tile_view_of<Tile>::tile_type;
-  static_assert(Region::template require_tile<type>());
-  expect(transfers::bytes(region) <= layout_of<type>::payload_bytes,
-         "the span is longer than the tile", {"bytes", transfers::bytes(region)},
-         {"tile bytes", layout_of<type>::payload_bytes});
-  const auto view = tile.view();
-  return access::inside(view).address;
+// The tile that has the shape of a view, and the element type and swizzle of the whole.
+template <class View>
+using tile_like = tma::tile<typename View::value_type, typename View::extents_type,
+                            View::tile_type::swizzle_mode>;
+
+// Whether TMA can treat a view as a tile of its own, but for the distance between its panels.
+template <class View>
+__host__ __device__ consteval bool require_transferable() {
+  using whole = layout_of<typename View::tile_type>;
+  using extents = View::extents_type;
+  constexpr std::size_t rows = rows_of<extents>();
+  constexpr bool fits =
+      extents::static_extent(extents::rank() - 1) % whole::panel_columns == 0 &&
+      (rows == whole::rows || rows * whole::panel_row_bytes % whole::alignment == 0);
+  constexpr bool same_panels = [] {
+    if constexpr (fits) return layout_of<tile_like<View>>::panel_columns == whole::panel_columns;
+    return false;
+  }();
+  static_assert(same_panels,
+                "cudasafe: TMA copies part of a tile only in whole panels, and in multiples of 8 "
+                "rows if it is swizzled, or else of 128 bytes");
+  return same_panels;
+}
+
+// Checks that the tile or view matches the region, and returns where it lies.
+template <tile_or_view Tile, tma::region Region>
+__device__ __forceinline__ tile_place matching_place(Tile& tile, const Region& region) {
+  using view = tile_view_of<Tile>;
+  using whole = layout_of<typename view::tile_type>;
+  if constexpr (require_transferable<view>()) {
+    using layout = layout_of<tile_like<view>>;
+    static_assert(Region::template require_tile<tile_like<view>>());
+    expect(transfers::bytes(region) <= layout::payload_bytes, "the span is longer than the tile",
+           {"bytes", transfers::bytes(region)}, {"tile bytes", layout::payload_bytes});
+  }
+  const view elements = tile.view();
+  const tile_position& part = access::inside(elements);
+  part.lease.expect_held();
+  return {part.address + whole::unswizzled_offset(part.row, part.column), whole::panel_bytes};
+}
+
+// The address of the 16 bytes at `column` of `row`, in a tile of this layout that lies at `place`.
+template <class Layout>
+__device__ __forceinline__ std::uint32_t chunk_address(tile_place place, std::uint32_t row,
+                                                       std::uint32_t column) {
+  return place.address + column / Layout::panel_columns * place.panel_bytes +
+         Layout::offset(row, column % Layout::panel_columns);
 }
 
 // TMA and wgmma access shared memory through the async proxy. This fence orders the thread's

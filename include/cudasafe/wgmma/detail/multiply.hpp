@@ -20,15 +20,26 @@ struct accumulator_state {
   float sum[Rows / block_rows][Columns / 2];
   multiply_tracker* tracker;
   std::uint32_t last_multiply;
+  // While this is set, a multiply replaces the sum, so the zeros need never be written. ptxas may
+  // write them after another multiply has started, and then waits for that one.
+  bool is_zero;
 
   // Keeps the compiler from moving accesses to the registers across this point. It must precede
   // every ordinary access to them, and every multiply.
   __device__ __forceinline__ void fence_registers() {
 #pragma unroll
-    for (auto& block : sum) {
-#pragma unroll
-      for (float& value : block) ptx::fence_register(value);
-    }
+    for (int block = 0; block < Rows / block_rows; ++block) ptx::fence_registers(sum[block]);
+  }
+
+  __device__ __forceinline__ void begin_register_access() {
+    tracker->expect_finished(last_multiply);
+    fence_registers();
+    is_zero = false;
+  }
+
+  // In each of its rows, a thread holds two adjacent elements of every group of 8 columns.
+  __device__ __forceinline__ float& at(int slot, int column_group, int side) {
+    return sum[slot / 2][4 * column_group + 2 * (slot % 2) + side];
   }
 };
 
@@ -68,7 +79,7 @@ template <int Rows, int Columns, class A, class B>
 __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& target, const A& a,
                                               const B& b) {
   if constexpr (require_product<A, B, Rows, Columns>()) {
-    target.last_multiply = target.tracker->start(a.readers, b.readers);
+    target.last_multiply = target.tracker->start(a.in_use(), b.in_use());
     target.fence_registers();
     ptx::mma_fence();
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -77,7 +88,8 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
     for (int step = 0; step < steps; ++step) {
 #pragma unroll
       for (int block = 0; block < Rows / block_rows; ++block) {
-        ptx::mma_inputs inputs{.b_descriptor = b.descriptor(0, static_cast<std::uint32_t>(step))};
+        ptx::mma_inputs inputs{.b_descriptor = b.descriptor(0, static_cast<std::uint32_t>(step)),
+                               .accumulates = step > 0 || !target.is_zero};
         a.as_a(inputs, block, step);
         ptx::mma<Columns>::template add<kind_of<typename A::value_type>, A::in_registers,
                                         form_of<A>, form_of<B>>(target.sum[block], inputs);
@@ -85,6 +97,7 @@ __device__ __forceinline__ void start_product(accumulator_state<Rows, Columns>& 
     }
 #endif
     ptx::mma_commit();
+    target.is_zero = false;
   }
 }
 
@@ -111,8 +124,7 @@ __device__ __forceinline__ void promote_columns(
     for (int column = First; column < Last; column += Width) {
 #pragma unroll
       for (int block = 0; block < Rows / block_rows; ++block) {
-#pragma unroll
-        for (float& value : partial) ptx::fence_register(value);
+        ptx::fence_registers(partial);
         ptx::mma_fence();
 #pragma unroll
         for (int step = first_step; step < first_step + run && step < steps; ++step) {
@@ -145,6 +157,7 @@ __device__ __forceinline__ void add_product(accumulator_state<Rows, Columns>& ta
   if constexpr (require_product<A, B, Rows, Columns>() && sizeof(typename A::value_type) == 1) {
     target.tracker->template wait<0>();
     target.fence_registers();
+    target.is_zero = false;
     // A partial sum needs width / 2 registers in each thread, so it is kept narrow.
     constexpr int width = 32;
     constexpr int whole = Columns / width * width;

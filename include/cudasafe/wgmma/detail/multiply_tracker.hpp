@@ -6,19 +6,33 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-// Records which multiplies are in flight, and which pipeline stages they read. In unchecked builds
-// it records nothing.
+// How the checks follow an operand while a multiply reads it. A pipeline's stage counts its
+// readers. Any other tile has no room for a count, so each lane compares a word of it before and
+// after.
+struct operand_in_use {
+  reader_count readers;
+  bool is_sampled = false;
+  std::uint32_t address = 0;
+  std::uint32_t word = 0;
+};
+
+// Records which multiplies are in flight, and what they read. In unchecked builds it records
+// nothing.
 class multiply_tracker {
  public:
   // Records a new multiply, and returns its sequence number, which starts at 1.
-  __device__ __forceinline__ std::uint32_t start([[maybe_unused]] reader_count a,
-                                                 [[maybe_unused]] reader_count b) {
+  __device__ __forceinline__ std::uint32_t start([[maybe_unused]] const operand_in_use& a,
+                                                 [[maybe_unused]] const operand_in_use& b) {
 #if CUDASAFE_CHECKED
     retire(depth - 1);
+#pragma unroll
     for (int age = depth - 1; age > 0; --age) reads_[age] = reads_[age - 1];
     reads_[0] = {a, b};
-    for (const reader_count readers : reads_[0].stages) {
-      if (readers.counts != nullptr) *readers.counts += readers.unit;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      operand_in_use& operand = reads_[0].operands[i];
+      if (operand.readers.counts != nullptr) *operand.readers.counts += operand.readers.unit;
+      if (operand.is_sampled) operand.word = ptx::load_shared(operand.address);
     }
     ++started_;
 #endif
@@ -29,7 +43,19 @@ class multiply_tracker {
   __device__ __forceinline__ void wait() {
     ptx::mma_wait<Pending>();
 #if CUDASAFE_CHECKED
-    for (int age = Pending; age < depth; ++age) retire(age);
+    bool unchanged = true;
+#pragma unroll
+    for (int age = Pending; age < depth; ++age) {
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const operand_in_use& operand = reads_[age].operands[i];
+        if (operand.is_sampled) unchanged &= operand.word == ptx::load_shared(operand.address);
+      }
+      retire(age);
+    }
+    expect(unchanged,
+           "a tile was overwritten while a multiply read it; wait for the multiply first",
+           {"multiplies started", started_}, {"finished", finished_});
     if (started_ - finished_ > Pending) finished_ = started_ - Pending;
 #endif
   }
@@ -41,19 +67,21 @@ class multiply_tracker {
   }
 
  private:
-  // Only the stages of this many of the newest multiplies are tracked. That can miss a mistake, but
-  // never reports a false one.
+  // Only the operands of this many of the newest multiplies are tracked. That can miss a mistake,
+  // but never reports a false one.
   static constexpr int depth = 4;
 
   __device__ __forceinline__ void retire(int age) {
-    for (reader_count& readers : reads_[age].stages) {
-      if (readers.counts != nullptr) *readers.counts -= readers.unit;
-      readers = {};
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      operand_in_use& operand = reads_[age].operands[i];
+      if (operand.readers.counts != nullptr) *operand.readers.counts -= operand.readers.unit;
+      operand = {};
     }
   }
 
-  struct operands {
-    reader_count stages[2];
+  struct {
+    operand_in_use operands[2];
   } reads_[depth];
   std::uint32_t started_ = 0;
   std::uint32_t finished_ = 0;

@@ -8,7 +8,7 @@
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // An operand in shared memory. `KMajor` means that K is the tile's last, contiguous axis.
-template <class View, bool KMajor>
+template <class View, bool KMajor, bool IsA>
 class shared_operand {
   using layout = layout_of<typename View::tile_type>;
   static constexpr std::uint32_t width = View::extent(View::extents_type::rank() - 1);
@@ -31,8 +31,10 @@ class shared_operand {
                 "cudasafe: the slice can cross a swizzle panel; make its width a multiple or a "
                 "divisor of the swizzle span");
 
-  __device__ explicit shared_operand(const View& view) : readers(access::inside(view).readers) {
+  __device__ explicit shared_operand(const View& view) {
     const tile_position& place = access::inside(view);
+    place.lease.expect_held();
+    in_use_ = {place.readers, place.readers.counts == nullptr, sampled_address(place)};
     constexpr std::uint32_t address_bits = 0x3FFFF;
     // The descriptor's leading-dimension byte offset. For an MN-major operand it is the distance
     // between panels, and for a K-major one it is unused.
@@ -60,21 +62,36 @@ class shared_operand {
         descriptor(static_cast<std::uint32_t>(64 * block), static_cast<std::uint32_t>(step));
   }
 
-  reader_count readers;
+  [[nodiscard]] __device__ __forceinline__ operand_in_use in_use() const { return in_use_; }
 
  private:
+  // The lanes spread over the groups of 8 rows in each panel, since a load may fill only part of
+  // the operand. A warp reads only its own part of A, and may overwrite that before the others
+  // finish.
+  __device__ __forceinline__ static std::uint32_t sampled_address(const tile_position& place) {
+    constexpr std::uint32_t groups = IsA && KMajor ? 2 : (View::extent(0) + 7) / 8;
+    constexpr std::uint32_t panels =
+        IsA && !KMajor ? 1 : (width + layout::panel_columns - 1) / layout::panel_columns;
+    const auto own = static_cast<std::uint32_t>(IsA ? warp_first_row() : 0);
+    const std::uint32_t spot = lane() * ((groups * panels + 31) / 32);
+    return place.address + layout::offset(place.row + (KMajor ? own : 0) + spot % groups * 8,
+                                          place.column + (KMajor ? 0 : own) +
+                                              spot / groups % panels * layout::panel_columns);
+  }
+
+  operand_in_use in_use_;
   std::uint32_t low_;
 };
 
 // A is (M, K), so it is K-major as stored. B is (K, N), so it is K-major when it is transposed.
 template <bool IsA, tile_or_view Tile>
 __device__ __forceinline__ auto as_operand(const Tile& tile) {
-  return shared_operand<tile_view_of<const Tile>, IsA>(tile.view());
+  return shared_operand<tile_view_of<const Tile>, IsA, IsA>(tile.view());
 }
 
 template <bool IsA, class View>
 __device__ __forceinline__ auto as_operand(const transposed_view<View>& turned) {
-  return shared_operand<View, !IsA>(turned.view);
+  return shared_operand<View, !IsA, IsA>(turned.view);
 }
 
 template <wgmma::operand_element T, int Rows, int Depth>
@@ -86,7 +103,8 @@ struct register_operand_ref {
   static constexpr int breadth = Rows;
 
   const wgmma::register_operand<T, Rows, Depth>& source;
-  reader_count readers = {};
+
+  [[nodiscard]] __device__ __forceinline__ static operand_in_use in_use() { return {}; }
 
   __device__ __forceinline__ void as_a(ptx::mma_inputs& inputs, int block, int step) const {
     for (int i = 0; i < 4; ++i) inputs.a[i] = access::inside(source)[block][step][i];

@@ -1,10 +1,10 @@
-// Tests the example kernels as they are benchmarked, with device checks off. The build fails if
-// ptxas spills registers or serializes the wgmma instructions in any of them.
-#include "matmul/attention.hpp"
+// Tests the example GEMMs and the convolution, with each tiling and each split of K.
 #include "matmul/checks.hpp"
 #include "matmul/conv.hpp"
 #include "matmul/gemm.hpp"
 #include "matmul/minimal_gemm.hpp"
+#include "matmul/persistent_gemm.hpp"
+#include "matmul/pipelined_gemm.hpp"
 #include "support/gpu.hpp"
 
 namespace {
@@ -12,31 +12,34 @@ namespace {
 using cs::index64;
 using matmul::bf16;
 
-template <class Tiling>
-void check_gemm(index64 m, index64 n, index64 k) {
-  const cs::stream stream;
-  CAPTURE(Tiling::columns);
-  CAPTURE(m);
-  CHECK(matmul::gemm_is_right<cs::pitched>(
-      stream, m, n, k,
-      [&](const auto& a, const auto& b, auto& c) { matmul::gemm_with<Tiling>(stream, a, b, c); },
-      matmul::no_epilogue));
-}
+constexpr cs::wgmma::k_split splits[] = {{}, cs::wgmma::split_k(3), cs::wgmma::stream_k(10)};
 
 template <class... Tilings>
 void check_gemms(matmul::tiling_list<Tilings...> /*all*/, index64 m, index64 n, index64 k) {
-  (check_gemm<Tilings>(m, n, k), ...);
+  const cs::stream stream;
+  const matmul::gemm_problem<cs::pitched> problem(stream, m, n, k);
+  const auto check = [&]<class Tiling>(Tiling /*tiling*/) {
+    for (const cs::wgmma::k_split split : splits) {
+      INFO(m, " rows, tiles of ", Tiling::rows, "x", Tiling::columns, ", parts ", split.parts);
+      CHECK(problem.is_solved_by([&](const auto& a, const auto& b, auto& c) {
+        matmul::gemm_with<Tiling>(stream, a, b, c, {}, split);
+      }));
+    }
+  };
+  (check(Tilings{}), ...);
 }
 
 template <class... Tilings>
 void check_convs(matmul::tiling_list<Tilings...> /*all*/, const cs::coords<4>& shape,
                  index64 filters, const cs::tma::window<2>& window) {
   const cs::stream stream;
+  const matmul::conv_problem problem(stream, shape, filters, window);
   for (const auto convolve : {matmul::conv_with<Tilings>...}) {
-    CHECK(matmul::conv_is_right(stream, shape, filters, window,
-                                [&](const auto& images, const auto& weights, auto& result) {
-                                  convolve(stream, images, weights, result, window, {});
-                                }));
+    for (const cs::wgmma::k_split split : splits) {
+      CHECK(problem.is_solved_by([&](const auto& images, const auto& weights, auto& result) {
+        convolve(stream, images, weights, result, window, {}, split);
+      }));
+    }
   }
 }
 
@@ -58,11 +61,27 @@ TEST_CASE("GEMM on ragged, tiny and empty shapes, with each tiling") {
   check_gemms(matmul::gemm_tilings{}, 1, 1, 1);
   check_gemms(matmul::gemm_tilings{}, 5, 9, 0);
   check_gemms(matmul::gemm_tilings{}, 0, 9, 5);
+}
+
+TEST_CASE("the three steps toward the tuned GEMM") {
   const cs::stream stream;
-  CHECK(matmul::gemm_is_right<cs::row_major>(
-      stream, 65, 72, 136,
-      [&](const auto& a, const auto& b, auto& c) { minimal::gemm(stream, a, b, c); },
-      matmul::no_epilogue));
+  for (const auto [m, n, k] :
+       {cs::coords{65, 72, 136}, cs::coords{1, 8, 8}, cs::coords{391, 520, 328}}) {
+    const matmul::gemm_problem<cs::row_major> problem(stream, m, n, k);
+    for (const auto multiply : {minimal::gemm, pipelined::gemm, persistent::gemm})
+      CHECK(problem.is_solved_by(
+          [&](const auto& a, const auto& b, auto& c) { multiply(stream, a, b, c); }));
+  }
+}
+
+TEST_CASE("GEMM with the tiling that the model chooses") {
+  const cs::stream stream;
+  for (const auto [m, n, k] :
+       {cs::coords{3, 700, 4100}, cs::coords{70, 130, 9000}, cs::coords{0, 0, 0}}) {
+    CHECK(matmul::gemm_problem<cs::pitched>(stream, m, n, k)
+              .is_solved_by(
+                  [&](const auto& a, const auto& b, auto& c) { matmul::gemm(stream, a, b, c); }));
+  }
 }
 
 TEST_CASE("GEMM over several tiles a block" * UNSANITIZED) {
@@ -97,21 +116,4 @@ TEST_CASE("convolution with padding, stride and dilation, with each tiling") {
   check_convs(matmul::conv_tilings{}, {3, 13, 17, 72}, 264, {.filter = {3, 3}, .padding = {1, 1}});
   check_convs(matmul::conv_tilings{}, {2, 31, 20, 8}, 24,
               {.filter = {5, 2}, .padding = {3, 0}, .stride = {2, 3}, .dilation = {2, 3}});
-}
-
-TEST_CASE("attention for both head sizes, causal or not") {
-  const cs::stream stream;
-  for (const int d : {64, 128}) {
-    for (const int length : {1, 128, 421}) {
-      for (const attention::mask masking : {attention::mask::none, attention::mask::causal}) {
-        CAPTURE(d);
-        CAPTURE(length);
-        CHECK(matmul::attention_is_right(
-            stream, {2, length, 2, d}, masking == attention::mask::causal,
-            [&](const auto& q, const auto& k, const auto& v, auto& out) {
-              attention::forward(stream, q, k, v, out, masking);
-            }));
-      }
-    }
-  }
 }

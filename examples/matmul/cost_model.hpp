@@ -1,0 +1,142 @@
+// Chooses a tiling and a split of K for a problem, by estimating the time of each.
+//
+// The weights are a least-squares fit to the logarithms of times on an H100, with inputs that miss
+// L2. benchmarks/time_tilings.cu measures such times, and how well the model chooses.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "tiling.hpp"
+
+namespace matmul {
+
+/// What the estimate needs to know of a GEMM or a convolution.
+struct problem {
+  cs::index64 rows;
+  cs::index64 columns;
+  /// K is `taps` runs of `depth` elements. A GEMM has one tap.
+  cs::index64 depth;
+  cs::index64 taps;
+  /// The size of A in memory, which is less than rows times K for a convolution.
+  cs::index64 a_elements;
+  /// Whether A comes through an im2col map, whose rows take longer.
+  bool gathered;
+  /// Whether the operands' rows start on 128-byte lines. If not, each fetch touches two lines.
+  bool aligned;
+  cs::index64 multiprocessors;
+};
+
+/// A problem, cut into the tiles of `Tiling`.
+template <class Tiling>
+  requires(Tiling::depth > 0)
+class tiled_problem {
+ public:
+  explicit tiled_problem(const problem& size)
+      : size_(size),
+        rows_(Tiling::is_swapped ? size.columns : size.rows),
+        columns_(Tiling::is_swapped ? size.rows : size.columns),
+        down_(cs::ceil_div(rows_, Tiling::rows * Tiling::cluster_rows) * Tiling::cluster_rows),
+        across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) *
+                Tiling::cluster_columns),
+        left_(down_ * across_ % size.multiprocessors),
+        steps_(size.taps * cs::ceil_div(size.depth, Tiling::depth)) {}
+
+  /// The ways to divide the last wave that are worth an estimate.
+  [[nodiscard]] std::array<wgmma::k_split, 4> splits() const {
+    const cs::index64 wave = size_.multiprocessors;
+    if (left_ == 0 || steps_ < 4) return {};
+    const cs::index64 most = cs::min(wave / left_, steps_ / 2);
+    return {wgmma::k_split{}, wgmma::split_k(most, wave),
+            wgmma::split_k(cs::max(most / 2, 1), wave),
+            most < 4 ? wgmma::stream_k(wave) : wgmma::k_split{}};
+  }
+
+  /// Estimates the time of the kernel and of its reduction.
+  [[nodiscard]] double microseconds(wgmma::k_split split) const {
+    // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
+    if (Tiling::is_swapped && across_ > 1) return std::numeric_limits<double>::infinity();
+    constexpr double launch = Tiling::cluster_rows * Tiling::cluster_columns > 1 ? 3.06 : 2.36;
+    constexpr double store = (Tiling::is_swapped ? 1.5e-4 : 1.97e-5) * area;
+    const double wave = real(size_.multiprocessors);
+    const double left = real(left_);
+    const double pieces = split.parts == 0 ? wave : left * real(split.parts);
+    double busy =
+        real(down_ * across_ / size_.multiprocessors) * (real(steps_) * step(wave) + store);
+    if (left > 0)
+      busy +=
+          std::ceil(real(steps_) * left / pieces) * step(pieces) + (split.parts == 1 ? store : 0);
+    const double elements = real(size_.a_elements) +
+                            real(size_.columns) * real(size_.depth * size_.taps) +
+                            real(rows_) * real(columns_);
+    const double slots = split.parts == 0 ? pieces + left : pieces;
+    const double saved = real(cs::min(rows_, Tiling::rows)) * Tiling::columns;
+    const double reduction = split.parts == 1 ? 0 : 1.01 + slots * (2.16e-6 * saved + 0.067 / left);
+    return launch + slowest(busy, elements / 1.42e6) + reduction;
+  }
+
+ private:
+  static constexpr double area = Tiling::rows * Tiling::columns;
+
+  static double real(cs::index64 value) { return static_cast<double>(value.value()); }
+
+  // A smooth maximum, because times that overlap never do so perfectly.
+  static double slowest(std::same_as<double> auto... times) {
+    return std::sqrt(std::sqrt(((times * times * times * times) + ...)));
+  }
+
+  // The time of one step along K, while `blocks` blocks are running.
+  [[nodiscard]] double step(double blocks) const {
+    constexpr double lines = Tiling::depth / 64.0;
+    constexpr double a_share = 1.0 / Tiling::cluster_columns;
+    constexpr double b_share = 1.0 / Tiling::cluster_rows;
+    const double fetched =
+        lines * (size_.aligned ? 1 : 1.87) *
+        (Tiling::rows * a_share * (size_.gathered ? 1.34 : 1) + Tiling::columns * b_share);
+    // With many blocks running, a row past the tensor's edge costs more than a real one.
+    const double outside =
+        lines *
+        (real(cs::ceil_div(rows_, Tiling::rows) * Tiling::rows - rows_) * a_share / real(down_) +
+         real(cs::ceil_div(columns_, Tiling::columns) * Tiling::columns - columns_) * b_share /
+             real(across_));
+    // The clock falls as more of the chip multiplies, and as more data moves.
+    const double multiply =
+        lines * 1.46e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 2.1e-3 * blocks);
+    const double latency = 0.856 / (Tiling::stage_count - 1);
+    const double shared_fetch = blocks * (9.3e-6 * fetched + 2.65e-5 * outside);
+    return slowest(multiply, latency, 4.66e-4 * fetched, shared_fetch) + 1.5e-6 * blocks * fetched;
+  }
+
+  problem size_;
+  cs::index64 rows_;
+  cs::index64 columns_;
+  cs::index64 down_;
+  cs::index64 across_;
+  cs::index64 left_;  // the tiles of the last, partly filled wave
+  cs::index64 steps_;
+};
+
+/// Calls `use(tiling, split)` with the pair whose estimate is lowest. An empty problem gets the
+/// first tiling.
+template <class... Tilings, class Use>
+  requires(std::invocable<Use, Tilings, wgmma::k_split> && ...)
+void with_best_tiling(tiling_list<Tilings...> /*all*/, const problem& size, Use use) {
+  double least = 0;
+  void (*run)(Use&, wgmma::k_split) = nullptr;
+  wgmma::k_split best;
+  const auto consider = [&]<class Tiling>(Tiling /*tiling*/) {
+    const tiled_problem<Tiling> tiled(size);
+    for (const wgmma::k_split split : tiled.splits()) {
+      if (const double time = tiled.microseconds(split); run == nullptr || time < least) {
+        least = time;
+        best = split;
+        run = [](Use& call, wgmma::k_split chosen) { call(Tiling{}, chosen); };
+      }
+    }
+  };
+  (consider(Tilings{}), ...);
+  run(use, best);
+}
+
+}  // namespace matmul

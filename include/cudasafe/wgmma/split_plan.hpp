@@ -1,0 +1,137 @@
+// The host's side of split-K and stream-K: the memory for partial sums, and their reduction.
+//
+// The reduction is a second kernel. So no block waits for another, no counter needs clearing, and
+// the order of the additions is fixed.
+#pragma once
+
+#include <cudasafe/launch/dependent.hpp>
+#include <cudasafe/launch/launch.hpp>
+#include <cudasafe/memory/device_buffer.hpp>
+#include <cudasafe/wgmma/split_scheduler.hpp>
+#include <optional>
+
+template <>
+struct cudasafe::argument_traits<cudasafe::detail::split_work_list> {};
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+inline constexpr int reduction_threads = 128;
+
+// Each thread adds the parts of four adjacent elements.
+template <int Rows, int Columns, class Finish>
+static __global__ void __launch_bounds__(reduction_threads)
+    reduce_partial_sums(const __grid_constant__ split_work_list work, coords<2> shape,
+                        device_span<const float4> sums, Finish finish) {
+  constexpr int tile_vectors = Rows * Columns / 4;
+  const std::uint32_t divided = blockIdx.x;
+  const std::uint32_t rank = blockIdx.z;
+  const std::uint32_t vector = blockIdx.y * reduction_threads + threadIdx.x;
+  const coords<2> tile = work.tile(work.whole_items() + divided, rank);
+  const index64 row = tile[0] * Rows + vector / (Columns / 4);
+  const index64 column = tile[1] * Columns + vector % (Columns / 4) * 4;
+  const std::uint32_t first = work.first_slot(divided);
+  const std::uint32_t last = work.last_slot(divided);
+  allow_next_kernel();
+  wait_for_previous_kernel();
+  if (row >= shape[0] || column >= shape[1]) return;
+
+  // The loads of a batch are in flight together.
+  constexpr std::uint32_t batch = 12;
+  float total[4] = {};
+  for (std::uint32_t slot = first; slot <= last; slot += batch) {
+    float4 parts[batch];
+#pragma unroll
+    for (std::uint32_t i = 0; i < batch; ++i) {
+      const index64 saved = index64{slot + i} * work.cluster_blocks() + rank;
+      parts[i] = slot + i <= last ? sums[saved * tile_vectors + vector] : float4{};
+    }
+#pragma unroll
+    for (std::uint32_t i = 0; i < batch; ++i) {
+      total[0] += parts[i].x;
+      total[1] += parts[i].y;
+      total[2] += parts[i].z;
+      total[3] += parts[i].w;
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (column + i < shape[1]) finish(row, column + i, total[i]);
+  }
+}
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
+
+namespace cudasafe::inline CUDASAFE_ABI::wgmma {
+
+/// Schedules the tiles of a product over a persistent grid, as a `tile_scheduler` does, and divides
+/// some of them along K. It owns the memory for their partial sums. Launch a kernel that takes its
+/// `split_scheduler`, and then call `reduce`. The same plan gives the same bits on every run.
+///
+/// ```cpp
+/// wgmma::split_plan<64, 64> plan(stream, c.shape(), steps, split);
+/// cs::launch(stream, plan.grid(cs::threads{128}), multiply_split, a_map, b_map, plan, c);
+/// plan.reduce(stream, write_to{c});
+/// ```
+template <int Rows, int Columns>
+  requires(Rows > 0 && Rows % 64 == 0 && Columns > 0 && Columns % 8 == 0)
+class split_plan {
+ public:
+  /// Plans a result of `shape` elements, each tile of which takes `steps` steps along K. `cluster`
+  /// and `band` are as for a `tile_scheduler`. If no tile is divided, nothing is allocated.
+  ///
+  /// @throws usage_error as a `tile_scheduler` does, if `steps` or a member of `split` is negative,
+  /// if
+  ///   a wave is smaller than a cluster, or if the divided tiles have 2^31 steps in all.
+  /// @throws out_of_memory if the device has no room for the partial sums.
+  split_plan(stream_ref stream, const coords<2>& shape, index64 steps, k_split split = {},
+             const coords<2>& cluster = {1, 1}, index64 band = 16, source_line where = {})
+      : work_(tile_scheduler(count_tiles(shape, where), cluster, band, where), steps, split, where),
+        shape_(shape) {
+    if (work_.slots() > 0)
+      partial_sums_.emplace(stream, work_.slots() * work_.cluster_blocks() * Rows * Columns, where);
+  }
+  CUDASAFE_MOVE_ONLY(split_plan);
+
+  /// Returns the launch configuration: as many clusters as the device can run at once, or fewer if
+  /// there is less work.
+  [[nodiscard]] config grid(threads block) const { return work_.grid(block); }
+
+  /// Returns the view that a kernel takes. A launch also converts the plan to it implicitly.
+  [[nodiscard]] split_scheduler<Rows, Columns> view(source_line where = {}) & {
+    return detail::access::make_on_host<split_scheduler<Rows, Columns>>(detail::split_state{
+        work_, shape_, partial_sums_ ? partial_sums_->view(where) : device_span<float>()});
+  }
+  CUDASAFE_TEMPORARY_VIEW split_scheduler<Rows, Columns> view() &&;
+
+  /// Adds the partial sums in the order of K, and calls `finish(row, column, sum)` on the device
+  /// for each element of the result that is in a divided tile. If there are none, it enqueues
+  /// nothing.
+  ///
+  /// @pre The kernel that saves the sums comes earlier in `stream`, and has saved every part.
+  template <std::copy_constructible Finish>
+  void reduce(detail::stream_at stream, const Finish& finish) const {
+    if (!partial_sums_) return;
+    const index64 vectors = min(shape_[0], Rows) * (Columns / 4);
+    const blocks all{work_.divided_items(), ceil_div(vectors, detail::reduction_threads),
+                     work_.cluster_blocks()};
+    launch(stream, {all, threads{detail::reduction_threads}, dependent},
+           detail::reduce_partial_sums<Rows, Columns, Finish>, work_, shape_,
+           partial_sums_->view(stream.where).template as<float4>(), finish);
+  }
+
+ private:
+  static coords<2> count_tiles(const coords<2>& shape, source_line where) {
+    detail::checked_volume(shape, where);
+    return {ceil_div(shape[0], Rows), ceil_div(shape[1], Columns)};
+  }
+
+  detail::split_work_list work_;
+  coords<2> shape_;
+  std::optional<device_buffer<float>> partial_sums_;
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::wgmma
+
+template <int Rows, int Columns>
+struct cudasafe::argument_traits<cudasafe::wgmma::split_plan<Rows, Columns>>
+    : cudasafe::detail::owner_of_view {};
