@@ -191,25 +191,37 @@ TEST_CASE("lone_store: every thread of the team must make it, not one") {
   check_traps(f.stream, two_warps, faulty_lone_store, map(f.matrix));
 }
 
-__global__ void faulty_kept_view(const __grid_constant__ map m, cs::device_span<float> out) {
+__global__ void faulty_kept_view(const __grid_constant__ map m, cs::device_span<float> out,
+                                 int passes) {
   __shared__ tma::stages<1, tile> stages;
   const tma::pipeline pipeline(stages, 1);
   if (tma::warp_index() == 1) {
     return pipeline.produce([&](auto& producer) {
-      for (int i = 0; i < 2; ++i) producer.load(tma::tile_at(m, {0, 0}));
+      for (int i = 0; i <= passes; ++i) producer.load(tma::tile_at(m, {0, 0}));
     });
   }
   auto consumer = pipeline.make_consumer();
   auto first = consumer.wait();
   const auto kept = first.tile();
   first.release();
-  const auto second = consumer.wait();
+  for (int i = 1; i < passes; ++i) consumer.wait().release();
+  const auto last = consumer.wait();
   out[0] = kept(0, 0);
 }
 
 TEST_CASE("kept_view: a view of a tile was used after its stage was released") {
   fixture f;
-  check_traps(f.stream, two_warps, faulty_kept_view, map(f.matrix), f.matrix.view().flat());
+  check_traps(f.stream, two_warps, faulty_kept_view, map(f.matrix), f.matrix.view().flat(), 1);
+}
+
+TEST_CASE("kept_two_passes: a view of a tile was used after its stage was released") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_kept_view, map(f.matrix), f.matrix.view().flat(), 2);
+}
+
+TEST_CASE("kept_many_passes: a view of a tile was used after its stage was released") {
+  fixture f;
+  check_traps(f.stream, two_warps, faulty_kept_view, map(f.matrix), f.matrix.view().flat(), 64);
 }
 
 __global__ void faulty_kept_result(const __grid_constant__ map m) {

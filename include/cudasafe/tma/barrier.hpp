@@ -84,7 +84,7 @@ class barrier {
     const detail::tile_place tile = detail::matching_place(target, source);
     detail::fence_async_proxy();
     team_.sync();
-    team_.in_one_thread([&] {
+    detail::access::inside(team_).in_one_thread([&] {
       detail::mark_as_overwritten<detail::layout_of<detail::tile_like<detail::tile_view_of<Tile>>>>(
           tile);
       detail::order_after_global_writes();

@@ -20,7 +20,7 @@ class stage {
  public:
   /// Takes over the stage that `other` holds.
   __device__ stage(stage&& other) noexcept
-      : owner_(other.owner_), number_(other.number_), held_(other.held_) {
+      : owner_(other.owner_), stage_(other.stage_), held_(other.held_) {
     other.held_ = false;
   }
   /// Releases the current stage, and takes over the one that `other` holds.
@@ -28,7 +28,7 @@ class stage {
     if (this == &other) return *this;
     release();
     owner_ = other.owner_;
-    number_ = other.number_;
+    stage_ = other.stage_;
     held_ = other.held_;
     other.held_ = false;
     return *this;
@@ -41,8 +41,8 @@ class stage {
   /// @pre The stage has not been released. Checked builds trap otherwise.
   template <std::size_t Position = 0>
   [[nodiscard]] __device__ __forceinline__ auto tile() const& {
-    detail::expect(held_, "the stage has been released", {"stage", number_}, {"tile", Position});
-    return owner_->template entry<Position>(number_);
+    detail::expect(held_, "the stage has been released", {"stage", stage_.index}, {"tile", Position});
+    return owner_->template entry<Position>(stage_);
   }
   template <std::size_t Position = 0>
   CUDASAFE_REFUSE("a temporary stage is released at once; give the stage a name")
@@ -62,17 +62,17 @@ class stage {
     held_ = false;
     detail::fence_async_proxy();
     __syncwarp();
-    owner_->release(number_);
+    owner_->release(stage_);
   }
 
  private:
   friend struct detail::access;
 
   __device__ explicit stage(detail::consumer_state<Stages, Clustered>& owner)
-      : owner_(&owner), number_(owner.acquire()) {}
+      : owner_(&owner), stage_(owner.acquire()) {}
 
   detail::consumer_state<Stages, Clustered>* owner_;
-  std::uint32_t number_;
+  detail::held_stage stage_;
   bool held_ = true;
 };
 

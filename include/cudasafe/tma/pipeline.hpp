@@ -109,6 +109,7 @@ class pipeline {
                        index64{consumer_warps} * detail::warp_threads <= detail::threads_in_block(),
                    "a pipeline's consumers are whole warps of the block",
                    {"consumer warps", consumer_warps}, {"threads", detail::threads_in_block()});
+    detail::expect_in_shared(&storage_, alignof(Stages));
     auto& shared = detail::access::inside(storage_);
     __syncthreads();  // An earlier pipeline may still be using these stages.
     if (detail::thread_in_block() == 0) {

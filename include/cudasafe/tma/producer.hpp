@@ -106,9 +106,11 @@ class producer {
   template <detail::stage_entry Entry, class Source>
   __device__ __forceinline__ static void start_load(Entry& entry, const Source& source,
                                                     std::uint64_t& full) {
-    if constexpr (tile_type<Entry> && region<Source>)
-      detail::transfers::load(source, detail::matching_place(entry, source),
+    if constexpr (tile_type<Entry> && region<Source>) {
+      const tile_view<Entry> tile = detail::view_in_ring(entry);
+      detail::transfers::load(source, detail::matching_place(tile, source),
                               detail::shared_address(&full));
+    }
   }
 
   Stages& storage_;

@@ -98,20 +98,21 @@ class store_pipeline {
   __device__ __forceinline__ detail::tile_place fill(const Region& target, Write& write) {
     Tile& next = detail::access::inside(stages_)[next_];
     auto view = next.view();
-    held_ = 1U << next_ % 32;
-    detail::access::inside(view).lease = {&held_, held_};
+    const std::uint32_t lease = leases_.grant();
+    detail::access::inside(view).lease = {&leases_, lease};
     next_ = next_ + 1 == Stages ? 0 : next_ + 1;
     detail::wait_for_store_reads<Stages - 1>(team_);
     write(static_cast<tile_view<Tile>&&>(view));
-    held_ = 0;
-    detail::publish_tile(team_);
+    leases_.end(lease);
+    detail::fence_async_proxy();
+    detail::access::inside(team_).sync();
     return detail::matching_place(next, target);
   }
 
   store_stages<Stages, Tile>& stages_;
   team team_;
   std::uint32_t next_ = 0;
-  std::uint32_t held_ = 0;  // the bit of the tile that is being filled
+  detail::lease_book leases_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

@@ -2,10 +2,41 @@
 #pragma once
 
 #include <cstdint>
+#include <cudasafe/core/detail/access.hpp>
 #include <cudasafe/core/detail/thread_index.hpp>
 #include <cudasafe/core/narrow.hpp>
 #include <cudasafe/detail/ptx/sync.hpp>
 #include <cudasafe/tma/detail/team_timeout.hpp>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// A team's operations without their checks, which are slow. A collective call checks its first
+// synchronization, and then knows that the whole team is making the call.
+struct present_team {
+  std::uint32_t first;
+  std::uint32_t size;
+  std::uint32_t barrier;
+
+  template <class Action>
+  __device__ __forceinline__ void in_one_thread(Action&& action) const {
+    // The shuffle tells ptxas that the warp stays together. Otherwise it keeps the state of the
+    // enclosing loop in ordinary registers, and not in uniform ones.
+    if (__shfl_sync(all_lanes, thread_in_block() - first, 0) != 0) return;
+    if (ptx::elect()) action();
+  }
+
+  __device__ __forceinline__ void sync() const {
+    if (barrier == 0) {
+      __syncthreads();
+    } else if (size == warp_threads) {
+      __syncwarp();
+    } else {
+      ptx::sync_named(barrier, size);
+    }
+  }
+};
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
 namespace cudasafe::inline CUDASAFE_ABI::tma {
 
@@ -20,7 +51,7 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 class team {
  public:
   /// Creates the team of all threads in the block.
-  __device__ team() : first_(0), size_(detail::threads_in_block()), barrier_(0) {}
+  __device__ team() : inside_{0, detail::threads_in_block(), 0} {}
 
   /// Returns the team of `count` consecutive warps that starts at warp `first`. It uses named
   /// barrier `1 + first / 2`, or `__syncwarp` if it is a single warp.
@@ -44,15 +75,15 @@ class team {
     detail::expect(barrier >= 1 && barrier <= 15, "a named barrier's number is from 1 to 15",
                    {"barrier", barrier}, {"first", first});
     team numbered = warps(first, count);
-    numbered.barrier_ = static_cast<std::uint32_t>(barrier);
+    numbered.inside_.barrier = static_cast<std::uint32_t>(barrier);
     return numbered;
   }
 
   /// Returns the number of threads in the team.
-  [[nodiscard]] __device__ int size() const { return static_cast<int>(size_); }
+  [[nodiscard]] __device__ int size() const { return static_cast<int>(inside_.size); }
   /// Returns the calling thread's index within the team.
   [[nodiscard]] __device__ int thread_rank() const {
-    return static_cast<int>(detail::thread_in_block() - first_);
+    return static_cast<int>(detail::thread_in_block() - inside_.first);
   }
 
   /// Runs `action` in one elected thread of the team, which is the same thread on every call. The
@@ -60,10 +91,7 @@ class team {
   template <class Action>
   __device__ __forceinline__ void in_one_thread(Action&& action) const {
     if constexpr (detail::waits_time_out) detail::gather_warp_or_time_out();
-    // The shuffle tells ptxas that the warp stays together. Otherwise it keeps the state of the
-    // enclosing loop in ordinary registers, and not in uniform ones.
-    if (__shfl_sync(detail::all_lanes, thread_rank(), 0) != 0) return;
-    if (detail::ptx::elect()) action();
+    inside_.in_one_thread(action);
   }
 
   /// Synchronizes the team's threads. Checked builds trap if the caller is not in the team, if
@@ -73,28 +101,27 @@ class team {
     detail::expect(0 <= thread_rank() && thread_rank() < size(), "the thread is not in the team",
                    {"rank", thread_rank()}, {"size", size()});
     if constexpr (detail::waits_time_out) detail::gather_warp_or_time_out();
-    if (barrier_ == 0) {
+    if (CUDASAFE_CHECKED && inside_.barrier == 0) {
       // A warp that has exited counts as arrived, but it may hold the thread that should issue the
       // transfer. Checked builds therefore count the threads.
-      const int present = CUDASAFE_CHECKED ? __syncthreads_count(1) : (__syncthreads(), size());
+      const int present = __syncthreads_count(1);
       detail::expect(present == size(), "part of the block has left; name the team that remains",
                      {"threads", present}, {"block", size()});
-    } else if (size_ == detail::warp_threads) {
-      __syncwarp();
-    } else if constexpr (detail::waits_time_out) {
-      detail::sync_named_or_time_out(barrier_, first_, size_);
+    } else if (detail::waits_time_out && inside_.size != detail::warp_threads) {
+      if constexpr (detail::waits_time_out)
+        detail::sync_named_or_time_out(inside_.barrier, inside_.first, inside_.size);
     } else {
-      detail::ptx::sync_named(barrier_, size_);
+      inside_.sync();
     }
   }
 
  private:
-  __device__ team(std::uint32_t first, std::uint32_t size, std::uint32_t barrier)
-      : first_(first), size_(size), barrier_(barrier) {}
+  friend struct detail::access;
 
-  std::uint32_t first_;
-  std::uint32_t size_;
-  std::uint32_t barrier_;
+  __device__ team(std::uint32_t first, std::uint32_t size, std::uint32_t barrier)
+      : inside_{first, size, barrier} {}
+
+  detail::present_team inside_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tma

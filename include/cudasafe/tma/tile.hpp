@@ -43,14 +43,35 @@ struct reader_count {
   std::uint64_t unit = 0;
 };
 
-// Lets a view of a pipeline's tile tell, in checked builds, whether the tile is still its to use.
-// Outside a pipeline, `held` is null.
+// Which of a pipeline's tiles a warp may use. Only checked builds keep it. A bit of `held` stands for
+// each of the newest leases, and the lowest for the latest, so a view's check folds away where the
+// compiler can count the leases since.
+struct lease_book {
+  std::uint32_t granted = 0;
+  std::uint32_t held = 0;
+
+  // Returns the number of a new lease.
+  CUDASAFE_HOST_DEVICE std::uint32_t grant() {
+    if constexpr (!CUDASAFE_CHECKED) return 0;
+    held = held << 1 | 1;
+    return ++granted;
+  }
+  CUDASAFE_HOST_DEVICE void end(std::uint32_t number) {
+    if constexpr (CUDASAFE_CHECKED) held &= ~bit_of(number);
+  }
+  [[nodiscard]] CUDASAFE_HOST_DEVICE std::uint32_t bit_of(std::uint32_t number) const {
+    return granted - number < 32 ? 1U << (granted - number) : 0;
+  }
+};
+
+// Lets a view of a pipeline's tile tell whether the tile is still its to use. Outside a pipeline,
+// `book` is null.
 struct tile_lease {
-  const std::uint32_t* held = nullptr;
-  std::uint32_t bit = 0;
+  const lease_book* book = nullptr;
+  std::uint32_t number = 0;
 
   CUDASAFE_HOST_DEVICE void expect_held(check_site site = nowhere()) const {
-    expect(held == nullptr || (*held & bit) != 0,
+    expect(book == nullptr || (book->held & book->bit_of(number)) != 0,
            "a view of a tile was used after its stage was released", {}, {}, site);
   }
 };
@@ -62,6 +83,14 @@ struct tile_position {
   reader_count readers;
   tile_lease lease;
 };
+
+#ifdef __CUDACC__
+__device__ __forceinline__ void expect_in_shared(const void* tile, std::uint32_t alignment) {
+  const std::uint32_t excess = shared_address(tile) % alignment;
+  expect(ptx::is_shared(tile) && excess == 0, "a tile must lie in shared memory, aligned",
+         {"in shared memory", ptx::is_shared(tile)}, {"bytes past alignment", excess});
+}
+#endif
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
 
@@ -254,12 +283,8 @@ class tile {
  private:
 #ifdef __CUDACC__
   [[nodiscard]] __device__ detail::tile_position place() const {
-    const std::uint32_t address = detail::shared_address(this);
-    detail::expect(detail::ptx::is_shared(this) && address % layout::alignment == 0,
-                   "a tile must lie in shared memory, aligned",
-                   {"in shared memory", detail::ptx::is_shared(this)},
-                   {"bytes past alignment", address % layout::alignment});
-    return {address, 0, 0, {}, {}};
+    detail::expect_in_shared(this, layout::alignment);
+    return {detail::shared_address(this), 0, 0, {}, {}};
   }
 #endif
 

@@ -21,7 +21,7 @@ product(A, B) -> product<A, B>;
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 template <class Consumer, class Pick, std::size_t... Position>
-__device__ __forceinline__ auto pick_from(Consumer& source, std::uint32_t stage, Pick& pick,
+__device__ __forceinline__ auto pick_from(Consumer& source, held_stage stage, Pick& pick,
                                           std::index_sequence<Position...> /*tiles*/) {
   return pick(source.template entry<Position>(stage)...);
 }
@@ -79,7 +79,7 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
   auto& source = detail::access::inside(consumer);
   auto& target = detail::access::inside(sum);
   const auto start_next = [&] {
-    const std::uint32_t stage = source.acquire();
+    const detail::held_stage stage = source.acquire();
     const auto picked =
         detail::pick_from(source, stage, pick, std::make_index_sequence<Stages::tiles>{});
     static_assert(!requires { picked.scales; }, "cudasafe: a scaled_product needs promoting_loop");
@@ -88,10 +88,10 @@ __device__ __forceinline__ void main_loop(accumulator<Rows, Columns>& sum,
     return stage;
   };
   if (steps <= 0) return;
-  std::uint32_t reading = start_next();
+  detail::held_stage reading = start_next();
 #pragma unroll 1
   for (int step = 1; step < steps; ++step) {
-    const std::uint32_t next = start_next();
+    const detail::held_stage next = start_next();
     target.tracker->template wait<1>();
     source.release(reading);
     reading = next;

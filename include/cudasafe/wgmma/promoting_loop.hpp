@@ -57,7 +57,7 @@ class partial_sum {
  private:
   accumulator_state<Rows, Columns> state_;
   wgmma::row_values<Rows> scales_{1};
-  std::uint32_t stage_ = 0;
+  held_stage stage_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -16,43 +16,52 @@ struct cudasafe::argument_traits<cudasafe::detail::split_work_list> {};
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 inline constexpr int reduction_threads = 128;
+inline constexpr std::uint32_t reduction_batch = 12;
 
-// Each thread adds the parts of four adjacent elements.
+// `lanes` lanes of a warp share the parts of four adjacent elements. With one, a small result of
+// many parts would wait for memory many times over.
 template <int Rows, int Columns, class Finish>
 static __global__ void __launch_bounds__(reduction_threads)
     reduce_partial_sums(const __grid_constant__ split_work_list work, coords<2> shape,
-                        device_span<const float4> sums, Finish finish) {
+                        device_span<const float4> sums, std::uint32_t lanes, Finish finish) {
   constexpr int tile_vectors = Rows * Columns / 4;
   const std::uint32_t divided = blockIdx.x;
   const std::uint32_t rank = blockIdx.z;
-  const std::uint32_t vector = blockIdx.y * reduction_threads + threadIdx.x;
+  const std::uint32_t in_warp = warp_threads / lanes;
+  const std::uint32_t warp = (blockIdx.y * reduction_threads + threadIdx.x) / warp_threads;
+  const std::uint32_t vector = warp * in_warp + lane() % in_warp;
   const coords<2> tile = work.tile(work.whole_items() + divided, rank);
   const index64 row = tile[0] * Rows + vector / (Columns / 4);
   const index64 column = tile[1] * Columns + vector % (Columns / 4) * 4;
-  const std::uint32_t first = work.first_slot(divided);
-  const std::uint32_t last = work.last_slot(divided);
+  const bool is_inside = row < shape[0] && column < shape[1];
+  const std::uint32_t first = work.first_slot(divided) + lane() / in_warp;
+  const std::uint32_t end = is_inside ? work.last_slot(divided) + 1 : 0;
   allow_next_kernel();
   wait_for_previous_kernel();
-  if (row >= shape[0] || column >= shape[1]) return;
 
   // The loads of a batch are in flight together.
-  constexpr std::uint32_t batch = 12;
   float total[4] = {};
-  for (std::uint32_t slot = first; slot <= last; slot += batch) {
-    float4 parts[batch];
+  for (std::uint32_t batch = first; batch < end; batch += reduction_batch * lanes) {
+    float4 parts[reduction_batch];
 #pragma unroll
-    for (std::uint32_t i = 0; i < batch; ++i) {
-      const index64 saved = index64{slot + i} * work.cluster_blocks() + rank;
-      parts[i] = slot + i <= last ? sums[saved * tile_vectors + vector] : float4{};
+    for (std::uint32_t i = 0; i < reduction_batch; ++i) {
+      const std::uint32_t slot = batch + i * lanes;
+      const index64 saved = index64{slot} * work.cluster_blocks() + rank;
+      parts[i] = slot < end ? sums[saved * tile_vectors + vector] : float4{};
     }
 #pragma unroll
-    for (std::uint32_t i = 0; i < batch; ++i) {
+    for (std::uint32_t i = 0; i < reduction_batch; ++i) {
       total[0] += parts[i].x;
       total[1] += parts[i].y;
       total[2] += parts[i].z;
       total[3] += parts[i].w;
     }
   }
+  for (std::uint32_t distance = in_warp; distance < warp_threads; distance *= 2) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) total[i] += __shfl_down_sync(all_lanes, total[i], distance);
+  }
+  if (!is_inside || lane() >= in_warp) return;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     if (column + i < shape[1]) finish(row, column + i, total[i]);
@@ -80,8 +89,7 @@ class split_plan {
   /// and `band` are as for a `tile_scheduler`. If no tile is divided, nothing is allocated.
   ///
   /// @throws usage_error as a `tile_scheduler` does, if `steps` or a member of `split` is negative,
-  /// if
-  ///   a wave is smaller than a cluster, or if the divided tiles have 2^31 steps in all.
+  ///   if a wave is smaller than a cluster, or if the divided tiles have 2^31 steps in all.
   /// @throws out_of_memory if the device has no room for the partial sums.
   split_plan(stream_ref stream, const coords<2>& shape, index64 steps, k_split split = {},
              const coords<2>& cluster = {1, 1}, index64 band = 16, source_line where = {})
@@ -103,7 +111,7 @@ class split_plan {
   }
   CUDASAFE_TEMPORARY_VIEW split_scheduler<Rows, Columns> view() &&;
 
-  /// Adds the partial sums in the order of K, and calls `finish(row, column, sum)` on the device
+  /// Adds the partial sums in a fixed order, and calls `finish(row, column, sum)` on the device
   /// for each element of the result that is in a divided tile. If there are none, it enqueues
   /// nothing.
   ///
@@ -112,11 +120,17 @@ class split_plan {
   void reduce(detail::stream_at stream, const Finish& finish) const {
     if (!partial_sums_) return;
     const index64 vectors = min(shape_[0], Rows) * (Columns / 4);
-    const blocks all{work_.divided_items(), ceil_div(vectors, detail::reduction_threads),
+    const index64 parts = ceil_div(work_.slots(), work_.divided_items()) - 1;
+    std::uint32_t lanes = 1;
+    while (lanes < 8 && parts > lanes * detail::reduction_batch) lanes *= 2;
+#ifdef LANES
+    if (LANES) lanes = LANES;
+#endif
+    const blocks all{work_.divided_items(), ceil_div(vectors * lanes, detail::reduction_threads),
                      work_.cluster_blocks()};
     launch(stream, {all, threads{detail::reduction_threads}, dependent},
            detail::reduce_partial_sums<Rows, Columns, Finish>, work_, shape_,
-           partial_sums_->view(stream.where).template as<float4>(), finish);
+           partial_sums_->view(stream.where).template as<float4>(), lanes, finish);
   }
 
  private:

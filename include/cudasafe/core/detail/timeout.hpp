@@ -16,11 +16,12 @@ __device__ __forceinline__ void spin_until(Ready ready, [[maybe_unused]] const c
                                            [[maybe_unused]] fact subject,
                                            [[maybe_unused]] check_site site = nowhere()) {
   if constexpr (waits_time_out) {
-    constexpr std::uint64_t limit_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000ULL;
+    constexpr std::int64_t limit_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000LL;
     for (std::uint64_t start = 0; !ready();) {
       const std::uint64_t now = ptx::nanoseconds();
       if (start == 0) start = now;
-      expect(now - start < limit_ns, rule, subject, {"seconds", CUDASAFE_WAIT_SECONDS}, site);
+      expect(static_cast<std::int64_t>(now - start) < limit_ns, rule, subject,
+             {"seconds", CUDASAFE_WAIT_SECONDS}, site);
     }
   } else {
     while (!ready()) {

@@ -33,6 +33,11 @@ __device__ __forceinline__ T copy_of(const tma::plain<T>& stored) {
   return value;
 }
 
+struct held_stage {
+  std::uint32_t index = 0;
+  std::uint32_t lease = 0;
+};
+
 // The state of a tma::consumer. wgmma::main_loop also uses it directly.
 template <tma::stages_type Stages, bool Clustered>
 struct consumer_state {
@@ -42,40 +47,38 @@ struct consumer_state {
   // Four bits for each stage count the multiplies in flight that read it. Only checked builds
   // count.
   std::uint64_t reader_counts = 0;
-  // A bit for each stage that is held. The two phases use different halves, so that a view from the
-  // previous pass round the ring does not count as current. Only checked builds set them.
-  std::uint32_t held = 0;
+  lease_book leases = {};
 
-  __device__ __forceinline__ std::uint32_t acquire() {
+  __device__ __forceinline__ held_stage acquire() {
     const std::uint32_t stage = next.stage;
     wait_for_phase(access::inside(storage).full[stage], next.phase,
                    "a consumer waits for a stage that the producer never fills", stage);
-    if constexpr (CUDASAFE_CHECKED) held |= 1U << (stage + 16 * next.phase);
     next.advance();
-    return stage;
+    return {stage, leases.grant()};
   }
 
   // Returns a view of a tile, or a copy of a plain value.
   template <std::size_t Position>
-  __device__ __forceinline__ auto entry(std::uint32_t stage) {
-    auto& stored = tile_in<Position>(access::inside(storage).rings, stage);
+  __device__ __forceinline__ auto entry(held_stage held) {
+    auto& stored = tile_in<Position>(access::inside(storage).rings, held.index);
     if constexpr (is_plain<typename Stages::template nth_tile<Position>>) {
       return copy_of(stored);
     } else {
-      auto tile = stored.view();
-      access::inside(tile).readers = {&reader_counts, std::uint64_t{1} << 4 * stage};
-      access::inside(tile).lease = {&held, held & 0x10001U << stage};
+      auto tile = view_in_ring(stored);
+      access::inside(tile).readers = {&reader_counts, std::uint64_t{1} << 4 * held.index};
+      access::inside(tile).lease = {&leases, held.lease};
       return tile;
     }
   }
 
   // The whole warp must have finished with the stage. Any block of the cluster may multicast into
   // it, so the warp arrives on the stage's empty mbarrier in every block.
-  __device__ __forceinline__ void release(std::uint32_t stage) {
+  __device__ __forceinline__ void release(held_stage held) {
+    const std::uint32_t stage = held.index;
     expect((reader_counts >> 4 * stage & 15) == 0,
            "a stage was released while a multiply still reads it", {"stage", stage},
            {"multiplies", reader_counts >> 4 * stage & 15});
-    if constexpr (CUDASAFE_CHECKED) held &= ~(0x10001U << stage);
+    leases.end(held.lease);
     std::uint64_t& empty = access::inside(storage).empty[stage];
     if constexpr (Clustered) {
       if (lane() < cluster_blocks) ptx::arrive_in_block(shared_address(&empty), lane());

@@ -49,6 +49,12 @@ __device__ auto& tile_in(tile_rings<Count, Tiles...>& rings, std::uint32_t stage
   return reinterpret_cast<tile*>(rings.bytes + offset)[stage];
 }
 
+// The pipeline has checked where its stages lie, so this need not, as `tile::view` would each time.
+template <tma::tile_type Tile>
+__device__ __forceinline__ tma::tile_view<Tile> view_in_ring(Tile& tile) {
+  return access::make<tma::tile_view<Tile>>(tile_position{shared_address(&tile), 0, 0, {}, {}});
+}
+
 // A stage index, and the mbarrier phase parity, which flips each time the index wraps around.
 template <std::size_t Count>
 struct ring_position {

@@ -33,19 +33,13 @@ __device__ auto reduction_tag() {
     return cuda::ptx::op_xor_op;
 }
 
-// Makes the team's shared-memory writes visible to the async proxy.
-__device__ __forceinline__ void publish_tile(const tma::team& members) {
-  fence_async_proxy();
-  members.sync();
-}
-
 // One thread calls `issue`, and commits its stores as a bulk async-group. The group counts even if
-// the threads store the tile instead.
+// the threads store the tile instead. The team must have synchronized in this call.
 template <tma::region Region, class Issue>
 __device__ __forceinline__ void start_store(const tma::team& members, const Region& target,
                                             tile_place tile, Issue issue) {
   if constexpr (has_row_limit<Region>) transfers::store_by_threads(target, tile, members);
-  members.in_one_thread([&] {
+  access::inside(members).in_one_thread([&] {
     issue();
     cuda::ptx::cp_async_bulk_commit_group();
   });
@@ -66,16 +60,18 @@ __device__ __forceinline__ void store_in_order(Tile& source, const Region& targe
                                                const tma::team& members, Issue issue) {
   const tile_place tile = matching_place(source, target);
   if constexpr (has_row_limit<Region>) members.in_one_thread([] { order_after_global_writes(); });
-  publish_tile(members);
+  fence_async_proxy();
+  members.sync();
   const stored_tile_check<layout_of<tile_like<tile_view_of<Tile>>>> check(
       tile, transfers::bytes(target), members);
   start_store(members, target, tile, [&] {
     order_after_global_writes();
     issue(tile);
   });
-  members.in_one_thread([] { cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<0>{}); });
+  const present_team& present = access::inside(members);
+  present.in_one_thread([] { cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<0>{}); });
   check.expect_unchanged(members);
-  members.sync();
+  present.sync();
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
