@@ -10,8 +10,9 @@ using split_tile = tma::swizzled_tile<bf16, 64, 64>;
 using split_map = tma::tensor_map<tma::tiled, split_tile>;
 
 struct write_to {
-  results c;
-  __device__ void operator()(index64 row, index64 column, float sum) const { c(row, column) = sum; }
+  __device__ void operator()(index64 row, index64 column, float sum, results c) const {
+    c(row, column) = sum;
+  }
 };
 
 __global__ void multiply_split(const __grid_constant__ split_map a,
@@ -56,7 +57,7 @@ void check_split(index64 m, index64 n, index64 k, wgmma::k_split split) {
     cs::device_mdarray<float, cs::dims<2>> c(stream, {m, n}, NAN);
     wgmma::split_plan<64, 64> plan(stream, c.shape(), steps, split);
     cs::launch(stream, plan.grid(cs::threads{128}), multiply_split, a_map, b_map, plan, c);
-    plan.reduce(stream, write_to{c});
+    plan.reduce(stream, write_to{}, c);
     return cs::to_host(stream, c);
   };
   const std::vector<float> sums = run();
@@ -77,6 +78,9 @@ TEST_CASE("every split of K gives the product, with the same bits on each run") 
     check_split(130, 67, 1000, split);
     check_split(1, 1, 8, split);
   }
+  // From 13 parts on, several lanes share each sum.
+  for (const int parts : {12, 13, 25, 49, 97, 130})
+    check_split(33, 70, 8320, wgmma::split_k(parts));
 }
 
 TEST_CASE("a split plan refuses what it cannot divide") {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include <cudasafe/launch/dependent.hpp>
-#include <cudasafe/launch/launch.hpp>
+#include <cudasafe/launch/for_each.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 #include <cudasafe/wgmma/split_scheduler.hpp>
 #include <optional>
@@ -20,10 +20,11 @@ inline constexpr std::uint32_t reduction_batch = 12;
 
 // `lanes` lanes of a warp share the parts of four adjacent elements. With one, a small result of
 // many parts would wait for memory many times over.
-template <int Rows, int Columns, class Finish>
+template <int Rows, int Columns, class Finish, class... Views>
 static __global__ void __launch_bounds__(reduction_threads)
     reduce_partial_sums(const __grid_constant__ split_work_list work, coords<2> shape,
-                        device_span<const float4> sums, std::uint32_t lanes, Finish finish) {
+                        device_span<const float4> sums, std::uint32_t lanes, Finish finish,
+                        Views... views) {
   constexpr int tile_vectors = Rows * Columns / 4;
   const std::uint32_t divided = blockIdx.x;
   const std::uint32_t rank = blockIdx.z;
@@ -64,7 +65,7 @@ static __global__ void __launch_bounds__(reduction_threads)
   if (!is_inside || lane() >= in_warp) return;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    if (column + i < shape[1]) finish(row, column + i, total[i]);
+    if (column + i < shape[1]) finish(row, column + i, total[i], views...);
   }
 }
 
@@ -79,7 +80,7 @@ namespace cudasafe::inline CUDASAFE_ABI::wgmma {
 /// ```cpp
 /// wgmma::split_plan<64, 64> plan(stream, c.shape(), steps, split);
 /// cs::launch(stream, plan.grid(cs::threads{128}), multiply_split, a_map, b_map, plan, c);
-/// plan.reduce(stream, write_to{c});
+/// plan.reduce(stream, write_to{}, c);
 /// ```
 template <int Rows, int Columns>
   requires(Rows > 0 && Rows % 64 == 0 && Columns > 0 && Columns % 8 == 0)
@@ -111,13 +112,13 @@ class split_plan {
   }
   CUDASAFE_TEMPORARY_VIEW split_scheduler<Rows, Columns> view() &&;
 
-  /// Adds the partial sums in a fixed order, and calls `finish(row, column, sum)` on the device
-  /// for each element of the result that is in a divided tile. If there are none, it enqueues
-  /// nothing.
+  /// Adds the partial sums in a fixed order, and calls `finish(row, column, sum, arguments...)` on
+  /// the device for each element of the result that is in a divided tile. If there are none, it
+  /// enqueues nothing. `finish` and the arguments are as for `for_each`.
   ///
   /// @pre The kernel that saves the sums comes earlier in `stream`, and has saved every part.
-  template <std::copy_constructible Finish>
-  void reduce(detail::stream_at stream, const Finish& finish) const {
+  template <std::copy_constructible Finish, class... Arguments>
+  void reduce(detail::stream_at stream, const Finish& finish, Arguments&&... arguments) const {
     if (!partial_sums_) return;
     const index64 vectors = min(shape_[0], Rows) * (Columns / 4);
     const index64 parts = ceil_div(work_.slots(), work_.divided_items()) - 1;
@@ -129,8 +130,8 @@ class split_plan {
     const blocks all{work_.divided_items(), ceil_div(vectors * lanes, detail::reduction_threads),
                      work_.cluster_blocks()};
     launch(stream, {all, threads{detail::reduction_threads}, dependent},
-           detail::reduce_partial_sums<Rows, Columns, Finish>, work_, shape_,
-           partial_sums_->view(stream.where).template as<float4>(), lanes, finish);
+           detail::reduce_partial_sums<Rows, Columns, Finish, detail::view_type<Arguments>...>, work_, shape_,
+           partial_sums_->view(stream.where).template as<float4>(), lanes, finish, arguments...);
   }
 
  private:

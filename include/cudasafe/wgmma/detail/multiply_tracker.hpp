@@ -62,7 +62,8 @@ class multiply_tracker {
 
   __device__ __forceinline__ void expect_finished(std::uint32_t number) const {
     expect(number <= finished_,
-           "an accumulator was used while a multiply into it is in flight; wait first",
+           "an accumulator was used while a multiply into it is in flight; wait first, "
+           "through the warpgroup object that made it",
            {"multiply", number}, {"finished", finished_});
   }
 
