@@ -1,7 +1,7 @@
 cudasafe_add_program(bench HOPPER harness.cpp)
 set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
   gemm_tile.cu gemm.cu gemm_fp8.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu
-  race_check.cu race_check_kernels.cu)
+  race_check.cu race_check_kernels.cu rest.cu)
 if(CUDASAFE_JOIN_SOURCES)
   cudasafe_join(bench ${groups})
 else()
@@ -25,7 +25,7 @@ set_target_properties(bench_sanitized PROPERTIES CUDA_ARCHITECTURES "${CUDASAFE_
 add_dependencies(bench bench_sanitized)
 target_compile_definitions(bench PRIVATE "RACE_CHECK_PLUGIN=\"$<TARGET_FILE:bench_sanitized>\"")
 
-target_link_libraries(bench PRIVATE bench_checked CUDA::cublas CUDA::cublasLt)
+target_link_libraries(bench PRIVATE bench_checked CUDA::cublas CUDA::cublasLt CUDA::nvrtc)
 
 add_library(bench_exports MODULE exports.cu)
 target_include_directories(bench_exports PRIVATE "${PROJECT_SOURCE_DIR}/examples")

@@ -1,6 +1,7 @@
 cudasafe_add_example(cub)
 cudasafe_add_example(cccl)
 cudasafe_add_example(cublas NEEDS CUDA::cublas)
+cudasafe_add_example(nvrtc NEEDS CUDA::nvrtc)
 cudasafe_add_example(nccl NEEDS nccl::nccl)
 cudasafe_add_example(dlpack NEEDS dlpack::dlpack)
 cudasafe_add_example(cute NEEDS cutlass::cute)

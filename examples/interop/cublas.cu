@@ -1,69 +1,70 @@
-// Shows how to call cuBLAS through `enqueue`. It runs a batched GEMM on separately allocated
-// matrices, with `device_ptr_array` for the arrays of pointers that cuBLAS takes.
-#include <cublas_v2.h>
-
-#include <algorithm>
-#include <cudasafe/launch.hpp>
-#include <cudasafe/memory.hpp>
+// Shows cuBLAS: a linear layer on arrays, a batch of separately allocated matrices, and a call that has
+// no typed form.
+#include <cudasafe/interop/cublas.hpp>
 #include <random>
 
 #include "../requirements.hpp"
 
 namespace cs = cudasafe;
+namespace blas = cudasafe::blas;
 
-// Sets c[i] to a[i] times b[i], all square and column-major.
-void multiply(cs::stream_ref stream, cublasHandle_t blas, int side, cs::device_rows<const float> a,
-              cs::device_rows<const float> b, cs::device_rows<float> c) {
-  cs::enqueue(
-      stream,
-      [&](cudaStream_t on, const float* const* x, const float* const* y, float* const* z) {
-        const float one = 1;
-        const float zero = 0;
-        cs::check(cublasSetStream(blas, on));
-        return cublasSgemmBatched(blas, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, x, side,
-                                  y, side, &zero, z, side, cs::narrow<int>(c.size()));
-      },
-      a, b, c);
-}
-
-constexpr std::size_t side = 48;
+constexpr cs::index64 m = 48;
+constexpr cs::index64 n = 40;
+constexpr cs::index64 k = 32;
 
 // The entries are small integers, so that their products and sums are exact.
-std::vector<float> random_matrix(unsigned seed) {
-  std::vector<float> matrix(side * side);
+std::vector<float> random_matrix(cs::index64 size, unsigned seed) {
+  std::vector<float> matrix(size);
   std::mt19937 random(seed);
   for (float& entry : matrix) entry = static_cast<float>(random() % 16);
   return matrix;
 }
 
-std::vector<float> host_product(const std::vector<float>& a, const std::vector<float>& b) {
-  std::vector<float> c(side * side);
-  for (std::size_t i = 0; i < c.size(); ++i) {
-    for (std::size_t k = 0; k < side; ++k) c[i] += a[k * side + i % side] * b[i / side * side + k];
+// Multiplies (m, k) by the transpose of (n, k).
+std::vector<float> host_product(const std::vector<float>& a, const std::vector<float>& b, float factor = 1) {
+  std::vector<float> c(m * n);
+  for (cs::index64 i = 0; i < m * n; ++i) {
+    for (cs::index64 j = 0; j < k; ++j) c[i] += factor * a[i / n * k + j] * b[i % n * k + j];
   }
   return c;
 }
 
+void triple(cs::stream_ref stream, cs::device_span<float> values) {
+  const cs::owned_handle<cublasHandle_t> raw(stream, cublasCreate, cublasDestroy);
+  cs::enqueue(
+      stream,
+      [](cudaStream_t on, cublasHandle_t handle, float* x, std::int64_t count) {
+        const float three = 3;
+        cs::check(cublasSetStream(handle, on));
+        return cublasSscal_64(handle, count, &three, x, 1);
+      },
+      raw, values, values.size());
+}  // The handle is not destroyed until that work has finished.
+
 int main() {
   require_gpu();
   const cs::stream stream;
-  cublasHandle_t blas = nullptr;
-  cs::check(cublasCreate(&blas));
-  const std::vector<float> p = random_matrix(1);
-  const std::vector<float> q = random_matrix(2);
-  cs::device_buffer<float> first(stream, p.size(), -1);
-  cs::device_buffer<float> second(stream, p.size(), -1);
-  {
-    const auto device_p = cs::to_device(stream, p);
-    const auto device_q = cs::to_device(stream, q);
-    const cs::device_ptr_array<const float> a(stream, {device_p, device_q});
-    const cs::device_ptr_array<const float> b(stream, {device_q, device_p});
-    cs::device_ptr_array<float> c(stream, {first, second});
-    multiply(stream, blas, side, a, b, c);
-  }  // The pointer arrays and inputs are not freed until cuBLAS has finished with them.
+  const std::vector<float> p = random_matrix(m * k, 1);
+  const std::vector<float> q = random_matrix(m * k, 2);
+  const std::vector<float> w = random_matrix(n * k, 3);
+  const auto first = cs::to_device(stream, p);
+  const auto second = cs::to_device(stream, q);
+  const auto weights = cs::to_device(stream, w);
 
-  const bool right = cs::to_host(stream, first) == host_product(p, q) &&
-                     cs::to_host(stream, second) == host_product(q, p);
-  cs::check(cublasDestroy(blas));
-  return verdict(right, "both products");
+  const blas::handle handle(stream);
+  cs::device_mdarray<float, cs::dims<2>> outputs(stream, {m, n});
+  const auto transposed = cs::permute<1, 0>(cs::as_mdspan(weights, {n, k}));
+  blas::gemm(stream, handle, cs::as_mdspan(first, {m, k}), transposed, outputs);
+  triple(stream, outputs.view().flat());
+
+  cs::device_buffer<float> one(stream, m * n);
+  cs::device_buffer<float> other(stream, m * n);
+  const cs::device_ptr_array<const float> a(stream, {first, second});
+  const cs::device_ptr_array<const float> b(stream, {weights, weights});
+  cs::device_ptr_array<float> c(stream, {one, other});
+  blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), blas::as_matrices(b, {n, k}).transposed(),
+             blas::as_matrices(c, {m, n}));
+
+  return verdict(cs::to_host(stream, outputs) == host_product(p, w, 3) && cs::to_host(stream, one) == host_product(p, w) &&
+                     cs::to_host(stream, other) == host_product(q, w), "all three products");
 }

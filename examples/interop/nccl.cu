@@ -1,63 +1,33 @@
-// Shows how to call NCCL through `enqueue`, for an all-reduce over every GPU of the machine. With
-// ncclCommInitRank, the same call works across machines.
-#include <nccl.h>
-
-#include <cudasafe/launch.hpp>
-#include <cudasafe/memory.hpp>
-#include <future>
+// Shows an all-reduce over every GPU of the machine, from one thread. Across machines, each process
+// constructs its communicator from one `nccl::unique_id()` instead.
+#include <cudasafe/interop/nccl.hpp>
 #include <random>
 #include <string>
 
 #include "../requirements.hpp"
 
 namespace cs = cudasafe;
-
-void all_reduce(cs::stream_ref stream, ncclComm_t ranks, cs::device_span<const int> mine,
-                cs::device_span<int> sums) {
-  cs::enqueue(
-      stream,
-      [&](cudaStream_t on, const int* from, int* to, std::size_t count) {
-        return ncclAllReduce(from, to, count, ncclInt, ncclSum, ranks, on);
-      },
-      mine, sums.subspan(0, mine.size()), mine.size());
-}
-
-struct rank {
-  cs::stream stream;
-  cs::device_buffer<int> mine;
-  cs::device_buffer<int> sums;
-};
+namespace nccl = cudasafe::nccl;
 
 int main() {
   require_gpu();
-  const int gpus = cs::device::count();
-  std::vector<ncclComm_t> communicators(cs::index64{gpus});
-  cs::check(ncclCommInitAll(communicators.data(), gpus, nullptr));
-
   std::mt19937 random(1);
   std::vector<int> expected(1 << 20);
-  std::vector<rank> ranks;
+  std::vector<cs::stream> streams;
+  std::vector<cs::device_buffer<int>> values;
   for (const cs::device gpu : cs::device::all()) {
-    std::vector<int> values(expected.size());
-    for (std::size_t i = 0; i < values.size(); ++i)
-      expected[i] += values[i] = static_cast<int>(random() % 1000);
-    rank& next = ranks.emplace_back(rank{cs::stream(gpu), {}, {}});
-    next.mine = cs::to_device(next.stream, values);
-    next.sums = {next.stream, values.size(), -1};
+    std::vector<int> own(expected.size());
+    for (std::size_t i = 0; i < own.size(); ++i) expected[i] += own[i] = static_cast<int>(random() % 1000);
+    values.push_back(cs::to_device(streams.emplace_back(gpu), own));
   }
 
-  // Use a thread for each GPU rather than an NCCL group. A group launches its work in ncclGroupEnd,
-  // after enqueue has returned, which is too late for the buffers to be tracked.
-  std::vector<std::future<bool>> results;
-  results.reserve(ranks.size());
-  for (std::size_t i = 0; i < ranks.size(); ++i) {
-    results.push_back(std::async(std::launch::async, [&, i] {
-      all_reduce(ranks[i].stream, communicators[i], ranks[i].mine, ranks[i].sums);
-      return cs::to_host(ranks[i].stream, ranks[i].sums) == expected;
-    }));
-  }
+  const std::vector<nccl::communicator> ranks = nccl::communicator::for_all(streams);
+  nccl::group([&] {
+    for (std::size_t i = 0; i < ranks.size(); ++i)
+      nccl::all_reduce(streams[i], ranks[i], values[i], values[i]);
+  });
+
   bool right = true;
-  for (std::future<bool>& result : results) right = result.get() && right;
-  for (ncclComm_t communicator : communicators) cs::check(ncclCommDestroy(communicator));
-  return verdict(right, ("the sums on " + std::to_string(gpus) + " GPU(s)").c_str());
+  for (std::size_t i = 0; i < ranks.size(); ++i) right = right && cs::to_host(streams[i], values[i]) == expected;
+  return verdict(right, ("the sums on " + std::to_string(ranks.size()) + " GPU(s)").c_str());
 }

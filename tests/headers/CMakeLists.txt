@@ -1,6 +1,9 @@
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
-# .ci/run compiles interop/torch.hpp, since it needs PyTorch.
-list(FILTER headers EXCLUDE REGEX "/detail/|/torch\\.hpp$")
+# .ci/run compiles the headers that need PyTorch.
+list(FILTER headers EXCLUDE REGEX "/detail/|/torch[a-z_]*\\.hpp$")
+if(NOT TARGET nccl::nccl)
+  list(FILTER headers EXCLUDE REGEX "/nccl[./]")
+endif()
 if(NOT TARGET fmt::fmt-header-only)
   list(FILTER headers EXCLUDE REGEX "/fmt\\.hpp$")
 endif()
@@ -15,7 +18,7 @@ endif()
 function(add_headers_alone target extension)
   add_library(${target} OBJECT)
   target_link_libraries(${target} PRIVATE cudasafe::cudasafe cudasafe_warnings $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>
-    $<TARGET_NAME_IF_EXISTS:cutlass::cute>)
+    $<TARGET_NAME_IF_EXISTS:cutlass::cute> $<TARGET_NAME_IF_EXISTS:nccl::nccl>)
   foreach(header IN LISTS ARGN)
     file(CONFIGURE OUTPUT ${header}.${extension} CONTENT "#include <${header}>\n")
     target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.${extension}")

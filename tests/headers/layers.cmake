@@ -15,7 +15,7 @@ foreach(line
     "runtime;detail/arguments"
     memory
     "layout;launch"
-    "graph;heap;kernel;ordering"
+    "allocator;graph;heap;ipc;kernel;library;ordering;texture;tuning"
     tma
     wgmma
     interop
@@ -27,7 +27,7 @@ foreach(line
 endforeach()
 
 # These may bring in libcu++ or CUB. The rest are on a saxpy's path, and must compile fast.
-set(may_use_cccl "^(layout|heap|kernel|tma|wgmma|interop|cudasafe)$")
+set(may_use_cccl "^(layout|heap|kernel|texture|tma|wgmma|interop|cudasafe)$")
 # These are low, but only CUDASAFE_SANITIZE or a higher module includes them.
 set(opt_in "^detail/(hazards|sanitizer)$")
 

@@ -1,5 +1,19 @@
 add_gpu_suite(cccl cub_test.cu thrust_test.cu cccl_test.cu)
 
+add_gpu_suite(cublas cublas_test.cu LINK CUDA::cublas)
+
+if(TARGET nccl::nccl)
+  add_gpu_suite(nccl nccl_test.cu nccl_mistakes.cu LINK nccl::nccl ISOLATED "two processes")
+  foreach(case nccl_type nccl_host nccl_views)
+    add_test(NAME compile-fail.${case} COMMAND ${CUDASAFE_REFUSAL_COMMAND}
+      -DSOURCE=tests/interop/nccl_mistakes.cu -DCASE=${case} "-DFLAGS=-I '${CUDASAFE_NCCL_INCLUDE}'"
+      -P "${PROJECT_SOURCE_DIR}/cmake/refusal.cmake")
+    set_tests_properties(compile-fail.${case} PROPERTIES LABELS compile-fail)
+  endforeach()
+else()
+  cudasafe_skip_test(gpu.nccl gpu NCCL)
+endif()
+
 if(TARGET dlpack::dlpack)
   add_gpu_suite(dlpack dlpack_test.cu LINK dlpack::dlpack)
 else()

@@ -4,6 +4,7 @@
 // These come after the header under test, to check that it compiles alone.
 #include <torch/library.h>
 
+#include <cudasafe/interop/torch_allocator.hpp>
 #include <cudasafe/memory.hpp>
 
 namespace cs = cudasafe;
@@ -26,6 +27,11 @@ void copy_through_temporary(const at::Tensor& from, const at::Tensor& to) {
   cs::copy(stream, temporary, cs::borrow<float, cs::dims<2>>(to).flat());
 }
 
+void use_torch_allocator(bool wanted) {
+  cs::set_default_memory_resource(cs::device::current(),
+                                  wanted ? cs::torch_allocator() : cs::memory_resource());
+}
+
 std::int64_t pool_bytes() {
   cs::trim_device_pool(cs::device::current());
   return cs::device_pool_usage(cs::device::current()).used;
@@ -37,5 +43,6 @@ TORCH_LIBRARY(cudasafe_test, library) {
   library.def("copied", copied);
   library.def("copy_through_temporary(Tensor source, Tensor(a!) target) -> ()",
               copy_through_temporary);
+  library.def("use_torch_allocator", use_torch_allocator);
   library.def("pool_bytes", pool_bytes);
 }

@@ -103,6 +103,29 @@ class Exchange(unittest.TestCase):
         del result
         self.assert_pool_empties()
 
+    def test_temporaries_from_torch(self):
+        source, target = random(1024, 1024), random(1024, 1024)
+        self.ops.use_torch_allocator(True)
+        self.addCleanup(self.ops.use_torch_allocator, False)
+        held = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        # The host runs ahead of the GPU, and each call still reuses the last one's block.
+        torch.cuda._sleep(100_000_000)
+        for _ in range(20):
+            self.ops.copy_through_temporary(source, target)
+        self.assertEqual(torch.cuda.max_memory_allocated(), held + source.nbytes)
+        self.assertEqual(torch.cuda.memory_allocated(), held)
+        self.assertTrue(torch.equal(source, target))
+
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self.ops.copy_through_temporary(source, target)
+        self.assertGreaterEqual(torch.cuda.memory_allocated(), held + source.nbytes)
+        source.copy_(random(1024, 1024))
+        graph.replay()
+        self.assertTrue(torch.equal(source, target))
+        self.assertEqual(self.ops.pool_bytes(), self.before)
+
     def test_graph_keeps_our_buffer(self):
         source, target = random(300, 70), random(300, 70)
         graph = torch.cuda.CUDAGraph()

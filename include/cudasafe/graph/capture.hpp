@@ -32,15 +32,43 @@ class recorder : public stream_ref {
   /// Creates the condition for one `run_if` or `run_while` of this capture or body. It is reset to
   /// `initial` at the start of each launch of the graph.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
-    return detail::make_condition(position(where).graph, detail::context_of(handle(), where),
-                                  initial, where);
+    return detail::make_control<condition>(position(where).graph, detail::context_of(handle(), where),
+                                  initial ? 1 : 0, where);
+  }
+
+  /// Creates the selector for one `run_switch`, in the same way.
+  [[nodiscard]] selector make_selector(index64 initial, source_line where = {}) const {
+    return detail::make_control<selector>(position(where).graph, detail::context_of(handle(), where),
+                                  detail::selector_value(initial), where);
   }
 
   /// Records `body` into an if node, which runs once if `flag` is true. It has the same rules as
   /// `run_while`.
   template <std::invocable<recorder&> Body>
   void run_if(const condition& flag, Body&& body, source_line where = {}) const {
-    record_body(add_conditional(flag, cudaGraphCondTypeIf, where), body, where);
+    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf}, where), body, where);
+  }
+
+  /// The same, with a second body that runs once if `flag` is false.
+  template <std::invocable<recorder&> Body, std::invocable<recorder&> Otherwise>
+  void run_if(const condition& flag, Body&& body, Otherwise&& otherwise, source_line where = {}) const {
+    const cudaGraph_t* bodies = add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf, 2}, where);
+    record_body(bodies[0], body, where);
+    record_body(bodies[1], otherwise, where);
+  }
+
+  /// Records a switch node of `count` bodies, of which the one that `choice` names runs once. The
+  /// host calls `body(recorder, number)` for each. It has the same rules as `run_while`.
+  ///
+  /// @throws usage_error also if `count` is below 1.
+  template <std::invocable<recorder&, int> Body>
+  void run_switch(const selector& choice, int count, Body&& body, source_line where = {}) const {
+    const cudaGraph_t* bodies =
+        add_conditional({detail::access::inside(choice), cudaGraphCondTypeSwitch, count}, where);
+    for (int number = 0; number < count; ++number) {
+      const auto one = [&](recorder& inner) { body(inner, number); };
+      record_body(bodies[number], one, where);
+    }
   }
 
   /// Records `body` into a while node, which repeats for as long as `flag` is true. The host calls
@@ -59,7 +87,7 @@ class recorder : public stream_ref {
   /// ```
   template <std::invocable<recorder&> Body>
   void run_while(const condition& flag, Body&& body, source_line where = {}) const {
-    record_body(add_conditional(flag, cudaGraphCondTypeWhile, where), body, where);
+    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeWhile}, where), body, where);
   }
 
   CUDASAFE_REFUSE(
@@ -116,23 +144,22 @@ class recorder : public stream_ref {
     return at;
   }
 
-  // Adds an if or while node at the current position, and returns its body graph.
-  [[nodiscard]] cudaGraph_t add_conditional(const condition& flag,
-                                            cudaGraphConditionalNodeType type,
+  // Adds a conditional node at the current position, and returns its body graphs.
+  [[nodiscard]] const cudaGraph_t* add_conditional(const detail::conditional_form& form,
                                             source_line where) const {
     const capture_position at = position(where);
     detail::stream_access access(handle(), where);
     access.add_to_capture();
-    cudaGraphNodeParams parameters = detail::conditional_parameters(at.graph, flag, type, where);
+    cudaGraphNodeParams parameters = form.parameters(at.graph, where);
     cudaGraphNode_t added = nullptr;
     detail::require(CUDASAFE_CUDA13_NAME(cudaGraphAddNode, _v2)(&added, at.graph, at.dependencies,
                                                                 at.edges, at.count, &parameters),
-                    "adding an if or while node", where);
+                    "adding a conditional node", where);
     contents_->has_conditional = true;
     detail::require(CUDASAFE_CUDA13_NAME(cudaStreamUpdateCaptureDependencies, _v2)(
                         handle().native, &added, nullptr, 1, cudaStreamSetCaptureDependencies),
-                    "adding an if or while node", where);
-    return parameters.conditional.phGraph_out[0];
+                    "adding a conditional node", where);
+    return parameters.conditional.phGraph_out;
   }
 
   template <std::invocable<recorder&> Body>

@@ -111,12 +111,22 @@ class graph_ref {
   /// Creates the condition for one if or while node of this graph. It is reset to `initial` at the
   /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) {
-    return detail::make_condition(inside_.native, detail::state_of(inside_, where).home, initial,
+    return detail::make_control<condition>(inside_.native, detail::state_of(inside_, where).home, initial ? 1 : 0,
                                   where);
+  }
+
+  /// Creates the selector for one switch node of this graph, in the same way.
+  [[nodiscard]] selector make_selector(index64 initial, source_line where = {}) {
+    return detail::make_control<selector>(inside_.native, detail::state_of(inside_, where).home,
+                                  detail::selector_value(initial), where);
   }
 
   /// Adds an if node, whose body runs once if `flag` is true. `flag` must come from this graph.
   conditional_node add_if(const after& dependencies, const condition& flag);
+  /// Adds an if node with two bodies. The second runs once if `flag` is false.
+  conditional_node add_if_else(const after& dependencies, const condition& flag);
+  /// Adds a switch node with `count` bodies, of which the one that `choice` names runs once.
+  conditional_node add_switch(const after& dependencies, const selector& choice, index64 count);
   /// Adds a while node, whose body repeats for as long as `flag` is true. `flag` must come from
   /// this graph.
   conditional_node add_while(const after& dependencies, const condition& flag);
@@ -184,8 +194,7 @@ class graph_ref {
     return graph_ref({inner, inside_.root, in_body});
   }
 
-  conditional_node add_conditional(const after& dependencies, const condition& flag,
-                                   cudaGraphConditionalNodeType type);
+  conditional_node add_conditional(const after& dependencies, const detail::conditional_form& form);
 
   detail::graph_location inside_;
 };
@@ -204,18 +213,33 @@ class child_node : public node {
   graph_ref embedded_;
 };
 
-/// An if or while node.
+/// An if, while or switch node.
 class conditional_node : public node {
  public:
   /// The body graph, to which you add the conditional work. It starts with one empty node.
-  [[nodiscard]] graph_ref body() const noexcept { return body_; }
+  [[nodiscard]] graph_ref body() const noexcept { return first_; }
+
+  /// One of several bodies, counting from 0. That of an else is 1.
+  /// @throws usage_error if there is no such body, or the graph has been destroyed.
+  [[nodiscard]] graph_ref body(index64 number, source_line where = {}) const {
+    detail::expect(number >= 0 && number < count_, "the node has no such body", {"body", number},
+                   {"bodies", count_}, where);
+    graph_ref chosen = first_;
+    detail::graph_location& location = detail::access::inside(chosen);
+    detail::state_of(location, where);
+    location.native = bodies_[number.value()];
+    return chosen;
+  }
 
  private:
   friend struct detail::access;
-  conditional_node(const detail::node_location& location, graph_ref body) noexcept
-      : node(location), body_(body) {}
+  conditional_node(const detail::node_location& location, graph_ref first,
+                   const cudaConditionalNodeParams& made) noexcept
+      : node(location), first_(first), bodies_(made.phGraph_out), count_(made.size) {}
 
-  graph_ref body_;
+  graph_ref first_;
+  const cudaGraph_t* bodies_;  // CUDA keeps these for as long as the node exists.
+  index64 count_;
 };
 
 inline child_node graph_ref::add_child(const after& dependencies, graph_ref child) {
@@ -229,27 +253,37 @@ inline child_node graph_ref::add_child(const after& dependencies, graph_ref chil
                                                   nested(adder.state, embedded, inside_.in_body));
 }
 
-inline conditional_node graph_ref::add_conditional(const after& dependencies, const condition& flag,
-                                                   cudaGraphConditionalNodeType type) {
+inline conditional_node graph_ref::add_conditional(const after& dependencies,
+                                                   const detail::conditional_form& form) {
   detail::node_adder adder(inside_, dependencies);
-  detail::node_work work{
-      .parameters = detail::conditional_parameters(inside_.native, flag, type, adder.where),
+  detail::node_work work{.parameters = form.parameters(inside_.native, adder.where),
       .keep_alive = {},
       .attributes = {}};
   adder(work);
   adder.state.has_conditional = true;
-  cudaGraph_t body = work.parameters.conditional.phGraph_out[0];
-  detail::pad_if_empty(body, adder.where);
-  return detail::access::make_on_host<conditional_node>(adder.added,
-                                                        nested(adder.state, body, true));
+  const cudaConditionalNodeParams& made = work.parameters.conditional;
+  const auto prepare = [&](unsigned number) {
+    detail::pad_if_empty(made.phGraph_out[number], adder.where);
+    return nested(adder.state, made.phGraph_out[number], true);
+  };
+  for (unsigned number = 1; number < made.size; ++number) prepare(number);
+  return detail::access::make_on_host<conditional_node>(adder.added, prepare(0), made);
 }
 
 inline conditional_node graph_ref::add_if(const after& dependencies, const condition& flag) {
-  return add_conditional(dependencies, flag, cudaGraphCondTypeIf);
+  return add_conditional(dependencies, {detail::access::inside(flag), cudaGraphCondTypeIf});
+}
+
+inline conditional_node graph_ref::add_if_else(const after& dependencies, const condition& flag) {
+  return add_conditional(dependencies, {detail::access::inside(flag), cudaGraphCondTypeIf, 2});
+}
+
+inline conditional_node graph_ref::add_switch(const after& dependencies, const selector& choice, index64 count) {
+  return add_conditional(dependencies, {detail::access::inside(choice), cudaGraphCondTypeSwitch, count});
 }
 
 inline conditional_node graph_ref::add_while(const after& dependencies, const condition& flag) {
-  return add_conditional(dependencies, flag, cudaGraphCondTypeWhile);
+  return add_conditional(dependencies, {detail::access::inside(flag), cudaGraphCondTypeWhile});
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

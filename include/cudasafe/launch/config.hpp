@@ -77,6 +77,13 @@ struct aligned_tail {
   index64 bytes = 0;
 };
 
+// A kernel that was loaded at run time. Its handle can be reused once its library is unloaded, but
+// its `serial` never is, and its `name` stays valid.
+struct loaded_identity {
+  std::uint64_t serial;
+  const char* name;
+};
+
 struct launch_shape {
   size3 grid{0};
   size3 block{1};
@@ -85,6 +92,7 @@ struct launch_shape {
   index64 longest_span32 = no_span32;  // the most elements of any device_span32 argument
   aligned_tail shared_tail = {};
   std::uint64_t multicasts = 0;  // see view_collector::note_multicast
+  const loaded_identity* loaded = nullptr;
   bool clustered = false;
   bool cooperative = false;
   bool dependent = false;

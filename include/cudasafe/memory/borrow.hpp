@@ -17,6 +17,21 @@ device_span<T> borrow_span(T* pointer, index64 count, source_line where) {
                    foreign_token(locate_foreign(pointer, bytes, alignof(T), where)));
 }
 
+template <class KeepAlive, class T>
+consteval bool require_keep_alive() {
+  static_assert(!std::is_trivially_destructible_v<KeepAlive>,
+                "cudasafe: a keep-alive must own the memory, as a smart pointer does; its "
+                "destructor is all that runs");
+  static_assert(
+      !std::is_const_v<T>,
+      "cudasafe: a buffer is writable; borrow a pointer to non-const, and make the buffer const");
+  return true;
+}
+
+template <class T>
+concept keep_alive = std::constructible_from<std::remove_cvref_t<T>, T> &&
+                     !std::same_as<std::remove_cvref_t<T>, source_line>;
+
 // Foreign memory, with the user's object that keeps it allocated.
 template <std::move_constructible KeepAlive>
 class borrowed_memory final : public foreign_memory {
@@ -54,21 +69,14 @@ template <element T>
 ///
 /// @pre The memory stays allocated for as long as `keep_alive` exists.
 /// @throws usage_error in the same cases as the overload without `keep_alive`.
-template <element T, class KeepAlive>
-  requires(std::constructible_from<std::remove_cvref_t<KeepAlive>, KeepAlive> &&
-           !std::same_as<std::remove_cvref_t<KeepAlive>, source_line>)
+template <element T, detail::keep_alive KeepAlive>
 [[nodiscard]] auto borrow(T* pointer, index64 count, KeepAlive&& keep_alive,
                           source_line where = {}) {
   // `keep_alive` is a reference, so `borrow(owner.get(), n, std::move(owner))` reads the pointer
   // before it moves the owner.
   using kept = std::remove_cvref_t<KeepAlive>;
-  static_assert(!std::is_trivially_destructible_v<kept>,
-                "cudasafe: a keep-alive must own the memory, as a smart pointer does; its "
-                "destructor is all that runs");
+  static_assert(detail::require_keep_alive<kept, T>());
   using value = std::remove_const_t<T>;
-  static_assert(
-      !std::is_const_v<T>,
-      "cudasafe: a buffer is writable; borrow a pointer to non-const, and make the buffer const");
   const index64 bytes = detail::bytes_for<value>(count, where);
   detail::foreign_location at;
   if (count > 0) at = detail::locate_foreign(pointer, bytes, alignof(T), where);

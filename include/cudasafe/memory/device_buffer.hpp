@@ -6,6 +6,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
+class memory_resource;
+
 /// Owns an array in device memory. It can be destroyed at any time, without synchronizing: the
 /// memory is reused only after all work that uses it has finished and no graph refers to it.
 ///
@@ -39,6 +41,17 @@ class device_buffer : public detail::buffer_base<T> {
   device_buffer(stream_ref stream, index64 count, const T& value, source_line where = {})
       : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where)) {
     detail::fill_new_storage(detail::handle_of(stream), this->inside_, value, where);
+  }
+
+  /// Allocates `count` uninitialized elements from a `memory_resource`, which
+  /// `<cudasafe/allocator.hpp>` defines. It also throws what that resource does.
+  template <std::same_as<memory_resource> Resource>
+  device_buffer(stream_ref stream, index64 count, const Resource& from, source_line where = {})
+      : device_buffer(detail::device_storage<T>(detail::handle_of(stream), count, where,
+                                                detail::access::inside(from).get())) {
+    static_assert(!detail::holds_views<T>,
+                  "cudasafe: elements that hold views are read-only, and need their values now; "
+                  "use to_device");
   }
 
   /// Uploads a contiguous host range of `T`, as `to_device` does. The result is always flat, even
@@ -77,17 +90,19 @@ class device_buffer : public detail::buffer_base<T> {
 
   [[nodiscard]] device_buffer resized(stream_ref stream, index64 count, source_line where) const {
     const device_span<const T> old = this->view(where);
-    device_buffer fresh(detail::device_storage<T>(detail::handle_of(stream), count, where));
+    const detail::stream_handle& handle = detail::handle_of(stream);
+    const detail::owner<detail::memory_block>& former = this->inside_.block();
+    device_buffer fresh(detail::device_storage<T>(
+        handle, count, where, former && former->device == handle.device ? former->source : nullptr));
     const index64 common = min(count, old.size());
     if (common == 0) return fresh;
     detail::memory_block& block = *fresh.inside_.block();
     if constexpr (detail::holds_views<T>) {
-      const detail::memory_block& source = *this->inside_.block();
       detail::keep_contents(
-          block, source,
-          index64{detail::word_of(block.address)} - index64{detail::word_of(source.address)});
+          block, *former,
+          index64{detail::word_of(block.address)} - index64{detail::word_of(former->address)});
     }
-    detail::copy_bytes(detail::handle_of(stream),
+    detail::copy_bytes(handle,
                        detail::endpoint_of(old.subspan(index64{0}, common)),
                        detail::endpoint_of(fresh.subspan(index64{0}, common)), where, &block);
     return fresh;

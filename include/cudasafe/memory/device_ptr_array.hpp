@@ -7,6 +7,25 @@
 #include <vector>
 
 namespace cudasafe::inline CUDASAFE_ABI {
+namespace detail {
+
+// What the host remembers of a table's rows, for checks on calls that take the table.
+struct row_summary {
+  index64 shortest = INT64_MAX;
+  std::uint64_t address_bits = 0;  // of all rows together, which shows their common alignment
+
+  void add(const void* first, index64 length) noexcept {
+    shortest = min(shortest, length);
+    address_bits |= word_of(first);
+  }
+
+  template <class Table>
+  static row_summary of(const Table& table) noexcept {
+    return table.summary_;
+  }
+};
+
+}  // namespace detail
 
 /// Owns a device array of pointers to buffers or slices, with their lengths, and keeps their memory
 /// alive. A kernel receives it as a `device_rows`. The entries are raw pointers, so it also serves
@@ -48,6 +67,8 @@ class device_ptr_array : public detail::row_table<T> {
   CUDASAFE_MOVE_ONLY(device_ptr_array);
 
  private:
+  friend struct detail::row_summary;
+
   template <detail::iterable Rows>
   void build(stream_ref stream, Rows& rows, source_line where) {
     std::vector<device_span<T>> spans;
@@ -58,6 +79,7 @@ class device_ptr_array : public detail::row_table<T> {
     for (index64 row = 0; const device_span<T> span : spans) {
       detail::write_table_row(image.data(), count, row++, detail::access::inside(span).data,
                               span.size());
+      summary_.add(detail::access::inside(span).data, span.size());
     }
 
     const detail::stream_handle& handle = detail::handle_of(stream);
@@ -71,6 +93,8 @@ class device_ptr_array : public detail::row_table<T> {
         where, &*table.block());
     this->inside_ = std::move(table);
   }
+
+  detail::row_summary summary_;
 };
 
 template <element T>

@@ -75,6 +75,9 @@ class host_buffer : public buffer_base<T> {
     return call_with(function, this->view(where), where);
   }
 
+ protected:
+  explicit host_buffer(storage elements) noexcept : buffer_base<T>(std::move(elements)) {}
+
  private:
   template <element U, std::invocable<std::span<U>> Function>
   auto call_with(Function& function, device_span<U> elements, source_line where) const {
@@ -132,6 +135,11 @@ class pinned_buffer : public detail::host_buffer<T, detail::host_kind::pinned> {
   /// An empty buffer.
   pinned_buffer() = default;
   CUDASAFE_MOVE_ONLY(pinned_buffer);
+
+ private:
+  friend struct detail::access;
+  explicit pinned_buffer(detail::storage elements) noexcept
+      : detail::host_buffer<T, detail::host_kind::pinned>(std::move(elements)) {}
 };
 
 /// Owns managed (unified) memory, whose pages migrate to the processor that accesses them.

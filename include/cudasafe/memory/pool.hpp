@@ -27,6 +27,27 @@ inline void trim_device_pool(device gpu, index64 keep_bytes = 0, source_line whe
   detail::trim_pool(gpu.id(), keep, where);
 }
 
+/// Makes the pool on `gpu` return memory to the system, at each synchronization, while it has more
+/// than `bytes` reserved. By default it keeps everything, which makes allocation much faster.
+inline void set_release_threshold(device gpu, index64 bytes, source_line where = {}) {
+  auto threshold = static_cast<std::uint64_t>(detail::byte_count(bytes, 1, where));
+  const detail::context_guard guard(detail::context_on(gpu.id(), where), where);
+  const detail::relaxed_capture_guard relaxed;
+  detail::require(cudaMemPoolSetAttribute(detail::pool_of(gpu.id(), where),
+                                          cudaMemPoolAttrReleaseThreshold, &threshold),
+                  "setting a pool's release threshold", where);
+}
+
+/// Returns the release threshold of the pool on `gpu`. The default is the largest `index64`.
+[[nodiscard]] inline index64 release_threshold(device gpu, source_line where = {}) {
+  return detail::pool_bytes(gpu.id(), cudaMemPoolAttrReleaseThreshold, where);
+}
+
+/// Returns the pool on `gpu`, so that another library can allocate from it too. Do not destroy it.
+[[nodiscard]] inline cudaMemPool_t native_pool(device gpu, source_line where = {}) {
+  return detail::pool_of(gpu.id(), where);
+}
+
 /// Returns the size of the cache that pinned and managed buffers are allocated from.
 [[nodiscard]] inline pool_usage host_pool_usage() {
   detail::collect_everything();

@@ -9,7 +9,10 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+class block_source;
+
 struct device_record {
+  atomic<block_source*> default_source;  // if set, it is asked before the pool, and is never destroyed
   atomic<cudaMemPool_t> pool;
   atomic<std::int64_t> total_bytes;
   atomic<std::int64_t> mapped_bytes;  // in buffers made under capture, which bypass the pool
@@ -40,7 +43,7 @@ CUDASAFE_COLD inline void create_pool(int device, source_line where) {
   properties.location = {cudaMemLocationTypeDevice, device};
   cudaMemPool_t pool = nullptr;
   require(cudaMemPoolCreate(&pool, &properties), operation, where, {{"device", device}});
-  std::uint64_t keep_all = UINT64_MAX;
+  std::uint64_t keep_all = INT64_MAX;
   cudaError_t status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all);
   // Forbid internal dependencies, or an allocation could make its stream wait for unrelated work on
   // another stream.

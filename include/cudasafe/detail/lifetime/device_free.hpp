@@ -26,6 +26,12 @@ inline bool follows_uses(const timeline& line, const resource& item) noexcept {
          line.context.ended.load() == cudaSuccess;
 }
 
+CUDASAFE_COLD inline bool allocating_stream_follows_uses(resource& item) {
+  const registry_lock state;
+  const timeline& line = *item.tracking.allocated_on;
+  return line.key == item.tracking.allocated_key && follows_uses(line, item);
+}
+
 // Requires the lock. Returns a stream that is ordered after every use of the item, or null. The
 // stream that allocated the memory is preferred, since it is the most likely to reuse it.
 inline timeline* stream_after_uses(const resource& item) noexcept {
@@ -153,8 +159,8 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
     uses.drop_completed();
     line = stream_after_uses(item);
     // A holder's free may enqueue work whose effects later calls on its stream expect to see, so a
-    // holder takes neither shortcut below.
-    const bool holder = !item.tracking.kept.empty();
+    // holder takes neither shortcut below. Nor does the user's code, which may not run in an allocation.
+    const bool holder = !item.tracking.kept.empty() || item.runs_user_code;
     if (line != nullptr && line->bound == timeline::binding::foreign) {
       const mark use = uses.size() == 1 ? *uses.begin() : mark{};
       if (!holder && use.line == line && may_delay(*line, item)) {

@@ -89,17 +89,23 @@ class release_loop {
   release_loop(resource* pending, deleters policy, timeline* line) noexcept
       : pending_(pending), policy_(policy), line_(line) {}
 
+  static bool waits_for_uses(resource& item) {
+    return item.rule == disposal::after_uses ||
+           (item.rule == disposal::after_other_streams && !allocating_stream_follows_uses(item));
+  }
+
   void dispose(resource& item) noexcept {
+    const bool must_defer = item.runs_user_code && policy_ == deleters::deferred;
     if (item.context != nullptr && !may_use_context(*item.context)) {
       const registry_lock state;
       push(state->left_for_user_threads, item);
-    } else if (item.rule == disposal::in_stream_order) {
+    } else if (item.rule == disposal::in_stream_order && !must_defer) {
       const free_outcome outcome = free_in_stream_order(item);
       if (outcome == free_outcome::freed) destroy(item);
       if (outcome == free_outcome::failed && !park_if_in_use(item)) park_for_retry(item);
-    } else if (item.rule == disposal::after_uses && park_if_in_use(item)) {
+    } else if (waits_for_uses(item) && park_if_in_use(item)) {
       return;
-    } else if (item.runs_user_code && policy_ == deleters::deferred) {
+    } else if (must_defer) {
       defer(item);
     } else {
       destroy(item);

@@ -18,6 +18,9 @@ enum class disposal : std::uint8_t {
   at_once,          // immediately, because the driver itself waits for work in flight
   in_stream_order,  // by calling `free_on` with a stream that is ordered after all uses
   after_uses,       // once the host has seen all uses finish
+  // The same, but at once if the stream that allocated it is ordered after all uses. Its allocator
+  // gives the memory to no other stream.
+  after_other_streams,
 };
 
 // One direction of the link between a holder and an item that it keeps alive. `position` is the
@@ -46,6 +49,7 @@ struct resource_tracking {
 
   resource* next = nullptr;          // links the stack of unreferenced resources that it is in
   timeline* allocated_on = nullptr;  // the stream most likely to reuse its memory
+  unsigned long long allocated_key = 0;  // that timeline's key then, since timelines are reused
   std::uint64_t last_visit = 0;      // the traversal that last reached it
   int failed_frees = 0;
   // The calls that use it and returned before enqueuing their work: see `continues_later`.
@@ -83,6 +87,7 @@ class resource {
   context_record* context = nullptr;   // the context of its memory or handle
   capture_history* history = nullptr;  // set if its memory can be shared within a capture
   void* address = nullptr;             // the start of a buffer's memory
+  block_source* source = nullptr;      // set if the user's memory resource allocated it
   source_line made_at = nowhere();
   bool is_foreign = false;  // other code allocated the memory, so two resources may overlap
 

@@ -64,6 +64,18 @@ class submission : public stream_access {
   // will be ordered after this work.
   void prepares(resource& fresh) noexcept { prepared_ = &fresh; }
 
+  // Orders this work after every earlier use of `item`, outside a capture.
+  void follow_uses(resource& item) {
+    mark_set awaited;
+    if (const registry_lock state; true) {
+      for (const mark use : item.tracking.uses) {
+        if (!entered_->follows(use)) awaited.add(use);
+      }
+    }
+    for (const mark point : awaited)
+      require(order_after(*entered_, stream_, point), "ordering one stream after another", where_);
+  }
+
   // Declares that another library, such as NCCL, will enqueue the work later from a thread of its
   // own. The resources then also count as used by the stream's next call.
   void continues_later() noexcept { continues_ = true; }
@@ -207,7 +219,10 @@ class submission : public stream_access {
     resource_tracking& fresh = prepared_->tracking;
     fresh.uses.add(point);
     fresh.ready.add(point);
-    if (kind_ == work_kind::allocation) fresh.allocated_on = &line;
+    if (kind_ == work_kind::allocation) {
+      fresh.allocated_on = &line;
+      fresh.allocated_key = line.key;
+    }
     if (!line.has_event_for(point.tick) && line.event_due < point.tick) line.event_due = point.tick;
   }
 
@@ -284,7 +299,7 @@ CUDASAFE_COLD inline void disown(const stream_handle& stream, resource& block, s
   access.refuse_capture("a buffer cannot be released under capture");
   mark_set uses;
   if (const registry_lock state; true) {
-    if (block.context == nullptr || !block.tracking.kept.empty()) {
+    if (block.context == nullptr || block.source != nullptr || !block.tracking.kept.empty()) {
       fail(
           "only a buffer that cudasafe allocated, and whose elements hold no views, can be "
           "released",

@@ -11,7 +11,7 @@ inline std::uint64_t word_of(const void* pointer) noexcept {
 }
 
 template <class T>
-  requires std::is_class_v<T>
+  requires std::is_object_v<T>
 T* pointer_in(std::uint64_t word) noexcept {
   return reinterpret_cast<T*>(word);  // NOLINT(performance-no-int-to-ptr): it was a pointer
 }

@@ -223,6 +223,8 @@ Parameter convert(const View& value, conversion_context& context) {
     return convert<Parameter>(Parameter(value, context.where), context);
   } else {
     const Parameter converted = value;
+    // A library's handle may be an integer, which no longer shows its owner.
+    if constexpr (std::is_scalar_v<Parameter>) context.collector()(value);
     context.collector()(converted);
     return converted;
   }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cudasafe/detail/support/word_map.hpp>
+#include <cudasafe/launch/config.hpp>
 #include <cudasafe/runtime/device.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -11,6 +12,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 struct kernel_limits {
   const void* kernel = nullptr;
   const context_record* context = nullptr;
+  std::uint64_t serial = 0;  // of a kernel that was loaded at run time
   int compute_capability = 0;
   int compiled_for = 0;  // the kernel's __CUDA_ARCH__, as a compute capability
   int multiprocessors = 0;
@@ -42,8 +44,8 @@ CUDASAFE_COLD inline int multiprocessors_of(const context_record& context, sourc
   return static_cast<int>(found.count);
 }
 
-CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context_record& context,
-                                               source_line where) {
+CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const loaded_identity* loaded,
+                                               const context_record& context, source_line where) {
   const int device = context.device;
   const relaxed_capture_guard relaxed;
   cudaFuncAttributes attributes{};
@@ -56,6 +58,7 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context
   kernel_limits limits{
       .kernel = kernel,
       .context = &context,
+      .serial = loaded != nullptr ? loaded->serial : 0,
       .compute_capability = gpu.compute_capability(where),
       .compiled_for = attributes.ptxVersion,
       .multiprocessors = multiprocessors_of(context, where),
@@ -66,20 +69,28 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const context
       .fixed_cluster = {size(attributes.requiredClusterWidth),
                         size(attributes.requiredClusterHeight),
                         size(attributes.requiredClusterDepth)}};
-  require(cudaFuncGetName(&limits.name, kernel), "reading a kernel's name", where);
+  if (loaded != nullptr) {
+    limits.name = loaded->name;
+    require(driver_function<cudaError_t(cudaFunction_t*, const void*)>("cuKernelGetFunction", where)(
+                &limits.function, kernel),
+            "loading a kernel", where);
+  } else {
+    require(cudaFuncGetName(&limits.name, kernel), "reading a kernel's name", where);
+    require(cudaGetFuncBySymbol(&limits.function, kernel), "loading a kernel", where);
+  }
   limits.launches = &process_state<diagnostics>().kernels.find_or_add(limits.name);
-  require(cudaGetFuncBySymbol(&limits.function, kernel), "loading a kernel", where);
   return limits;
 }
 
 // The context must be current.
-inline kernel_limits& limits_of(const void* kernel, const context_record& context,
-                                source_line where) {
+inline kernel_limits& limits_of(const void* kernel, const loaded_identity* loaded,
+                                const context_record& context, source_line where) {
   constexpr int slot_bits = 8;
   thread_local kernel_limits known[1 << slot_bits];
   kernel_limits& limits = known[hash_of(word_of(kernel) + context.id) >> (64 - slot_bits)];
-  if (limits.kernel != kernel || limits.context != &context)
-    limits = read_limits(kernel, context, where);
+  if (limits.kernel != kernel || limits.context != &context ||
+      limits.serial != (loaded != nullptr ? loaded->serial : 0))
+    limits = read_limits(kernel, loaded, context, where);
   return limits;
 }
 

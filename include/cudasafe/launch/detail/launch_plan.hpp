@@ -13,7 +13,7 @@ class launch_plan {
  public:
   launch_plan(const void* kernel, launch_shape shape, const context_record& context,
               source_line where) {
-    kernel_limits& limits = limits_of(kernel, context, where);
+    kernel_limits& limits = limits_of(kernel, shape.loaded, context, where);
     name_ = limits.name;
     function_ = limits.function;
     shape.dependent = shape.dependent || (shape.may_start_early && limits.compiled_for >= 90);
@@ -45,6 +45,31 @@ class launch_plan {
   [[nodiscard]] cudaFunction_t function() const noexcept { return function_; }
   [[nodiscard]] const char* kernel_name() const noexcept { return name_; }
   [[nodiscard]] bool has_fresh_shared_memory() const noexcept { return fresh_shared_; }
+
+  [[nodiscard]] CUDASAFE_COLD index64 resident_blocks(const launch_shape& shape,
+                                                      const kernel_limits& limits,
+                                                      source_line where) const {
+    const relaxed_capture_guard relaxed;
+    int count = 0;
+    index64 each = 0;
+    if (shape.clustered) {
+      cudaLaunchConfig_t one_cluster = native_;
+      one_cluster.gridDim = to_dim3(shape.cluster);
+      require(cudaOccupancyMaxActiveClusters(&count, limits.kernel, &one_cluster),
+              "computing occupancy", where);
+      each = volume(shape.cluster);
+    } else {
+      require(
+          cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+              &count, limits.kernel, narrow<int>(volume(shape.block)), native_.dynamicSmemBytes),
+          "computing occupancy", where);
+      each = limits.multiprocessors;
+    }
+    if (count == 0)
+      refuse("not even one block or cluster of this size fits on the device", shape.block,
+             {"shared bytes", shape.shared_bytes}, where);
+    return count * each;
+  }
 
  private:
   static dim3 to_dim3(size3 size) noexcept {
@@ -191,31 +216,6 @@ class launch_plan {
     }
     const dim3 size = to_dim3(cluster);
     add(cudaLaunchAttributeClusterDimension).clusterDim = {size.x, size.y, size.z};
-  }
-
-  [[nodiscard]] CUDASAFE_COLD index64 resident_blocks(const launch_shape& shape,
-                                                      const kernel_limits& limits,
-                                                      source_line where) const {
-    const relaxed_capture_guard relaxed;
-    int count = 0;
-    index64 each = 0;
-    if (shape.clustered) {
-      cudaLaunchConfig_t one_cluster = native_;
-      one_cluster.gridDim = to_dim3(shape.cluster);
-      require(cudaOccupancyMaxActiveClusters(&count, limits.kernel, &one_cluster),
-              "computing occupancy", where);
-      each = volume(shape.cluster);
-    } else {
-      require(
-          cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-              &count, limits.kernel, narrow<int>(volume(shape.block)), native_.dynamicSmemBytes),
-          "computing occupancy", where);
-      each = limits.multiprocessors;
-    }
-    if (count == 0)
-      refuse("not even one block or cluster of this size fits on the device", shape.block,
-             {"shared bytes", shape.shared_bytes}, where);
-    return count * each;
   }
 
   cudaLaunchConfig_t native_{};

@@ -8,6 +8,17 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// A memory resource of the user's.
+class block_source {
+ public:
+  // Returns null if the library's pool should be used instead.
+  virtual owner<memory_block> allocate(const stream_handle& stream, index64 bytes,
+                                       source_line where) = 0;
+
+ protected:
+  ~block_source() = default;
+};
+
 class device_memory : public memory_block {
  public:
   cudaError_t free_on(cudaStream_t stream) noexcept override {
@@ -73,24 +84,29 @@ CUDASAFE_OUTLINED inline void allocate_into(const stream_handle& stream, device_
 // The poison is written once, outside any capture, so that it adds no node to a graph.
 CUDASAFE_COLD inline void poison_block(const stream_handle& stream,
                                        const owner<memory_block>& block, index64 bytes,
-                                       bool holds_int32, source_line where) {
+                                       bool holds_int32, source_line where, index64 offset = 0) {
   const bool capturing = stream_access(stream, where).capture().active;
   resource_refs used;
   used.add(block.key());
   submission work(capturing ? service_stream(*stream.context, where) : stream, used,
                   work_kind::initialization, where);
-  sanitizer()->poison(work.stream(), block->address, bytes, holds_int32, where);
+  sanitizer()->poison(work.stream(), static_cast<char*>(block->address) + offset.value(), bytes, holds_int32, where);
   work.prepares(*block);
 }
 
 // Returns null for 0 bytes, after checking that the stream is still alive.
 inline owner<memory_block> allocate_on_device(const stream_handle& stream, index64 bytes,
-                                              source_line where, bool holds_int32 = false) {
+                                              source_line where, bool holds_int32 = false,
+                                              block_source* source = nullptr) {
   if (bytes == 0) return require_alive(stream, where), owner<memory_block>();
-  owner<device_memory> pooled = owner<device_memory>::make();
+  if (source == nullptr) source = record_of(context_of(stream, where).device).default_source.load();
   owner<memory_block> block;
-  allocate_into(stream, *pooled, &block, bytes, where);
-  if (!block) block = std::move(pooled);
+  if (source != nullptr) block = source->allocate(stream, bytes, where);
+  if (!block) {
+    owner<device_memory> pooled = owner<device_memory>::make();
+    allocate_into(stream, *pooled, &block, bytes, where);
+    if (!block) block = std::move(pooled);
+  }
   block->made_at = where;
   if (sanitizer() != nullptr) poison_block(stream, block, bytes, holds_int32, where);
   return block;

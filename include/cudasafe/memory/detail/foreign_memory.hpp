@@ -17,8 +17,13 @@ struct foreign_location {
 // it, and ignores peer access, so the pool must be queried.
 class foreign_memory : public memory_block {
  public:
-  foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how), pool_(at.pool) {
+  foreign_memory(disposal how, foreign_location at) noexcept : memory_block(how) {
     is_foreign = true;
+    place(at);
+  }
+
+  void place(foreign_location at) noexcept {
+    pool_ = at.pool;
     if (at.device >= 0) place_on(at.device);
     if (pool_ != nullptr) std::swap(custom_access_bits, device_bits);
   }
@@ -32,7 +37,7 @@ class foreign_memory : public memory_block {
   }
 
  private:
-  cudaMemPool_t pool_;
+  cudaMemPool_t pool_ = nullptr;
 };
 
 // Whether the range belongs to a graph's allocation node. CUDA's pointer queries do not recognize
@@ -65,14 +70,17 @@ CUDASAFE_COLD inline cudaMemPool_t pool_behind(const void* pointer, source_line 
   return status == cudaSuccess ? pool : nullptr;
 }
 
+inline void require_aligned(const void* first, index64 alignment, source_line where) {
+  if (const index64 excess = index64{word_of(first)} % alignment; excess != 0) {
+    fail("the pointer is misaligned for its type",
+         {{"bytes past alignment", excess}, {"alignment", alignment}}, where);
+  }
+}
+
 // Throws unless the range is aligned, and starts and ends in device or managed memory.
 CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, index64 bytes,
                                                          index64 alignment, source_line where) {
-  const auto address = reinterpret_cast<std::uintptr_t>(first);
-  if (index64{address} % alignment != 0) {
-    fail("the pointer is misaligned for its type",
-         {{"bytes past alignment", index64{address} % alignment}, {"alignment", alignment}}, where);
-  }
+  require_aligned(first, alignment, where);
   cudaPointerAttributes start{};
   cudaPointerAttributes end{};
   require(cudaPointerGetAttributes(&start, first), "examining a pointer", where);
@@ -80,7 +88,8 @@ CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, inde
     return {};
   if (start.type != cudaMemoryTypeDevice && start.type != cudaMemoryTypeManaged) {
     fail("the pointer is not device memory; upload host data with to_device",
-         {{"memory", start.type == cudaMemoryTypeHost ? "pinned" : "unknown to CUDA"}}, where);
+         {{"memory", start.type == cudaMemoryTypeHost ? "pinned" : "unknown to CUDA"},
+          start.type == cudaMemoryTypeHost ? fact{"to view it, use", "borrow_pinned"} : fact{}}, where);
   }
   require(cudaPointerGetAttributes(&end, static_cast<const char*>(first) + (bytes - 1).value()),
           "examining a pointer", where);

@@ -23,9 +23,9 @@ struct virtual_memory {
     void* reserved[2];
   };
 
-  static properties on(int device) noexcept {
+  static properties on(int device, cudaMemAllocationHandleType exported_as = cudaMemHandleTypeNone) noexcept {
     return {cudaMemAllocationTypePinned,
-            cudaMemHandleTypeNone,
+            exported_as,
             {cudaMemLocationTypeDevice, device},
             {}};
   }
@@ -52,12 +52,17 @@ struct physical_memory {
   atomic<int> references{1};
 
   // Returns null if the device is out of memory.
-  CUDASAFE_COLD static physical_memory* create(int device, std::size_t bytes, source_line where) {
-    const virtual_memory::properties wanted = virtual_memory::on(device);
+  CUDASAFE_COLD static physical_memory* create(int device, std::size_t bytes, source_line where,
+      cudaMemAllocationHandleType exported_as = cudaMemHandleTypeNone) {
+    const virtual_memory::properties wanted = virtual_memory::on(device, exported_as);
     virtual_memory::handle made = 0;
     const cudaError_t status = process_state<virtual_memory>().create(&made, bytes, &wanted, 0);
     if (status == cudaErrorMemoryAllocation) return nullptr;
     require(status, "allocating device memory", where, {{"bytes", bytes}, {"device", device}});
+    return adopt(made, bytes, device);
+  }
+
+  static physical_memory* adopt(virtual_memory::handle made, std::size_t bytes, int device) {
     record_of(device).mapped_bytes.fetch_add(static_cast<std::int64_t>(bytes));
     return new physical_memory{made, bytes, device};
   }
@@ -96,11 +101,15 @@ class address_range {
   // Maps `part` after the parts that are already mapped, and takes over the caller's reference.
   CUDASAFE_COLD cudaError_t append(physical_memory& part) {
     void* const end = at(mapped_);
-    const cudaError_t status = driver_.map(end, part.bytes, 0, part.handle, 0);
+    cudaError_t status = driver_.map(end, part.bytes, 0, part.handle, 0);
     if (status != cudaSuccess) return part.release(), status;
+    for (std::uint64_t users = peers_.load() | device_bit(home.device);
+         users != 0 && status == cudaSuccess; users &= users - 1)
+      status = grant_access(__builtin_ctzll(users), end, part.bytes);
+    if (status != cudaSuccess) return driver_.unmap(end, part.bytes), part.release(), status;
     parts_.push_back(&part);
     mapped_ += part.bytes;
-    return grant_access(home.device, end, part.bytes);
+    return cudaSuccess;
   }
 
   CUDASAFE_COLD void unmap() noexcept {
@@ -115,7 +124,7 @@ class address_range {
   CUDASAFE_COLD void open_to(int peer, source_line where) {
     if ((peers_.load() & device_bit(peer)) != 0) return;
     const relaxed_capture_guard relaxed;
-    require(grant_access(peer, start_, mapped_), "enabling peer access", where);
+    if (mapped_ > 0) require(grant_access(peer, start_, mapped_), "enabling peer access", where);
     peers_.fetch_or(device_bit(peer));
   }
 
@@ -123,6 +132,7 @@ class address_range {
     return static_cast<char*>(start_) + offset;
   }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] std::size_t mapped() const noexcept { return mapped_; }
   [[nodiscard]] const list<physical_memory*>& parts() const noexcept { return parts_; }
 
   context_record& home;

@@ -53,6 +53,7 @@ class storage {
 
   [[nodiscard]] index64 count() const noexcept { return max(count_, 0); }
   [[nodiscard]] const owner<memory_block>& block() const noexcept { return block_; }
+  void set_count(index64 count) noexcept { count_ = count; }
 
   void require_not_moved_from(source_line where) const {
     if (count_ == moved_from) fail("the object has been moved from", {{"type", "buffer"}}, where);
@@ -96,8 +97,9 @@ index64 bytes_for(index64 count, source_line where) {
 }
 
 template <element T>
-storage device_storage(const stream_handle& stream, index64 count, source_line where) {
-  return {allocate_on_device(stream, bytes_for<T>(count, where), where, int32_element<T>), count};
+storage device_storage(const stream_handle& stream, index64 count, source_line where,
+                       block_source* source = nullptr) {
+  return {allocate_on_device(stream, bytes_for<T>(count, where), where, int32_element<T>, source), count};
 }
 
 // The members that device_buffer, pinned_buffer and managed_buffer share.

@@ -1,0 +1,34 @@
+// Turns a call's arguments into bytes that are equal only if the arguments are.
+#pragma once
+
+#include <cudasafe/launch/trust.hpp>
+#include <string>
+
+namespace cudasafe::inline CUDASAFE_ABI::detail {
+
+// It goes member by member where it can, because padding would make equal arguments differ.
+template <class T>
+void append_key(std::string& key, const T& value) {
+  const auto append_all = [&](const auto&... parts) { (append_key(key, parts), ...); };
+  if constexpr (std::is_empty_v<T>) {
+    return;
+  } else if constexpr (std::is_array_v<T> || array_class<T>) {
+    for (const auto& element : value) append_key(key, element);
+  } else if constexpr (std::is_base_of_v<addressable_view, traits_of<T>> &&
+                       requires { value.shape(), value.strides(); }) {
+    append_all(access::inside(value).data, access::inside(value).key, value.shape(), value.strides());
+  } else if constexpr (pair_class<T>) {
+    append_all(value.first, value.second);
+  } else if constexpr (!opted_in<T> && !std::has_unique_object_representations_v<T> &&
+                       !small_with_union<T> && has_reachable_members<T>) {
+    visit_members(value, [&](auto /*types*/, const auto&... members) { append_all(members...); });
+  } else {
+    key.append(reinterpret_cast<const char*>(&value), sizeof value);  // NOLINT(bugprone-sizeof-expression)
+  }
+}
+
+// Its address stands for the types of a body and its arguments.
+template <class... Types>
+inline char call_identity;
+
+}  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -1,0 +1,5 @@
+// Device memory that several processes share.
+#pragma once
+
+#include <cudasafe/ipc/ipc_buffer.hpp>
+#include <cudasafe/memory.hpp>

@@ -1,0 +1,55 @@
+// Loaded kernels, foreign and shared memory, batches and the replay cache.
+#include <cudasafe/allocator.hpp>
+#include <cudasafe/graph.hpp>
+#include <cudasafe/ipc.hpp>
+#include <cudasafe/library.hpp>
+#include <cudasafe/tuning.hpp>
+
+namespace cs = cudasafe;
+
+void load(cs::stream_ref stream, const cs::library& library, cs::device_buffer<float>& x) {
+#ifdef MISTAKE_loaded_span  // expect: a loaded kernel takes pointers and numbers
+  const auto scale = library.kernel<void(cs::device_span<float>, float)>("scale");
+#else
+  const auto scale = library.kernel<void(float*, float)>("scale");
+#endif
+
+#ifdef MISTAKE_loaded_result  // expect: a kernel's signature returns void
+  const auto clear = library.kernel<int(float*)>("clear");
+#else
+  const auto clear = library.kernel<void(float*)>("clear");
+#endif
+
+#ifdef MISTAKE_loaded_argument  // expect: the argument would narrow
+  cs::launch(stream, cs::cover(1), scale, x, 2.0);
+#else
+  cs::launch(stream, cs::cover(1), scale, x, 2.0f);
+#endif
+}
+
+void share(cs::stream_ref stream, std::vector<float>& values, cs::device_buffer<float>& x,
+           cs::ipc_buffer<float>& shared, cs::copy_batch& batch, cs::replay_cache& cache, float rate) {
+#ifdef MISTAKE_register_lvalue  // expect: registered memory must outlive the GPU's work
+  const auto pinned = cs::register_host(values);
+#else
+  const auto pinned = cs::register_host(std::move(values));
+#endif
+
+#ifdef MISTAKE_export_ordinary  // expect: only an ipc_buffer can be exported
+  cs::export_buffer(stream, 3, x);
+#else
+  cs::export_buffer(stream, 3, shared);
+#endif
+
+#ifdef MISTAKE_batch_pageable  // expect: a batch cannot wait for ordinary host memory
+  batch.add(values, x);
+#else
+  batch.add(pinned, x);
+#endif
+
+#ifdef MISTAKE_replay_capture  // expect: the cache cannot see what a lambda captures
+  cache.run(stream, [&](cs::stream_ref on) { cs::fill(on, x, rate); });
+#else
+  cache.run(stream, [](cs::stream_ref on, auto& y, float value) { cs::fill(on, y, value); }, x, rate);
+#endif
+}
