@@ -1,5 +1,5 @@
-// Shows the tuning tools. It assembles a table with one batch of copies, keeps it in L2 while a kernel
-// looks values up in it, and prints that kernel's occupancy.
+// Shows the tuning tools. It assembles a table with one batch of copies, keeps it in L2 while a
+// kernel looks values up in it, and prints that kernel's occupancy.
 #include <cudasafe/memory.hpp>
 #include <cudasafe/tuning.hpp>
 
@@ -33,7 +33,8 @@ int main() {
   cs::launch(stream, cs::cover(count), look_up, table, out);
 
   const cs::occupancy filled = cs::occupancy_of(stream, cs::cover(count), look_up, table, out);
-  std::printf("%d blocks on each multiprocessor, %.0f%% of its warps\n", filled.blocks_per_multiprocessor, 100 * filled.fraction);
+  std::printf("%d blocks on each multiprocessor, %.0f%% of its warps\n",
+              filled.blocks_per_multiprocessor, 100 * filled.fraction);
 
   const std::vector<float> result = cs::to_host(stream, out);
   bool right = true;

@@ -1,5 +1,5 @@
-// Shows memory that the program manages itself: host memory that is pinned where it lies, a pool that
-// another library could share, and a buffer that grows without moving.
+// Shows memory that the program manages itself: host memory that is pinned where it lies, a pool
+// that another library could share, and a buffer that grows without moving.
 #include <cudasafe/allocator.hpp>
 #include <cudasafe/launch.hpp>
 

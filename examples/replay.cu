@@ -1,5 +1,5 @@
-// Shows a replay cache, for a step whose size and rate change now and then, and a branch that the GPU
-// takes by itself.
+// Shows a replay cache, for a step whose size and rate change now and then, and a branch that the
+// GPU takes by itself.
 #include <cudasafe/graph.hpp>
 #include <cudasafe/memory.hpp>
 
@@ -45,5 +45,6 @@ int main() {
   const float factor = expected[0] < 0 ? 4.0f : 0.25f;
   for (float& value : expected) value *= factor;
 
-  return verdict(cs::to_host(stream, state) == expected && cache.captures() == 4, "12 steps from 4 graphs, and the branch");
+  return verdict(cs::to_host(stream, state) == expected && cache.captures() == 4,
+                 "12 steps from 4 graphs, and the branch");
 }

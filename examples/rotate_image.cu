@@ -17,7 +17,8 @@ constexpr int height = 200;
 __host__ __device__ float2 source_of(int x, int y, float angle) {
   const float u = static_cast<float>(x) + 0.5f - width / 2.0f;
   const float v = static_cast<float>(y) + 0.5f - height / 2.0f;
-  return {u * cosf(angle) - v * sinf(angle) + width / 2.0f, u * sinf(angle) + v * cosf(angle) + height / 2.0f};
+  return {u * cosf(angle) - v * sinf(angle) + width / 2.0f,
+          u * sinf(angle) + v * cosf(angle) + height / 2.0f};
 }
 
 __global__ void turn(tex::texture_view<float, tex::d2> in, tex::surface_view<float, tex::d2> out,
@@ -35,7 +36,9 @@ float bilinear(const std::vector<float>& pixels, float2 at) {
   };
   const float left = std::floor(at.x - 0.5f);
   const float top = std::floor(at.y - 0.5f);
-  const auto along_row = [&](float y) { return std::lerp(pixel(left, y), pixel(left + 1, y), at.x - 0.5f - left); };
+  const auto along_row = [&](float y) {
+    return std::lerp(pixel(left, y), pixel(left + 1, y), at.x - 0.5f - left);
+  };
   return std::lerp(along_row(top), along_row(top + 1), at.y - 0.5f - top);
 }
 

@@ -11,7 +11,7 @@
 
 namespace cs = cudasafe;
 
-constexpr cs::index64 count = 1 << 20;
+constexpr cs::index64 length = 1 << 20;
 
 __global__ void number(cs::device_span<int> values) {
   for (const cs::index64 i : cs::grid_stride(values.size())) values[i] = cs::narrow<int>(i);
@@ -19,18 +19,19 @@ __global__ void number(cs::device_span<int> values) {
 
 int produce(int socket) {
   const cs::stream stream;
-  cs::ipc_buffer<int> values(stream, count, 0);
-  cs::launch(stream, cs::cover(count), number, values);
+  cs::ipc_buffer<int> values(stream, length, 0);
+  cs::launch(stream, cs::cover(length), number, values);
   cs::export_buffer(stream, socket, values);
   return EXIT_SUCCESS;
 }
 
 int consume(int socket) {
   const cs::stream stream;
-  cs::ipc_buffer<int> values = cs::import_buffer<int>(stream, socket, count);
+  cs::ipc_buffer<int> values = cs::import_buffer<int>(stream, socket, length);
   wait(nullptr);  // The memory outlives the process that allocated it.
-  return verdict(std::ranges::equal(cs::to_host(stream, values), std::views::iota(0, cs::narrow<int>(count))),
-                 "the other process's values");
+  return verdict(
+      std::ranges::equal(cs::to_host(stream, values), std::views::iota(0, cs::narrow<int>(length))),
+      "the other process's values");
 }
 
 int main() {

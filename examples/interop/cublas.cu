@@ -1,5 +1,5 @@
-// Shows cuBLAS: a linear layer on arrays, a batch of separately allocated matrices, and a call that has
-// no typed form.
+// Shows cuBLAS: a linear layer on arrays, a batch of separately allocated matrices, and a call that
+// has no typed form.
 #include <cudasafe/interop/cublas.hpp>
 #include <random>
 
@@ -21,7 +21,8 @@ std::vector<float> random_matrix(cs::index64 size, unsigned seed) {
 }
 
 // Multiplies (m, k) by the transpose of (n, k).
-std::vector<float> host_product(const std::vector<float>& a, const std::vector<float>& b, float factor = 1) {
+std::vector<float> host_product(const std::vector<float>& a, const std::vector<float>& b,
+                                float factor = 1) {
   std::vector<float> c(m * n);
   for (cs::index64 i = 0; i < m * n; ++i) {
     for (cs::index64 j = 0; j < k; ++j) c[i] += factor * a[i / n * k + j] * b[i % n * k + j];
@@ -62,9 +63,11 @@ int main() {
   const cs::device_ptr_array<const float> a(stream, {first, second});
   const cs::device_ptr_array<const float> b(stream, {weights, weights});
   cs::device_ptr_array<float> c(stream, {one, other});
-  blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), blas::as_matrices(b, {n, k}).transposed(),
-             blas::as_matrices(c, {m, n}));
+  blas::gemm(stream, handle, blas::as_matrices(a, {m, k}),
+             blas::as_matrices(b, {n, k}).transposed(), blas::as_matrices(c, {m, n}));
 
-  return verdict(cs::to_host(stream, outputs) == host_product(p, w, 3) && cs::to_host(stream, one) == host_product(p, w) &&
-                     cs::to_host(stream, other) == host_product(q, w), "all three products");
+  return verdict(cs::to_host(stream, outputs) == host_product(p, w, 3) &&
+                     cs::to_host(stream, one) == host_product(p, w) &&
+                     cs::to_host(stream, other) == host_product(q, w),
+                 "all three products");
 }

@@ -17,7 +17,8 @@ int main() {
   std::vector<cs::device_buffer<int>> values;
   for (const cs::device gpu : cs::device::all()) {
     std::vector<int> own(expected.size());
-    for (std::size_t i = 0; i < own.size(); ++i) expected[i] += own[i] = static_cast<int>(random() % 1000);
+    for (std::size_t i = 0; i < own.size(); ++i)
+      expected[i] += own[i] = static_cast<int>(random() % 1000);
     values.push_back(cs::to_device(streams.emplace_back(gpu), own));
   }
 
@@ -28,6 +29,7 @@ int main() {
   });
 
   bool right = true;
-  for (std::size_t i = 0; i < ranks.size(); ++i) right = right && cs::to_host(streams[i], values[i]) == expected;
+  for (std::size_t i = 0; i < ranks.size(); ++i)
+    right = right && cs::to_host(streams[i], values[i]) == expected;
   return verdict(right, ("the sums on " + std::to_string(ranks.size()) + " GPU(s)").c_str());
 }

@@ -23,5 +23,6 @@ int main() {
   const auto saxpy = library.kernel<void(float, const float*, float*, long)>("saxpy");
   cs::launch(stream, cs::cover(y.size()), saxpy, 3.0f, x, y, y.size());
 
-  return verdict(std::ranges::count(cs::to_host(stream, y), 5.0f) == y.size(), "every element is 5");
+  return verdict(std::ranges::count(cs::to_host(stream, y), 5.0f) == y.size(),
+                 "every element is 5");
 }

@@ -1,5 +1,5 @@
-// Memory from elsewhere than the library's pools: the user's memory resources, the user's own pinned
-// memory, and virtual memory that grows in place.
+// Memory from elsewhere than the library's pools: the user's memory resources, the user's own
+// pinned memory, and virtual memory that grows in place.
 #pragma once
 
 #include <cudasafe/allocator/growable_buffer.hpp>

@@ -3,6 +3,6 @@
 
 #include <cudasafe/graph/capture.hpp>
 #include <cudasafe/graph/graph.hpp>
-#include <cudasafe/graph/replay_cache.hpp>
 #include <cudasafe/graph/graph_exec.hpp>
+#include <cudasafe/graph/replay_cache.hpp>
 #include <cudasafe/launch.hpp>

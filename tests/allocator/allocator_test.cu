@@ -40,7 +40,8 @@ struct scribbling_resource {
     ++live;
     return block;
   }
-  void deallocate_async(void* block, std::size_t bytes, std::size_t /*alignment*/, cudaStream_t stream) {
+  void deallocate_async(void* block, std::size_t bytes, std::size_t /*alignment*/,
+                        cudaStream_t stream) {
     cs::check(cudaMemsetAsync(block, 0xff, bytes, stream));
     cs::check(cudaFreeAsync(block, stream));
     --live;
@@ -63,7 +64,8 @@ TEST_CASE("buffers come from a pool, one by one or by default") {
     values.resize(stream, 500);
     CHECK(all_equal(cs::to_host(stream, values), 3));
     CHECK(pool.used() == 2000);
-    CHECK_REFUSED("only a buffer that cudasafe allocated", cs::unsafe::release(stream, std::move(values)));
+    CHECK_REFUSED("only a buffer that cudasafe allocated",
+                  cs::unsafe::release(stream, std::move(values)));
 
     const cs::memory_resource previous = cs::set_default_memory_resource(stream.device(), resource);
     const auto uploaded = cs::to_device(stream, std::vector{1, 2, 3, 4});
@@ -91,11 +93,11 @@ TEST_CASE("a resource gets its memory back only after every use" * UNSANITIZED) 
     second.wait(first);
     cs::copy(second, values, out);
     exec = cs::capture(first, [&](cs::recorder& rec) {
-      cs::device_buffer<int> temporary(rec, 4096, resource);
-      cs::copy(rec, out, temporary);
-      cs::launch(rec, cs::cover(4096), add<>, temporary, 1);
-      cs::copy(rec, temporary, out);
-    }).instantiate();
+             cs::device_buffer<int> temporary(rec, 4096, resource);
+             cs::copy(rec, out, temporary);
+             cs::launch(rec, cs::cover(4096), add<>, temporary, 1);
+             cs::copy(rec, temporary, out);
+           }).instantiate();
   }
   CHECK(counted->live == 1);
   first.synchronize();
@@ -141,7 +143,8 @@ TEST_CASE("copies with the user's pinned memory do not stop the host" * UNSANITI
 
   stall blocked(stream);
   cs::copy(stream, cs::borrow_pinned(static_cast<const int*>(block), count), device);
-  cs::launch(stream, cs::cover(count), add<>, cs::borrow_pinned(block, count, std::move(keeper)), 0);
+  cs::launch(stream, cs::cover(count), add<>, cs::borrow_pinned(block, count, std::move(keeper)),
+             0);
   cs::copy(stream, device, registered);
   cs::launch(stream, cs::cover(count), add<>, registered, 0);
   CHECK_FALSE(watched.expired());
@@ -158,10 +161,13 @@ TEST_CASE("host memory is registered once, and unregistered with its buffer" * U
   const auto values = std::make_shared<std::vector<int>>(100, 1);
   for (int round = 0; round < 3; ++round) {
     cs::pinned_buffer<int> pinned = cs::register_host(values->data(), 50, values);
-    const cs::pinned_buffer<int> on_the_same_page = cs::register_host(values->data() + 50, 50, values);
+    const cs::pinned_buffer<int> on_the_same_page =
+        cs::register_host(values->data() + 50, 50, values);
     CHECK_REFUSED("not pinned yet", cs::register_host(values->data(), 50, values));
-    cs::capture(stream, [&](cs::recorder& rec) { cs::launch(rec, cs::cover(50), add<>, pinned, 1); })
-        .instantiate().launch(stream);
+    cs::capture(stream,
+                [&](cs::recorder& rec) { cs::launch(rec, cs::cover(50), add<>, pinned, 1); })
+        .instantiate()
+        .launch(stream);
   }
   cs::trim_host_pool();
   CHECK(values.use_count() == 1);
@@ -185,8 +191,8 @@ TEST_CASE("a buffer grows without moving, under its views and graphs") {
     cs::fill(stream, values, 1);
     const cs::device_span<int> early = values;
     const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
-      cs::launch(rec, cs::cover(1000), add<>, values, 1);
-    }).instantiate();
+                                  cs::launch(rec, cs::cover(1000), add<>, values, 1);
+                                }).instantiate();
     for (const index64 size : {1001, 600'000, 3'000'000}) {
       const index64 old = values.size();
       values.resize(size);

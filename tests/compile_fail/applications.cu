@@ -28,7 +28,8 @@ void load(cs::stream_ref stream, const cs::library& library, cs::device_buffer<f
 }
 
 void share(cs::stream_ref stream, std::vector<float>& values, cs::device_buffer<float>& x,
-           cs::ipc_buffer<float>& shared, cs::copy_batch& batch, cs::replay_cache& cache, float rate) {
+           cs::ipc_buffer<float>& shared, cs::copy_batch& batch, cs::replay_cache& cache,
+           float rate) {
 #ifdef MISTAKE_register_lvalue  // expect: registered memory must outlive the GPU's work
   const auto pinned = cs::register_host(values);
 #else
@@ -50,6 +51,7 @@ void share(cs::stream_ref stream, std::vector<float>& values, cs::device_buffer<
 #ifdef MISTAKE_replay_capture  // expect: the cache cannot see what a lambda captures
   cache.run(stream, [&](cs::stream_ref on) { cs::fill(on, x, rate); });
 #else
-  cache.run(stream, [](cs::stream_ref on, auto& y, float value) { cs::fill(on, y, value); }, x, rate);
+  cache.run(
+      stream, [](cs::stream_ref on, auto& y, float value) { cs::fill(on, y, value); }, x, rate);
 #endif
 }

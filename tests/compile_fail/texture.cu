@@ -33,7 +33,8 @@ __global__ void read_image(tex::texture_view<float, tex::d2> image,
 #endif
 }
 
-__global__ void write_image(tex::surface_view<const int, tex::d3> in, tex::surface_view<int, tex::d3> out) {
+__global__ void write_image(tex::surface_view<const int, tex::d3> in,
+                            tex::surface_view<int, tex::d3> out) {
 #ifdef MISTAKE_surface_rank  // expect: a surface takes x, y and z
   const int value = in.read(1, 2);
 #else
@@ -49,8 +50,9 @@ __global__ void write_image(tex::surface_view<const int, tex::d3> in, tex::surfa
 
 __global__ void take_floats(tex::texture_view<float, tex::d2> /*image*/) {}
 
-void create(cs::stream_ref stream, tex::array<unsigned char, tex::d2>& bytes, tex::array<int, tex::d2>& words,
-            tex::array<float, tex::d2>& floats, [[maybe_unused]] tex::array<float, tex::layered_d1>& lines) {
+void create(cs::stream_ref stream, tex::array<unsigned char, tex::d2>& bytes,
+            tex::array<int, tex::d2>& words, tex::array<float, tex::d2>& floats,
+            [[maybe_unused]] tex::array<float, tex::layered_d1>& lines) {
 #ifdef MISTAKE_three_channels  // expect: pad three channels to four
   const tex::array<float3, tex::d2> colors(stream, {8, 8});
 #else

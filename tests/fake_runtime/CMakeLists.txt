@@ -7,7 +7,7 @@ execute_process(COMMAND "${CUDASAFE_SETARCH}" -R true RESULT_VARIABLE refused OU
 function(add_fake_runtime_test name sanitizers)
   set(target fake_runtime_${name})
   cudasafe_add_program(${target} fake_contexts.cpp fake_streams.cpp fake_kernels.cpp fake_memory.cpp
-    fake_captures.cpp fake_graphs.cpp ${ARGN})
+    fake_captures.cpp fake_graphs.cpp fake_handles.cpp fake_mapping.cpp ${ARGN})
   target_link_libraries(${target} PRIVATE test_main)
   set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
@@ -19,7 +19,7 @@ function(add_fake_runtime_test name sanitizers)
 endfunction()
 
 set(tests failure_test.cpp lifetime_test.cpp graph_test.cpp graph_edit_test.cpp thread_test.cpp
-  growth_test.cpp user_code_test.cpp two_devices_test.cpp ordering_test.cpp)
+  growth_test.cpp user_code_test.cpp two_devices_test.cpp ordering_test.cpp owners_test.cpp)
 # Some of these tests race on purpose, or count CUDA calls.
 if(NOT CUDASAFE_SANITIZE)
   add_fake_runtime_test(address address,undefined ${tests})

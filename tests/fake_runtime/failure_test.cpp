@@ -1,9 +1,15 @@
 // CUDA calls that fail or block. Most cases fork a new process, so that failures also reach the
 // calls that the library makes only on first use.
+#include <cudasafe/allocator.hpp>
+#include <cudasafe/ipc.hpp>
+#include <cudasafe/library.hpp>
 #include <cudasafe/runtime/peer_access.hpp>
+#include <cudasafe/texture.hpp>
+#include <cudasafe/tuning.hpp>
 #include <future>
 
 #include "helpers.hpp"
+#include "support/child.hpp"
 
 namespace {
 
@@ -38,23 +44,63 @@ int application() {
   return result.on_host()[0];
 }
 
+// The same, for the modules that a program opts in to.
+int opt_in_application() {
+  fake::state().has_virtual_memory = true;
+  const cs::stream stream;
+  cs::pinned_buffer<int> registered = cs::register_host(std::vector{1, 1});
+  cs::tex::array<int, cs::tex::d2> image(stream, {2, 1});
+  cs::copy(stream, registered, image);
+  const cs::tex::texture<int, cs::tex::d2> texture(image);
+  const cs::tex::surface<int, cs::tex::d2> surface(image);
+  cs::device_buffer<int> pooled(stream, 2, cs::memory_resource(cs::native_pool(stream.device())));
+  const cs::tex::texture<int, cs::tex::buffer> table(pooled);
+  cs::copy(stream, image, pooled);
+  const auto increment = cs::library(".version").kernel<fake::kernel>("increment");
+  cs::launch(stream, cs::cover(1), increment, pooled, 2);
+
+  cs::growable_buffer<int> growing(stream, 10'000);
+  growing.resize(2);
+  cs::ipc_buffer<int> exported(stream, 2);
+  cs::copy_batch batch;
+  batch.add(pooled, growing);
+  batch.add(pooled, exported);
+  batch.enqueue(stream);
+  growing.resize(5000);
+  const socket_pair sockets;
+  cs::export_buffer(stream, sockets.ends[0], exported);
+  cs::ipc_buffer<int> imported = cs::import_buffer<int>(stream, sockets.ends[1]);
+
+  cs::replay_cache cache;
+  for (int i = 0; i < 2; ++i)
+    cache.run(
+        stream,
+        [](cs::stream_ref on, cs::device_span<int> values) { launch_increment(on, values); },
+        imported);
+  cs::copy(stream, exported, registered);
+  return registered.on_host()[1];
+}
+
 enum outcome : unsigned char { finished_untouched = 10, recovered, wrong };
 
-outcome run_failing(long call) {
+outcome run_failing(int (*program)(), long call) {
   cs::set_error_handler([](const cs::error&) noexcept { ++handled_errors; });
   const int streams_before = fake::live_streams();
   fake::state().countdown = call;
   try {
-    if (application() != 4) return wrong;
+    if (program() != 4) return wrong;
   } catch (const cs::cuda_error& failure) {
     if (failure.code() != cudaErrorUnknown) return wrong;
+  } catch (const cs::usage_error& failure) {
+    // An import blames the handle for any failure.
+    if (std::string(failure.what()).find("not GPU memory") == std::string::npos) return wrong;
   }
   const bool injected = std::exchange(fake::state().countdown, -1) < 0;
   const bool tidy = cudaPeekAtLastError() == cudaSuccess && fake::state().global_captures == 0 &&
                     fake::current_device() == 0;
   // The library keeps a stream for captures, and up to four release streams, on each device.
   const bool usable =
-      application() == 4 && all_released() && fake::live_streams() <= streams_before + 10;
+      program() == 4 && all_released() && fake::live_streams() <= streams_before + 10;
   if (!tidy || !usable) return wrong;
   return injected ? recovered : finished_untouched;
 }
@@ -63,14 +109,16 @@ outcome run_failing(long call) {
 
 // doctest runs files in the order of their names, so this one's processes start from fresh state.
 TEST_CASE("whichever call fails, nothing leaks and the library stays usable" * ONE_THREAD) {
-  long call = 0;
-  for (;; ++call) {
-    const int result = in_new_process([&] { return run_failing(call); });
-    if (result == finished_untouched) break;
-    CAPTURE(call);
-    REQUIRE(result == recovered);
+  for (const auto program : {application, opt_in_application}) {
+    long call = 0;
+    for (;; ++call) {
+      const int result = in_new_process([&] { return run_failing(program, call); });
+      if (result == finished_untouched) break;
+      CAPTURE(call);
+      REQUIRE(result == recovered);
+    }
+    CHECK(call > 100);
   }
-  CHECK(call > 100);
 }
 
 TEST_CASE("whichever call blocks, other threads keep working") {

@@ -120,6 +120,9 @@ struct runtime_state {
   long countdown = -1;               // how many calls succeed before one fails, or -1
   cudaError_t sticky = cudaSuccess;  // if set, every call fails with this status
   bool concurrent_managed_access = true;
+  // Whether the device has virtual memory, which also changes how a capture allocates.
+  bool has_virtual_memory = false;
+  int handles = 0;  // textures, surfaces, libraries, registrations and the parts of virtual memory
   bool newest_nodes_first = false;  // which of a graph's unordered nodes run first
   int kernels_compiled_for = 90;
   unsigned last_launch_options = 0;
@@ -161,6 +164,12 @@ struct call {
 
 // Looks up one of the driver's context functions. Returns null for any other name.
 void* context_function(const std::string& name);
+// The same for the functions of libraries and of virtual memory.
+void* library_function(const std::string& name);
+void* mapping_function(const std::string& name);
+
+// The one kernel of every library, whose name is "increment".
+void loaded_increment(int* values, long count);
 
 cudaError_t launch(const cudaLaunchConfig_t* config, void* func, void** args, void** extra);
 

@@ -110,12 +110,17 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device*/) {
   FAKE_QUERY;
   *value = attr == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+  if (attr == cudaDevAttrMaxTexture2DWidth || attr == cudaDevAttrMaxTexture2DHeight ||
+      attr == cudaDevAttrMaxSurface2DWidth || attr == cudaDevAttrMaxSurface2DHeight ||
+      attr == cudaDevAttrTextureAlignment)
+    *value = 512;
   if (attr == cudaDevAttrConcurrentManagedAccess) *value = fake::state().concurrent_managed_access;
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int /*device*/) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   FAKE_QUERY;
+  prop->uuid.bytes[0] = static_cast<char>(device);
   prop->totalGlobalMem = fake::device_bytes;
   return cudaSuccess;
 }

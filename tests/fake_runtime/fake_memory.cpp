@@ -20,7 +20,7 @@ fake::pool* as_pool(cudaMemPool_t handle) { return reinterpret_cast<fake::pool*>
 
 cudaError_t allocate(void** address, const fake::block& block) {
   fake::check_capture_mode();
-  *address = std::malloc(block.bytes);
+  abort_unless(posix_memalign(address, 512, block.bytes) == 0, "the host is out of memory");
   fake::state().blocks[static_cast<char*>(*address)] = block;
   if (block.type == cudaMemoryTypeDevice) bytes_on[block.device] += block.bytes;
   if (fake::pool* from = as_pool(block.pool)) {
@@ -53,9 +53,6 @@ cudaError_t pool_attribute(void* pool, int /*which*/, const void* address) {
 }
 
 cudaError_t not_modelled() { return cudaErrorNotSupported; }
-cudaError_t no_granularity(size_t* /*unit*/, const void* /*properties*/, int /*option*/) {
-  return cudaErrorNotSupported;
-}
 
 template <class Word>
 cudaError_t set_words(void* to, size_t pitch, Word value, size_t width, size_t height,
@@ -89,10 +86,11 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
   const std::map<std::string, void*> known = {
       {"cuLaunchKernelEx", reinterpret_cast<void*>(fake::launch)},
       {"cuPointerGetAttribute", reinterpret_cast<void*>(pool_attribute)},
-      {"cuMemGetAllocationGranularity", reinterpret_cast<void*>(no_granularity)},
       {"cuMemsetD2D16Async", reinterpret_cast<void*>(set_words<unsigned short>)},
       {"cuMemsetD2D32Async", reinterpret_cast<void*>(set_words<unsigned>)}};
   *funcPtr = known.contains(symbol) ? known.at(symbol) : fake::context_function(symbol);
+  if (*funcPtr == nullptr) *funcPtr = fake::library_function(symbol);
+  if (*funcPtr == nullptr) *funcPtr = fake::mapping_function(symbol);
   if (*funcPtr == nullptr) *funcPtr = reinterpret_cast<void*>(not_modelled);
   return cudaSuccess;
 }
@@ -215,12 +213,41 @@ cudaError_t cudaFreeHost(void* ptr) {
   return cudaSuccess;
 }
 
+cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned /*flags*/) {
+  FAKE_CALL;
+  fake::check_capture_mode();
+  if (block_at(ptr) != nullptr) return fake::set_last_error(cudaErrorHostMemoryAlreadyRegistered);
+  fake::state().blocks[static_cast<char*>(ptr)] = {size, cudaMemoryTypeHost, 0};
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* ptr) {
+  const fake::call entered(__func__);
+  fake::check_capture_mode();
+  abort_unless(fake::state().blocks.erase(static_cast<char*>(ptr)) == 1,
+               "memory was not registered");
+  (void)*static_cast<volatile char*>(ptr);  // It must still be allocated.
+  return entered.status;
+}
+
+cudaError_t cudaMemcpyBatchAsync(void* const* dsts, const void* const* srcs, const size_t* sizes,
+                                 size_t count, cudaMemcpyAttributes* /*attrs*/,
+                                 size_t* /*attrsIdxs*/, size_t /*numAttrs*/, cudaStream_t stream) {
+  FAKE_CALL;
+  abort_unless(as_stream(stream).capture == nullptr, "a batch was captured");
+  for (size_t i = count; i-- > 0;)
+    as_stream(stream).push(
+        [to = dsts[i], from = srcs[i], bytes = sizes[i]] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}
+
 cudaError_t cudaFree(void* devPtr) { return cudaFreeHost(devPtr); }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
   FAKE_QUERY;
   const fake::block* block = block_at(ptr);
   attributes->type = block != nullptr ? block->type : cudaMemoryTypeUnregistered;
+  attributes->devicePointer = const_cast<void*>(ptr);
   attributes->device = block != nullptr ? block->device : 0;
   return cudaSuccess;
 }

@@ -32,7 +32,8 @@ inline bool all_released() {
   cs::trim_host_pool();
   fake::drain();
   const std::scoped_lock lock(fake::state().mutex);
-  return fake::state().blocks.empty() && fake::state().graphs == 0 && fake::state().execs == 0;
+  return fake::state().blocks.empty() && fake::state().graphs == 0 && fake::state().execs == 0 &&
+         fake::state().handles == 0;
 }
 
 // A stream that the library does not own.

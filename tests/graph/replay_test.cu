@@ -8,7 +8,8 @@ namespace {
 
 using cs::index64;
 
-__global__ void choose(cs::device_span<const index64> input, cs::condition is_even, cs::selector which) {
+__global__ void choose(cs::device_span<const index64> input, cs::condition is_even,
+                       cs::selector which) {
   is_even.set(input[0] % 2 == 0);
   which.set(input[0]);
 }
@@ -17,7 +18,9 @@ void add_twice(cs::stream_ref stream, cs::device_span<int> values, int amount) {
   for (int i = 0; i < 2; ++i) cs::launch(stream, cs::cover(values.size()), add<>, values, amount);
 }
 
-void set_all(cs::stream_ref stream, cs::device_span<int> values, int value) { cs::fill(stream, values, value); }
+void set_all(cs::stream_ref stream, cs::device_span<int> values, int value) {
+  cs::fill(stream, values, value);
+}
 
 struct padded_arguments {
   char amount;
@@ -34,8 +37,9 @@ TEST_CASE("else and switch nodes run the one body that is chosen") {
     const cs::condition is_even = rec.make_condition(false);
     const cs::selector which = rec.make_selector(0);
     cs::launch(rec, one_thread, choose, input, is_even, which);
-    rec.run_if(is_even, [&](cs::recorder& body) { cs::fill(body, out, 100); },
-               [&](cs::recorder& body) { cs::fill(body, out, 200); });
+    rec.run_if(
+        is_even, [&](cs::recorder& body) { cs::fill(body, out, 100); },
+        [&](cs::recorder& body) { cs::fill(body, out, 200); });
     rec.run_switch(which, 4, [&](cs::recorder& body, int i) {
       if (i != 2) cs::launch(body, one_thread, add<>, out, i + 1);
     });
@@ -43,7 +47,8 @@ TEST_CASE("else and switch nodes run the one body that is chosen") {
   cs::graph built;
   const cs::condition is_even = built.make_condition(false);
   const cs::selector which = built.make_selector(0);
-  const auto branch = built.add_if_else({built.add_kernel({}, one_thread, choose, input, is_even, which)}, is_even);
+  const auto branch =
+      built.add_if_else({built.add_kernel({}, one_thread, choose, input, is_even, which)}, is_even);
   branch.body().add_fill({}, out, 100);
   branch.body(1).add_fill({}, out, 200);
   CHECK_REFUSED("at least one body", built.add_switch({}, which, 0));
@@ -54,7 +59,13 @@ TEST_CASE("else and switch nodes run the one body that is chosen") {
 
   for (const cs::graph* graph : {&captured, &std::as_const(built)}) {
     const cs::graph_exec exec = graph->instantiate();
-    for (const auto& [given, expected] : {std::pair<std::int64_t, int>{0, 101}, {1, 202}, {2, 100}, {3, 204}, {4, 100}, {-1, 200}, {1LL << 32, 100}}) {
+    for (const auto& [given, expected] : {std::pair<std::int64_t, int>{0, 101},
+                                          {1, 202},
+                                          {2, 100},
+                                          {3, 204},
+                                          {4, 100},
+                                          {-1, 200},
+                                          {1LL << 32, 100}}) {
       cs::fill(stream, input, given);
       exec.launch(stream);
       CHECK(cs::to_host(stream, out)[0] == expected);
@@ -94,10 +105,17 @@ TEST_CASE("the cache captures again when a number, a view or the function change
     std::memset(static_cast<void*>(&both), junk, sizeof both);
     both.amount = 1;
     both.values = values;
-    cache.run(stream, [](cs::stream_ref on, padded_arguments given) { add_twice(on, given.values, given.amount); }, both);
+    cache.run(
+        stream,
+        [](cs::stream_ref on, padded_arguments given) {
+          add_twice(on, given.values, given.amount);
+        },
+        both);
   }
   CHECK(cache.captures() == 8);
-  cs::capture(stream, [&](cs::recorder& rec) { cache.run(rec, add_twice, values, 5); }).instantiate().launch(stream);
+  cs::capture(stream, [&](cs::recorder& rec) { cache.run(rec, add_twice, values, 5); })
+      .instantiate()
+      .launch(stream);
   CHECK(cs::to_host(stream, values) == std::vector{21, 21, 15, 15});
 }
 

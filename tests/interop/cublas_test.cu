@@ -45,8 +45,9 @@ std::vector<exact> exactly(const std::vector<T>& values) {
 }
 
 // Operands are row-major. One that is shorter than the batch repeats.
-std::vector<exact> host_gemm(const std::vector<exact>& a, const std::vector<exact>& b, std::vector<exact> c,
-                             const cs::coords<3>& mnk, double alpha = 1, double beta = 0) {
+std::vector<exact> host_gemm(const std::vector<exact>& a, const std::vector<exact>& b,
+                             std::vector<exact> c, const cs::coords<3>& mnk, double alpha = 1,
+                             double beta = 0) {
   const auto [m, n, k] = mnk;
   for (index64 i = 0; i < c.size(); ++i) {
     exact sum = 0;
@@ -67,17 +68,20 @@ auto random_array(cs::stream_ref stream, const index64 (&shape)[Rank], unsigned 
 }
 
 template <class A, class B, class C>
-void check_gemm(cs::stream_ref stream, const blas::handle& handle, const A& a, const B& b, C&& c, int alpha = 2, int beta = -1) {
+void check_gemm(cs::stream_ref stream, const blas::handle& handle, const A& a, const B& b, C&& c,
+                int alpha = 2, int beta = -1) {
   const auto read = [&](const auto& matrix) { return exactly(cs::to_host(stream, matrix)); };
   const std::vector<exact> expected = host_gemm(
-      read(a), read(b), read(c), {c.extent(c.rank() - 2), c.extent(c.rank() - 1), a.extent(a.rank() - 1)}, alpha, beta);
+      read(a), read(b), read(c),
+      {c.extent(c.rank() - 2), c.extent(c.rank() - 1), a.extent(a.rank() - 1)}, alpha, beta);
   blas::gemm(stream, handle, a, b, c, alpha, beta);
   CHECK(read(c) == expected);
 }
 
 template <class In, class Out>
 void check_types(cs::stream_ref stream, const blas::handle& handle) {
-  check_gemm(stream, handle, random_array<In>(stream, {12, 20}, 1), random_array<In, cs::column_major>(stream, {20, 8}, 2),
+  check_gemm(stream, handle, random_array<In>(stream, {12, 20}, 1),
+             random_array<In, cs::column_major>(stream, {20, 8}, 2),
              random_array<Out>(stream, {12, 8}, 3));
 }
 
@@ -92,7 +96,8 @@ TEST_CASE("gemm derives its transposes and leading dimensions from any layouts")
     using any = cs::device_mdspan<float, cs::dims<2>, cs::strided>;
     for (const any view : {any(padded.view()), any(turned.view())}) use(view);
   };
-  for (const cs::coords<3> size : {cs::coords<3>{5, 7, 3}, {1, 4, 6}, {4, 1, 6}, {4, 6, 1}, {1, 1, 1}, {3, 2, 0}, {0, 2, 3}}) {
+  for (const cs::coords<3> size :
+       {cs::coords<3>{5, 7, 3}, {1, 4, 6}, {4, 1, 6}, {4, 6, 1}, {1, 1, 1}, {3, 2, 0}, {0, 2, 3}}) {
     INFO(size[0].value(), "x", size[1].value(), "x", size[2].value());
     each_layout(size[0], size[2], 1, [&](auto a) {
       each_layout(size[2], size[1], 2, [&](auto b) {
@@ -129,13 +134,15 @@ TEST_CASE("gemm takes batches, pointer arrays and scalars on the device") {
   const std::vector<exact> expected = host_gemm(read(a), read(b), read(c), {4, 5, 8}, 3, 2);
   const auto thirds = [](auto array) {
     const index64 third = array.size() / 3;
-    return std::array{array.flat().first(third), array.flat().subspan(third, third), array.flat().last(third)};
+    return std::array{array.flat().first(third), array.flat().subspan(third, third),
+                      array.flat().last(third)};
   };
   const cs::device_ptr_array<const float> x(stream, thirds(a.view()));
   const cs::device_ptr_array<const float> y(stream, thirds(b.view()));
   cs::device_ptr_array<float> z(stream, thirds(c.view()));
   const cs::device_buffer<float> beta(stream, 2, 2.0f);
-  blas::gemm(stream, handle, blas::as_matrices(x, {4, 8}), blas::as_matrices<cs::column_major>(y, {5, 8}).transposed(),
+  blas::gemm(stream, handle, blas::as_matrices(x, {4, 8}),
+             blas::as_matrices<cs::column_major>(y, {5, 8}).transposed(),
              blas::as_matrices(z, {4, 5}), cs::device_object<float>(stream, 3), beta.last(1));
   CHECK(read(c) == expected);
   check_gemm(stream, handle, a, b, c, 1, 0);
@@ -144,24 +151,33 @@ TEST_CASE("gemm takes batches, pointer arrays and scalars on the device") {
   CHECK_REFUSED("one element", blas::gemm(stream, handle, a, b, c, beta, beta));
   const auto shifted = c.view().flat().subspan(1, 20);
   cs::device_ptr_array<float> odd(stream, {shifted, shifted, shifted});
-  CHECK_REFUSED("aligned", blas::gemm(stream, handle, blas::as_matrices(x, {4, 8}), blas::as_matrices(y, {8, 5}), blas::as_matrices(odd, {4, 5})));
+  CHECK_REFUSED("aligned",
+                blas::gemm(stream, handle, blas::as_matrices(x, {4, 8}),
+                           blas::as_matrices(y, {8, 5}), blas::as_matrices(odd, {4, 5})));
 }
 
 TEST_CASE("gemm refuses shapes that would reach other memory") {
   const cs::stream stream;
   const blas::handle handle(stream);
   cs::device_buffer<float> all(stream, 256, 0.0f);
-  const auto at = [&](index64 first, index64 rows, index64 columns) { return cs::as_mdspan(all.subspan(first, rows * columns), {rows, columns}); };
+  const auto at = [&](index64 first, index64 rows, index64 columns) {
+    return cs::as_mdspan(all.subspan(first, rows * columns), {rows, columns});
+  };
   const auto gemm = [&](auto a, auto b, auto c) { blas::gemm(stream, handle, a, b, c); };
   CHECK_REFUSED("A as (M, K)", gemm(at(0, 2, 3), at(16, 4, 2), at(32, 2, 2)));
   CHECK_REFUSED("A as (M, K)", gemm(at(0, 2, 3), at(16, 3, 4), at(32, 4, 2)));
   CHECK_REFUSED("must not overlap", gemm(at(0, 2, 2), at(16, 2, 2), at(3, 2, 2)));
-  CHECK_REFUSED("a stride of 1", gemm(cs::as_mdspan(all, {2, 2}, {8, 2}), at(16, 2, 2), at(32, 2, 2)));
-  CHECK_REFUSED("a stride of 1", gemm(at(0, 2, 2), at(16, 2, 2), cs::as_mdspan(all.subspan(32), {2, 2}, {0, 1})));
-  CHECK_REFUSED("one size", gemm(cs::as_mdspan(all.first(8), {2, 2, 2}), at(16, 2, 2), at(32, 2, 2)));
-  CHECK_REFUSED("repeats its elements", gemm(at(0, 2, 2), at(16, 2, 2), cs::as_mdspan(all.subspan(32), {2, 2, 2}, {0, 2, 1})));
+  CHECK_REFUSED("a stride of 1",
+                gemm(cs::as_mdspan(all, {2, 2}, {8, 2}), at(16, 2, 2), at(32, 2, 2)));
+  CHECK_REFUSED("a stride of 1",
+                gemm(at(0, 2, 2), at(16, 2, 2), cs::as_mdspan(all.subspan(32), {2, 2}, {0, 1})));
+  CHECK_REFUSED("one size",
+                gemm(cs::as_mdspan(all.first(8), {2, 2, 2}), at(16, 2, 2), at(32, 2, 2)));
+  CHECK_REFUSED("repeats its elements", gemm(at(0, 2, 2), at(16, 2, 2),
+                                             cs::as_mdspan(all.subspan(32), {2, 2, 2}, {0, 2, 1})));
   // Two halves of one matrix's columns do not overlap.
-  gemm(cs::as_mdspan(all, {2, 2}, {4, 1}), at(16, 2, 2), cs::as_mdspan(all.subspan(2), {2, 2}, {4, 1}));
+  gemm(cs::as_mdspan(all, {2, 2}, {4, 1}), at(16, 2, 2),
+       cs::as_mdspan(all.subspan(2), {2, 2}, {4, 1}));
 }
 
 TEST_CASE("a graph outlives its handle, and streams take turns at the workspace" * UNSANITIZED) {
@@ -178,8 +194,10 @@ TEST_CASE("a graph outlives its handle, and streams take turns at the workspace"
   blas::gemm(second, *handle, a, b, d);
   second.synchronize();
   cs::replay_cache cache;
-  const auto multiply = [](cs::stream_ref on, const blas::handle& through, auto& x, auto& y, auto& z) { blas::gemm(on, through, x, y, z); };
-  const cs::graph_exec exec = cs::capture(first, [&](cs::recorder& rec) { multiply(rec, *handle, a, b, c); }).instantiate();
+  const auto multiply = [](cs::stream_ref on, const blas::handle& through, auto& x, auto& y,
+                           auto& z) { blas::gemm(on, through, x, y, z); };
+  const cs::graph_exec exec =
+      cs::capture(first, [&](cs::recorder& rec) { multiply(rec, *handle, a, b, c); }).instantiate();
   for (int i = 0; i < 2; ++i) cache.run(first, multiply, *handle, a, b, c);
   CHECK(cache.captures() == 1);
 
@@ -203,13 +221,17 @@ TEST_CASE("an owned handle and what it keeps outlive their work" * UNSANITIZED) 
   cs::device_buffer<int> out(stream, 1024, 0);
   stall blocked(stream);
   {
-    cs::owned_handle<int> plan(stream, [](int* made) { *made = 17; }, [](int handle) { destroyed = handle; });
+    cs::owned_handle<int> plan(
+        stream, [](int* made) { *made = 17; }, [](int handle) { destroyed = handle; });
     cs::device_buffer<int> workspace(cs::stream(), 1024, 5);
     const int* const kept = plan.keep(workspace);
-    cs::enqueue(stream, [&](cudaStream_t on, int handle, int* to) {
-      CHECK(handle == 17);
-      return cudaMemcpyAsync(to, kept, 4096, cudaMemcpyDefault, on);
-    }, plan, out);
+    cs::enqueue(
+        stream,
+        [&](cudaStream_t on, int handle, int* to) {
+          CHECK(handle == 17);
+          return cudaMemcpyAsync(to, kept, 4096, cudaMemcpyDefault, on);
+        },
+        plan, out);
   }
   const cs::stream other;
   const cs::device_buffer<int> successor(other, 1024, -1);
@@ -221,11 +243,16 @@ TEST_CASE("an owned handle and what it keeps outlive their work" * UNSANITIZED) 
 
   const cs::owned_handle<cublasHandle_t> raw(stream, cublasCreate, cublasDestroy);
   cs::device_buffer<float> values(stream, 8, 2.0f);
-  cs::enqueue(stream, [](cudaStream_t on, cublasHandle_t handle, float* x) {
-    const float three = 3;
-    cs::check(cublasSetStream(handle, on));
-    return cublasSscal(handle, 8, &three, x, 1);
-  }, raw, values);
+  cs::enqueue(
+      stream,
+      [](cudaStream_t on, cublasHandle_t handle, float* x) {
+        const float three = 3;
+        cs::check(cublasSetStream(handle, on));
+        return cublasSscal(handle, 8, &three, x, 1);
+      },
+      raw, values);
   CHECK(all_equal(cs::to_host(stream, values), 6.0f));
-  CHECK_THROWS_AS(cs::owned_handle<int>(stream, [](int*) { return 3; }, [](int) { std::abort(); }), cs::library_error);
+  CHECK_THROWS_AS(cs::owned_handle<int>(
+                      stream, [](int*) { return 3; }, [](int) { std::abort(); }),
+                  cs::library_error);
 }

@@ -4,8 +4,8 @@
 namespace cs = cudasafe;
 namespace nccl = cudasafe::nccl;
 
-void exchange(cs::stream_ref stream, const nccl::communicator& ranks, cs::device_buffer<float2>& pairs,
-              [[maybe_unused]] const std::vector<float>& on_host,
+void exchange(cs::stream_ref stream, const nccl::communicator& ranks,
+              cs::device_buffer<float2>& pairs, [[maybe_unused]] const std::vector<float>& on_host,
               [[maybe_unused]] const cs::device_buffer<cs::device_span<int>>& views) {
 #ifdef MISTAKE_nccl_type  // expect: NCCL reduces float, double
   nccl::all_reduce(stream, ranks, pairs, pairs);

@@ -10,7 +10,9 @@ namespace {
 namespace nccl = cs::nccl;
 using cs::index64;
 
-std::vector<unsigned> values_of(int rank, index64 count) { return random_vector<unsigned>(count, static_cast<unsigned>(rank) + 1); }
+std::vector<unsigned> values_of(int rank, index64 count) {
+  return random_vector<unsigned>(count, static_cast<unsigned>(rank) + 1);
+}
 
 // Every rank runs this.
 void check_all_calls(const cs::stream& stream, const nccl::communicator& ranks) {
@@ -41,13 +43,13 @@ void check_all_calls(const cs::stream& stream, const nccl::communicator& ranks) 
         (own == last ? largest : std::vector<unsigned>(count, 77)));
   CHECK(result_of([&] { nccl::all_gather(stream, ranks, mine.first(part), out); }) == gathered);
   CHECK(result_of([&] {
-    nccl::reduce_scatter(stream, ranks, mine, out.subspan(own * part, part));
-    nccl::all_gather(stream, ranks, out.subspan(own * part, part), out);
-  }) == sums);
+          nccl::reduce_scatter(stream, ranks, mine, out.subspan(own * part, part));
+          nccl::all_gather(stream, ranks, out.subspan(own * part, part), out);
+        }) == sums);
   CHECK(result_of([&] {
-    cs::copy(stream, mine, out);
-    nccl::broadcast(stream, ranks, out, last);
-  }) == values_of(last, count));
+          cs::copy(stream, mine, out);
+          nccl::broadcast(stream, ranks, out, last);
+        }) == values_of(last, count));
 
   // The temporary has gone, and its successor has taken its place, before NCCL enqueues anything.
   const auto pass_on = [&](cs::stream_ref on) {
@@ -62,15 +64,17 @@ void check_all_calls(const cs::stream& stream, const nccl::communicator& ranks) 
   CHECK(result_of([&] { cs::capture(stream, pass_on).instantiate().launch(stream); }) == passed);
 
   CHECK_REFUSED("the same length", nccl::all_reduce(stream, ranks, mine, out.first(5)));
-  CHECK_REFUSED("not as in place", nccl::all_reduce(stream, ranks, out.first(5), out.subspan(1, 5)));
+  CHECK_REFUSED("not as in place",
+                nccl::all_reduce(stream, ranks, out.first(5), out.subspan(1, 5)));
   CHECK_REFUSED("one end", nccl::all_gather(stream, ranks, mine.first(5), out));
   CHECK_REFUSED("no such rank", nccl::send(stream, ranks, mine, last + 1));
   CHECK(all_equal(result_of([&] {
-    CHECK_REFUSED("no such rank", nccl::group([&] {
-      nccl::all_reduce(stream, ranks, mine, out);
-      nccl::broadcast(stream, ranks, out, -1);
-    }));
-  }), 77U));
+                    CHECK_REFUSED("no such rank", nccl::group([&] {
+                                    nccl::all_reduce(stream, ranks, mine, out);
+                                    nccl::broadcast(stream, ranks, out, -1);
+                                  }));
+                  }),
+                  77U));
 }
 
 // NCCL refuses two ranks on one GPU, unless it takes them for two machines.
@@ -93,7 +97,8 @@ TEST_CASE("every call works on one rank" * UNSANITIZED) {
 TEST_CASE("one thread drives every GPU in a group") {
   std::vector<cs::stream> streams;
   std::vector<cs::device_buffer<float>> values;
-  for (const cs::device gpu : cs::device::all()) values.emplace_back(streams.emplace_back(gpu), 100, 1.5f);
+  for (const cs::device gpu : cs::device::all())
+    values.emplace_back(streams.emplace_back(gpu), 100, 1.5f);
   const std::vector<nccl::communicator> ranks = nccl::communicator::for_all(streams);
   std::vector<cs::device_buffer<float>> sums;
   nccl::group([&] {

@@ -8,18 +8,6 @@ namespace {
 
 constexpr int shared_count = 700'001;
 
-struct socket_pair {
-  socket_pair() { REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0); }
-  socket_pair(const socket_pair&) = delete;
-  socket_pair& operator=(const socket_pair&) = delete;
-  ~socket_pair() {
-    close(ends[0]);
-    close(ends[1]);
-  }
-
-  int ends[2] = {};
-};
-
 }  // namespace
 
 TEST_CASE("ipc child that exports" * doctest::skip()) {
@@ -73,9 +61,11 @@ TEST_CASE("an import checks the type and the size") {
     const socket_pair pair;
     const cs::ipc_buffer<int> values(stream, 10, 1);
     for (int i = 0; i < 3; ++i) cs::export_buffer(stream, pair.ends[0], values);
-    CHECK_REFUSED("exported int, of bytes 4, imported float", cs::import_buffer<float>(stream, pair.ends[1]));
+    CHECK_REFUSED("exported int, of bytes 4, imported float",
+                  cs::import_buffer<float>(stream, pair.ends[1]));
     CHECK_REFUSED("exported 10, expected 11", cs::import_buffer<int>(stream, pair.ends[1], 11));
-    CHECK(cs::to_host(stream, cs::import_buffer<int>(stream, pair.ends[1], 10)) == std::vector(10, 1));
+    CHECK(cs::to_host(stream, cs::import_buffer<int>(stream, pair.ends[1], 10)) ==
+          std::vector(10, 1));
     cs::export_buffer(stream, pair.ends[0], cs::ipc_buffer<int>(stream, 0));
     CHECK(cs::import_buffer<int>(stream, pair.ends[1]).empty());
   }
@@ -93,7 +83,8 @@ TEST_CASE("an import refuses a foreign handle" * UNSANITIZED) {
   cs::export_buffer(stream, pair.ends[0], cs::ipc_buffer<int>(stream, 10));
   cs::detail::buffer_description real;
   const cs::detail::file_descriptor memory = cs::detail::receive_buffer(pair.ends[1], real, {});
-  const auto send = [&](const cs::detail::buffer_description& described, const cs::detail::file_descriptor& file) {
+  const auto send = [&](const cs::detail::buffer_description& described,
+                        const cs::detail::file_descriptor& file) {
     cs::detail::send_buffer(pair.ends[0], described, file, {});
   };
   send(real, cs::detail::file_descriptor(open("/dev/null", O_RDWR)));

@@ -25,6 +25,18 @@ T hear(int socket) {
   return value;
 }
 
+struct socket_pair {
+  socket_pair() { REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0); }
+  socket_pair(const socket_pair&) = delete;
+  socket_pair& operator=(const socket_pair&) = delete;
+  ~socket_pair() {
+    close(ends[0]);
+    close(ends[1]);
+  }
+
+  int ends[2] = {};
+};
+
 class child_process {
  public:
   explicit child_process(const std::string& test_case) {

@@ -53,10 +53,11 @@ template <class T, tex::geometry Geometry>
 __global__ void fetch_texels(tex::texture_view<T, Geometry> texture, cs::device_span<T> values) {
   for (const index64 i : cs::grid_stride(values.size())) {
     if constexpr (Geometry == tex::cubemap || Geometry == tex::layered_cubemap) {
-      with_coordinates<Geometry>(texture, i, [&](index64 x, index64 y, index64 face, auto... layer) {
-        const float3 to = direction(x, y, face, texture.size().width);
-        values[i] = texture(to.x, to.y, to.z, layer...);
-      });
+      with_coordinates<Geometry>(texture, i,
+                                 [&](index64 x, index64 y, index64 face, auto... layer) {
+                                   const float3 to = direction(x, y, face, texture.size().width);
+                                   values[i] = texture(to.x, to.y, to.z, layer...);
+                                 });
     } else {
       with_coordinates<Geometry>(texture, i, [&](auto... at) { values[i] = texture(at...); });
     }
@@ -74,13 +75,15 @@ void check_geometry(const tex::extent& size) {
   const std::vector<T> second = random_vector<T>(count, 2);
   cs::copy(stream, first, array);
   auto values = cs::to_device(stream, second);
-  cs::launch(stream, cs::cover(count), swap_texels<T, Geometry>, tex::surface<T, Geometry>(array), values);
+  cs::launch(stream, cs::cover(count), swap_texels<T, Geometry>, tex::surface<T, Geometry>(array),
+             values);
   CHECK(same_bytes(cs::to_host(stream, values), first));
   CHECK(same_bytes(cs::to_host(stream, array), second));
 
   tex::array<T, Geometry> other(stream, size);
   cs::copy(stream, array, other);
-  cs::launch(stream, cs::cover(count), fetch_texels<T, Geometry>, tex::texture<T, Geometry>(other), values);
+  cs::launch(stream, cs::cover(count), fetch_texels<T, Geometry>, tex::texture<T, Geometry>(other),
+             values);
   CHECK(same_bytes(cs::to_host(stream, values), second));
 }
 
@@ -96,11 +99,13 @@ template <class Texture>
 auto samples(cs::stream_ref stream, const Texture& texture, const std::vector<float3>& at) {
   using view = decltype(texture.view());
   cs::device_buffer<typename view::result_type> values(stream, at.size());
-  cs::launch(stream, cs::cover(at.size()), sample<view>, texture, cs::to_device(stream, at), values);
+  cs::launch(stream, cs::cover(at.size()), sample<view>, texture, cs::to_device(stream, at),
+             values);
   return cs::to_host(stream, values);
 }
 
-__global__ void fetch_buffer(tex::texture_view<int, tex::buffer> texture, cs::device_span<int> values) {
+__global__ void fetch_buffer(tex::texture_view<int, tex::buffer> texture,
+                             cs::device_span<int> values) {
   for (const index64 i : cs::grid_stride(values.size())) values[i] = texture[i];
 }
 
@@ -153,17 +158,20 @@ TEST_CASE("a texture filters, addresses and converts as its options say") {
   cs::copy(stream, std::vector<float>{1, 3, 9, 27}, image);
   using texture = tex::texture<float, tex::d2>;
   using floats = std::vector<float>;
-  CHECK(samples(stream, texture(image, {.filter = tex::linear}), {{1, 0.5, 0}, {0.5, 0.75, 0}, {1, 1, 0}, {9, 9, 0}}) ==
-        floats{2, 3, 10, 27});
+  CHECK(samples(stream, texture(image, {.filter = tex::linear}),
+                {{1, 0.5, 0}, {0.5, 0.75, 0}, {1, 1, 0}, {9, 9, 0}}) == floats{2, 3, 10, 27});
   CHECK(samples(stream, texture(image, {.address = tex::border, .border_color = {5, 0, 0, 0}}),
                 {{-1, 0, 0}, {1, 0, 0}}) == floats{5, 3});
-  CHECK(samples(stream, texture(image, {.address = {tex::wrap, tex::mirror}, .normalized_coordinates = true}),
-                {{1.25, 0.25, 0}, {0.25, 1.25, 0}}) == floats{1, 9});
+  CHECK(
+      samples(stream,
+              texture(image, {.address = {tex::wrap, tex::mirror}, .normalized_coordinates = true}),
+              {{1.25, 0.25, 0}, {0.25, 1.25, 0}}) == floats{1, 9});
 
   tex::array<uchar2, tex::d2> bytes(stream, {.width = 2, .height = 1});
   cs::copy(stream, std::vector<uchar2>{{0, 255}, {255, 255}}, bytes);
-  const float2 mixed = samples(stream, tex::texture<uchar2, tex::d2, tex::as_float>(bytes, {.filter = tex::linear}),
-                               {{1, 0, 0}})[0];
+  const float2 mixed =
+      samples(stream, tex::texture<uchar2, tex::d2, tex::as_float>(bytes, {.filter = tex::linear}),
+              {{1, 0, 0}})[0];
   CHECK(mixed.x == doctest::Approx(0.5).epsilon(1e-3));
   CHECK(mixed.y == 1);
 
@@ -173,7 +181,8 @@ TEST_CASE("a texture filters, addresses and converts as its options say") {
 
   CHECK_REFUSED("need normalized coordinates", texture(image, {.address = tex::wrap}));
   CHECK_REFUSED("from 1 to 16", texture(image, {.anisotropy = 17}));
-  CHECK_REFUSED("integers is zero", tex::texture<uchar2, tex::d2>(bytes, {.border_color = {1, 0, 0, 0}}));
+  CHECK_REFUSED("integers is zero",
+                tex::texture<uchar2, tex::d2>(bytes, {.border_color = {1, 0, 0, 0}}));
 }
 
 TEST_CASE("a mipmap has its levels") {
@@ -182,7 +191,8 @@ TEST_CASE("a mipmap has its levels") {
   REQUIRE(mipmap.levels() == 4);
   CHECK(mipmap.level(2).size() == tex::extent{2, 1});
   for (int i = 0; i < 4; ++i) {
-    cs::device_buffer<float> values(stream, cs::index_space(mipmap.level(i).shape()).size(), 8.0f * static_cast<float>(i));
+    cs::device_buffer<float> values(stream, cs::index_space(mipmap.level(i).shape()).size(),
+                                    8.0f * static_cast<float>(i));
     if (i % 2 == 0) {
       cs::copy(stream, values, mipmap.level(i));
     } else {
@@ -190,13 +200,15 @@ TEST_CASE("a mipmap has its levels") {
                  tex::surface<float, tex::d2>(mipmap.level(i)), values);
     }
   }
-  const tex::texture<float, tex::d2> blended(mipmap, {.normalized_coordinates = true, .mipmap_filter = tex::linear});
+  const tex::texture<float, tex::d2> blended(
+      mipmap, {.normalized_coordinates = true, .mipmap_filter = tex::linear});
   CHECK(samples(stream, blended, {{0.5, 0.5, 0}, {0.5, 0.5, 1.25}, {0.5, 0.5, 3}, {0.5, 0.5, 9}}) ==
         std::vector<float>{0, 10, 24, 24});
   CHECK_REFUSED("no such level", mipmap.level(4));
   CHECK_REFUSED("needs normalized", tex::texture<float, tex::d2>(mipmap, {}));
   CHECK_REFUSED("levels 5, limit 4", tex::mipmapped_array<float, tex::d2>(stream, {9, 3}, 5));
-  const tex::mipmapped_array<int, tex::layered_d2> layered(stream, {.width = 4, .height = 4, .layers = 64});
+  const tex::mipmapped_array<int, tex::layered_d2> layered(stream,
+                                                           {.width = 4, .height = 4, .layers = 64});
   CHECK(layered.levels() == 3);
   CHECK(layered.level(2).size() == tex::extent{1, 1, 0, 64});
   CHECK(cs::to_host(stream, layered.level(1)).size() == 256);
@@ -207,7 +219,8 @@ TEST_CASE("a texture reads a buffer or a pitched view in place") {
   const std::vector<int> values = random_vector<int>(37 * 21);
   const auto flat = cs::to_device(stream, values);
   cs::device_buffer<int> out(stream, flat.size(), -1);
-  cs::launch(stream, cs::cover(out.size()), fetch_buffer, tex::texture<int, tex::buffer>(flat), out);
+  cs::launch(stream, cs::cover(out.size()), fetch_buffer, tex::texture<int, tex::buffer>(flat),
+             out);
   CHECK(cs::to_host(stream, out) == values);
 
   cs::device_mdarray<int, cs::dims<2>, cs::pitched> padded(stream, {21, 37});
@@ -216,7 +229,8 @@ TEST_CASE("a texture reads a buffer or a pitched view in place") {
   using image = tex::texture<int, tex::d2>;
   cs::launch(stream, cs::cover(out.size()), fetch_texels<int, tex::d2>, image(padded), out);
   CHECK(cs::to_host(stream, out) == values);
-  cs::launch(stream, cs::cover(777), fetch_texels<int, tex::d2>, image(cs::as_mdspan(flat, {1, 777})), out);
+  cs::launch(stream, cs::cover(777), fetch_texels<int, tex::d2>,
+             image(cs::as_mdspan(flat, {1, 777})), out);
   CHECK(cs::to_host(stream, out) == values);
 
   CHECK_REFUSED("pitch in bytes 148", image(cs::as_mdspan(flat, {21, 37})));
@@ -243,7 +257,8 @@ TEST_CASE("an array can be as large as the device allows, and no larger" * UNSAN
   check.operator()<tex::d3>({most.maxTexture3D[0], 1, 1}, &tex::extent::width);
   check.operator()<tex::layered_d1>({1, 0, 0, most.maxTexture1DLayered[1]}, &tex::extent::layers);
   check.operator()<tex::layered_d2>({most.maxTexture2DLayered[0], 1, 0, 1}, &tex::extent::width);
-  check.operator()<tex::layered_cubemap>({1, 0, 0, most.maxTextureCubemapLayered[1] / 6}, &tex::extent::layers);
+  check.operator()<tex::layered_cubemap>({1, 0, 0, most.maxTextureCubemapLayered[1] / 6},
+                                         &tex::extent::layers);
 
   tex::array<char, tex::d1> widest(stream, {most.maxSurface1D});
   const tex::surface<char, tex::d1> allowed(widest);
@@ -264,7 +279,8 @@ TEST_CASE("a texture keeps its memory, and work keeps the texture" * UNSANITIZED
   const std::vector<int> values = random_vector<int>(1 << 16);
   cs::device_buffer<int> out(stream, values.size(), -1);
   cs::launch(stream, cs::cover(1), fetch_buffer, tex::texture<int, tex::buffer>(out), out.first(0));
-  std::optional<tex::texture<int, tex::buffer>> texture(std::in_place, cs::to_device(other, values));
+  std::optional<tex::texture<int, tex::buffer>> texture(std::in_place,
+                                                        cs::to_device(other, values));
   const auto stale = texture->view();
   stall blocked(stream);
   cs::launch(stream, cs::cover(out.size()), fetch_buffer, *texture, out);
@@ -273,7 +289,8 @@ TEST_CASE("a texture keeps its memory, and work keeps the texture" * UNSANITIZED
   other.synchronize();
   blocked.release();
   CHECK(cs::to_host(stream, out) == values);
-  CHECK_REFUSED("owner has been destroyed", cs::launch(stream, cs::cover(1), fetch_buffer, stale, out));
+  CHECK_REFUSED("owner has been destroyed",
+                cs::launch(stream, cs::cover(1), fetch_buffer, stale, out));
 }
 
 TEST_CASE("a graph keeps the arrays, textures and surfaces that its capture made") {
@@ -281,10 +298,11 @@ TEST_CASE("a graph keeps the arrays, textures and surfaces that its capture made
   cs::device_buffer<int> in(stream, 64 * 48);
   cs::device_buffer<int> out(stream, in.size());
   const cs::graph_exec exec = cs::capture(stream, [&](cs::recorder& rec) {
-    tex::array<int, tex::d2> image(rec, {64, 48});
-    cs::copy(rec, in, image);
-    cs::launch(rec, cs::cover(in.size()), fetch_texels<int, tex::d2>, tex::texture<int, tex::d2>(image), out);
-  }).instantiate();
+                                tex::array<int, tex::d2> image(rec, {64, 48});
+                                cs::copy(rec, in, image);
+                                cs::launch(rec, cs::cover(in.size()), fetch_texels<int, tex::d2>,
+                                           tex::texture<int, tex::d2>(image), out);
+                              }).instantiate();
   for (const unsigned seed : {1U, 2U}) {
     const std::vector<int> values = random_vector<int>(in.size(), seed);
     cs::copy(stream, values, in);

@@ -50,7 +50,11 @@ TEST_CASE("a batch copies on a stream, on the default stream and under capture")
   };
   check(stream, [&] { batch.enqueue(stream); });
   check(cudaStreamLegacy, [&] { batch.enqueue(cudaStreamLegacy); });
-  check(stream, [&] { cs::capture(stream, [&](cs::recorder& rec) { batch.enqueue(rec); }).instantiate().launch(stream); });
+  check(stream, [&] {
+    cs::capture(stream, [&](cs::recorder& rec) { batch.enqueue(rec); })
+        .instantiate()
+        .launch(stream);
+  });
   cs::copy_batch().enqueue(stream);
 
   CHECK_REFUSED("the same length", batch.add(from.first(2), to.first(3)));
@@ -69,7 +73,8 @@ TEST_CASE("occupancy counts the shared memory of the arguments") {
   cs::device_buffer<int> out(stream, 1);
   const cs::config shape = cs::cover(1, cs::threads{256});
   const cs::occupancy light = cs::occupancy_of(stream, shape, use_shared, cs::shared<int>(1), out);
-  const cs::occupancy heavy = cs::occupancy_of(stream, shape, use_shared, cs::shared<int>(10'000), out);
+  const cs::occupancy heavy =
+      cs::occupancy_of(stream, shape, use_shared, cs::shared<int>(10'000), out);
   int expected = 0;
   cs::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&expected, use_shared, 256, 40'000));
   CHECK(heavy.blocks_per_multiprocessor == expected);
@@ -81,10 +86,13 @@ TEST_CASE("occupancy counts the shared memory of the arguments") {
   cs::check(cudaOccupancyMaxPotentialBlockSize(&grid, &expected, use_shared, 40'000));
   CHECK(heavy.best_block_size == expected);
   if (stream.device().compute_capability() >= 90) {
-    const index64 clustered = cs::occupancy_of(stream, shape.with(cs::cluster{2, 2}), use_shared, cs::shared<int>(10'000), out).resident_blocks;
+    const index64 clustered = cs::occupancy_of(stream, shape.with(cs::cluster{2, 2}), use_shared,
+                                               cs::shared<int>(10'000), out)
+                                  .resident_blocks;
     CHECK((clustered > 0 && clustered % 4 == 0 && clustered <= heavy.resident_blocks));
   }
-  CHECK_REFUSED("too much shared memory", cs::occupancy_of(stream, shape, use_shared, cs::shared<int>(1 << 20), out));
+  CHECK_REFUSED("too much shared memory",
+                cs::occupancy_of(stream, shape, use_shared, cs::shared<int>(1 << 20), out));
 }
 
 TEST_CASE("persistence sets a stream's window for its scope" * UNSANITIZED) {
@@ -92,7 +100,8 @@ TEST_CASE("persistence sets a stream's window for its scope" * UNSANITIZED) {
   const cs::device gpu = stream.device();
   const index64 most = gpu.attribute(cudaDevAttrMaxPersistingL2CacheSize);
   if (most == 0) return not_run("this GPU cannot set L2 aside");
-  cs::device_buffer<char> table(stream, gpu.attribute(cudaDevAttrMaxAccessPolicyWindowSize) + 1, char{1});
+  cs::device_buffer<char> table(stream, gpu.attribute(cudaDevAttrMaxAccessPolicyWindowSize) + 1,
+                                char{1});
   const index64 usual = cs::get_limit(gpu, cs::limit::persisting_l2);
   cs::set_limit(gpu, cs::limit::persisting_l2, 0);
   CHECK_REFUSED("no part of L2", cs::l2_persistence(stream, table.first(64)));
@@ -110,7 +119,8 @@ TEST_CASE("persistence sets a stream's window for its scope" * UNSANITIZED) {
     std::size_t count = 1;
     cudaKernelNodeAttrValue captured{};
     cs::check(cudaGraphGetNodes(graph.native(), &node, &count));
-    cs::check(cudaGraphKernelNodeGetAttribute(node, cudaKernelNodeAttributeAccessPolicyWindow, &captured));
+    cs::check(cudaGraphKernelNodeGetAttribute(node, cudaKernelNodeAttributeAccessPolicyWindow,
+                                              &captured));
     CHECK(captured.accessPolicyWindow.num_bytes == 4096);
     CHECK(window_of(stream).num_bytes == table.size() - 1);
     graph.instantiate().launch(stream);

@@ -7,8 +7,8 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Owns device memory whose address never changes. So resizing copies nothing, and views, graphs and
-/// running kernels stay valid. It has the members and the lifetime rules of a `device_buffer`.
+/// Owns device memory whose address never changes. So resizing copies nothing, and views, graphs
+/// and running kernels stay valid. It has the members and the lifetime rules of a `device_buffer`.
 ///
 /// ```cpp
 /// cs::growable_buffer<float> squares(stream, /*max_size=*/1'000'000'000);
@@ -23,10 +23,9 @@ class growable_buffer : public detail::buffer_base<T> {
   ///
   /// @throws usage_error if `max_size` is negative, or exceeds the address space.
   growable_buffer(stream_ref stream, index64 max_size, source_line where = {})
-      : detail::buffer_base<T>(
-            {detail::range_memory::reserve(detail::handle_of(stream),
-                                           detail::bytes_for<T>(max_size, where), where),
-             0}),
+      : detail::buffer_base<T>({detail::reserve_range(detail::handle_of(stream),
+                                                      detail::bytes_for<T>(max_size, where), where),
+                                0}),
         max_size_(max_size) {}
   CUDASAFE_MOVE_ONLY(growable_buffer);
 

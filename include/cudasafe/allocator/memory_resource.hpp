@@ -7,8 +7,8 @@
 namespace cudasafe::inline CUDASAFE_ABI {
 
 /// A source of device memory, for one `device_buffer` or as the default. Copies refer to the same
-/// source, which lives until they and all its buffers have gone. The buffers have the usual lifetime
-/// rules.
+/// source, which lives until they and all its buffers have gone. The buffers have the usual
+/// lifetime rules.
 ///
 /// ```cpp
 /// const cs::memory_resource shared(pool);
@@ -52,7 +52,8 @@ class memory_resource {
 };
 
 /// Makes all later device memory on `gpu` come from `resource`, including the library's own
-/// temporaries, and returns the previous default. With `{}`, it comes from the library's pool again.
+/// temporaries, and returns the previous default. With `{}`, it comes from the library's pool
+/// again.
 inline memory_resource set_default_memory_resource(device gpu, const memory_resource& resource) {
   memory_resource previous;
   detail::access::inside(previous) =

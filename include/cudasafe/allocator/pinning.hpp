@@ -57,8 +57,10 @@ class users_host_memory final : public foreign_memory {
     }
     if (status == cudaErrorHostMemoryAlreadyRegistered || status == cudaErrorInvalidValue ||
         status == cudaErrorOperatingSystem) {
-      fail("only writable host memory that is not pinned yet can be registered; for pinned memory, use borrow_pinned",
-           {{"bytes", size}, {"status", cudaGetErrorName(status)}}, where);
+      fail(
+          "only writable host memory that is not pinned yet can be registered; for pinned memory, "
+          "use borrow_pinned",
+          {{"bytes", size}, {"status", cudaGetErrorName(status)}}, where);
     }
     require(status, "registering host memory", where, {{"bytes", size}});
     context = &home;
@@ -84,7 +86,8 @@ pinned_buffer<T> pinned_over(owner<users_host_memory<KeepAlive>> block, T* first
 }
 
 template <element T, keep_alive KeepAlive>
-auto pinned_over(T* first, index64 count, KeepAlive&& given, host_memory_is kind, source_line where) {
+auto pinned_over(T* first, index64 count, KeepAlive&& given, host_memory_is kind,
+                 source_line where) {
   using kept = std::remove_cvref_t<KeepAlive>;
   static_assert(require_keep_alive<kept, T>());
   return pinned_over(owner<users_host_memory<kept>>::make(std::forward<KeepAlive>(given)),
@@ -93,10 +96,12 @@ auto pinned_over(T* first, index64 count, KeepAlive&& given, host_memory_is kind
 
 }  // namespace detail
 
-/// Returns a view of `count` elements of host memory that other code has pinned, as `cudaMallocHost`
-/// does. Copies with it do not make the host wait, and kernels can use it in place.
+/// Returns a view of `count` elements of host memory that other code has pinned, as
+/// `cudaMallocHost` does. Copies with it do not make the host wait, and kernels can use it in
+/// place.
 ///
-/// @pre The memory stays pinned, and the host leaves it alone, until all work that uses the view has
+/// @pre The memory stays pinned, and the host leaves it alone, until all work that uses the view
+/// has
 ///   finished.
 /// @throws usage_error if `count` is negative, `pointer` is misaligned, or the first or last byte
 ///   is not pinned.
@@ -144,7 +149,8 @@ template <detail::host_range Container>
   static_assert(std::is_same_v<Container, kept> && !std::is_trivially_destructible_v<kept>,
                 "cudasafe: registered memory must outlive the GPU's work; move its container in, "
                 "or pass a pointer, a count and a keep-alive");
-  auto block = detail::owner<detail::users_host_memory<kept>>::make(std::forward<Container>(container));
+  auto block =
+      detail::owner<detail::users_host_memory<kept>>::make(std::forward<Container>(container));
   kept& elements = block->keep_alive.value;
   return detail::pinned_over(std::move(block), std::data(elements), std::size(elements),
                              detail::host_memory_is::ordinary, where);

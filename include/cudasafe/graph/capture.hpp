@@ -32,27 +32,31 @@ class recorder : public stream_ref {
   /// Creates the condition for one `run_if` or `run_while` of this capture or body. It is reset to
   /// `initial` at the start of each launch of the graph.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) const {
-    return detail::make_control<condition>(position(where).graph, detail::context_of(handle(), where),
-                                  initial ? 1 : 0, where);
+    return detail::make_control<condition>(
+        position(where).graph, detail::context_of(handle(), where), initial ? 1 : 0, where);
   }
 
   /// Creates the selector for one `run_switch`, in the same way.
   [[nodiscard]] selector make_selector(index64 initial, source_line where = {}) const {
-    return detail::make_control<selector>(position(where).graph, detail::context_of(handle(), where),
-                                  detail::selector_value(initial), where);
+    return detail::make_control<selector>(position(where).graph,
+                                          detail::context_of(handle(), where),
+                                          detail::selector_value(initial), where);
   }
 
   /// Records `body` into an if node, which runs once if `flag` is true. It has the same rules as
   /// `run_while`.
   template <std::invocable<recorder&> Body>
   void run_if(const condition& flag, Body&& body, source_line where = {}) const {
-    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf}, where), body, where);
+    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf}, where), body,
+                where);
   }
 
   /// The same, with a second body that runs once if `flag` is false.
   template <std::invocable<recorder&> Body, std::invocable<recorder&> Otherwise>
-  void run_if(const condition& flag, Body&& body, Otherwise&& otherwise, source_line where = {}) const {
-    const cudaGraph_t* bodies = add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf, 2}, where);
+  void run_if(const condition& flag, Body&& body, Otherwise&& otherwise,
+              source_line where = {}) const {
+    const cudaGraph_t* bodies =
+        add_conditional({detail::access::inside(flag), cudaGraphCondTypeIf, 2}, where);
     record_body(bodies[0], body, where);
     record_body(bodies[1], otherwise, where);
   }
@@ -87,7 +91,8 @@ class recorder : public stream_ref {
   /// ```
   template <std::invocable<recorder&> Body>
   void run_while(const condition& flag, Body&& body, source_line where = {}) const {
-    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeWhile}, where), body, where);
+    record_body(*add_conditional({detail::access::inside(flag), cudaGraphCondTypeWhile}, where),
+                body, where);
   }
 
   CUDASAFE_REFUSE(
@@ -146,7 +151,7 @@ class recorder : public stream_ref {
 
   // Adds a conditional node at the current position, and returns its body graphs.
   [[nodiscard]] const cudaGraph_t* add_conditional(const detail::conditional_form& form,
-                                            source_line where) const {
+                                                   source_line where) const {
     const capture_position at = position(where);
     detail::stream_access access(handle(), where);
     access.add_to_capture();

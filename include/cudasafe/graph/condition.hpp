@@ -64,11 +64,13 @@ struct argument_traits<selector> {};
 namespace detail {
 
 template <one_of<condition, selector> Control>
-Control make_control(cudaGraph_t graph, context_record& context, unsigned initial, source_line where) {
+Control make_control(cudaGraph_t graph, context_record& context, unsigned initial,
+                     source_line where) {
   const context_guard guard(context, where);
   conditional_handle made{0, graph};
-  require(cudaGraphConditionalHandleCreate(&made.handle, graph, initial, cudaGraphCondAssignDefault),
-          "creating a condition", where);
+  require(
+      cudaGraphConditionalHandleCreate(&made.handle, graph, initial, cudaGraphCondAssignDefault),
+      "creating a condition", where);
   return access::make_on_host<Control>(made);
 }
 

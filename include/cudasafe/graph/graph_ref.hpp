@@ -111,14 +111,14 @@ class graph_ref {
   /// Creates the condition for one if or while node of this graph. It is reset to `initial` at the
   /// start of each launch.
   [[nodiscard]] condition make_condition(bool initial, source_line where = {}) {
-    return detail::make_control<condition>(inside_.native, detail::state_of(inside_, where).home, initial ? 1 : 0,
-                                  where);
+    return detail::make_control<condition>(inside_.native, detail::state_of(inside_, where).home,
+                                           initial ? 1 : 0, where);
   }
 
   /// Creates the selector for one switch node of this graph, in the same way.
   [[nodiscard]] selector make_selector(index64 initial, source_line where = {}) {
     return detail::make_control<selector>(inside_.native, detail::state_of(inside_, where).home,
-                                  detail::selector_value(initial), where);
+                                          detail::selector_value(initial), where);
   }
 
   /// Adds an if node, whose body runs once if `flag` is true. `flag` must come from this graph.
@@ -257,8 +257,8 @@ inline conditional_node graph_ref::add_conditional(const after& dependencies,
                                                    const detail::conditional_form& form) {
   detail::node_adder adder(inside_, dependencies);
   detail::node_work work{.parameters = form.parameters(inside_.native, adder.where),
-      .keep_alive = {},
-      .attributes = {}};
+                         .keep_alive = {},
+                         .attributes = {}};
   adder(work);
   adder.state.has_conditional = true;
   const cudaConditionalNodeParams& made = work.parameters.conditional;
@@ -278,8 +278,10 @@ inline conditional_node graph_ref::add_if_else(const after& dependencies, const 
   return add_conditional(dependencies, {detail::access::inside(flag), cudaGraphCondTypeIf, 2});
 }
 
-inline conditional_node graph_ref::add_switch(const after& dependencies, const selector& choice, index64 count) {
-  return add_conditional(dependencies, {detail::access::inside(choice), cudaGraphCondTypeSwitch, count});
+inline conditional_node graph_ref::add_switch(const after& dependencies, const selector& choice,
+                                              index64 count) {
+  return add_conditional(dependencies,
+                         {detail::access::inside(choice), cudaGraphCondTypeSwitch, count});
 }
 
 inline conditional_node graph_ref::add_while(const after& dependencies, const condition& flag) {

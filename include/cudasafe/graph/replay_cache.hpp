@@ -7,9 +7,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Keeps the graphs of the calls that were run last. A graph is keyed on its function and on all its
-/// arguments: the values of numbers, and the memory, shape and strides of views. So a stale graph is
-/// never replayed. One thread may use a cache at a time.
+/// Keeps the graphs of the calls that were run last. A graph is keyed on its function and on all
+/// its arguments: the values of numbers, and the memory, shape and strides of views. So a stale
+/// graph is never replayed. One thread may use a cache at a time.
 ///
 /// ```cpp
 /// cs::replay_cache cache;
@@ -78,10 +78,12 @@ class replay_cache {
   };
 
   template <std::invocable<stream_ref> Body>
-  void add(detail::context_record& home, detail::resource_refs& used, Body body, source_line where) {
+  void add(detail::context_record& home, detail::resource_refs& used, Body body,
+           source_line where) {
     // A graph whose argument has lost its owner can never match again, but keeps its memory alive.
     entries_.remove_if([](const entry& old) {
-      return std::ranges::any_of(old.owners, [](detail::token key) { return detail::find_resource(key) == nullptr; });
+      return std::ranges::any_of(
+          old.owners, [](detail::token key) { return detail::find_resource(key) == nullptr; });
     });
     std::vector<detail::token> owners;
     for (const detail::resource_refs::entry& held : used.entries()) owners.push_back(held.key);

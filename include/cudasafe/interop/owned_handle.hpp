@@ -22,8 +22,11 @@ class handle_state final : public context_bound {
       if constexpr (status_code<decltype(destroy_(handle))>) {
         const int code = static_cast<int>(destroy_(handle));
         // After a kernel's fault every call fails, and the next one that can throw says why.
-        if (code != 0 && !ends_all_work(context->ended.load()) && !ends_all_work(cudaPeekAtLastError())) {
-          report(library_error(code, message("destroying a library's handle failed", {{"status", code}}, made_at).text()));
+        if (code != 0 && !ends_all_work(context->ended.load()) &&
+            !ends_all_work(cudaPeekAtLastError())) {
+          report(library_error(
+              code,
+              message("destroying a library's handle failed", {{"status", code}}, made_at).text()));
         }
       } else {
         destroy_(handle);
@@ -75,8 +78,8 @@ struct argument_traits<handle_ref<Handle>> : detail::addressable_view {};
 template <detail::native_handle Handle>
 class owned_handle {
  public:
-  /// Calls `create(Handle*)` with the stream's device current. `destroy(Handle)` will undo that. Each
-  /// returns nothing, or a status that is 0 for success.
+  /// Calls `create(Handle*)` with the stream's device current. `destroy(Handle)` will undo that.
+  /// Each returns nothing, or a status that is 0 for success.
   ///
   /// @throws library_error or cuda_error if `create` fails, and then `destroy` is not called.
   template <std::invocable<Handle*> Create, std::invocable<Handle> Destroy>
@@ -85,7 +88,8 @@ class owned_handle {
     detail::context_record& home = detail::context_of(detail::handle_of(stream), where);
     const detail::context_guard guard(home, where);
     const detail::relaxed_capture_guard relaxed;
-    auto state = detail::owner<detail::handle_state<Handle, Destroy>>::make(home, std::move(destroy));
+    auto state =
+        detail::owner<detail::handle_state<Handle, Destroy>>::make(home, std::move(destroy));
     state->made_at = where;
     if constexpr (std::is_void_v<std::invoke_result_t<Create, Handle*>>) {
       create(&state->handle);
@@ -105,8 +109,9 @@ class owned_handle {
   template <detail::gpu_range Range>
   auto* keep(Range&& memory, source_line where = {}) {
     const auto elements = detail::flat_span(memory, where);
-    static_assert(!detail::holds_views<typename decltype(elements)::value_type>,
-                  "cudasafe: a handle cannot keep elements that hold views, which could refer back to it");
+    static_assert(
+        !detail::holds_views<typename decltype(elements)::value_type>,
+        "cudasafe: a handle cannot keep elements that hold views, which could refer back to it");
     detail::resource& state = inside_.checked("owned_handle", where);
     detail::resource_refs kept;
     kept.add(detail::access::inside(elements).key);

@@ -44,10 +44,11 @@ inline void export_memory(stream_ref stream, int socket, const storage& elements
   const context_guard guard(*memory.context, where);
   const relaxed_capture_guard relaxed;
   int number = -1;
-  require(driver_function<cudaError_t(int*, virtual_memory::handle, cudaMemAllocationHandleType,
-                                      virtual_memory::flags)>("cuMemExportToShareableHandle", where)(
-              &number, memory.range->parts()[0]->handle, shared_as, 0),
-          "exporting a buffer", where);
+  require(
+      driver_function<cudaError_t(int*, virtual_memory::handle, cudaMemAllocationHandleType,
+                                  virtual_memory::flags)>("cuMemExportToShareableHandle", where)(
+          &number, memory.range->parts()[0]->handle, shared_as, 0),
+      "exporting a buffer", where);
   send_buffer(socket, described, file_descriptor(number), where);
 }
 
@@ -80,7 +81,7 @@ inline storage import_memory(stream_ref stream, int socket, const std::string& t
   buffer_description sent;
   const file_descriptor file = receive_buffer(socket, sent, where);
   check_description(sent, describe_elements(type, element_bytes, device, where), count, where);
-  owner<range_memory> memory = range_memory::reserve(handle_of(stream), sent.mapped_bytes, where);
+  owner<range_memory> memory = reserve_range(handle_of(stream), sent.mapped_bytes, where);
   const context_guard guard(*memory->context, where);
   const relaxed_capture_guard relaxed;
   virtual_memory::handle handle = 0;
@@ -89,7 +90,8 @@ inline storage import_memory(stream_ref stream, int socket, const std::string& t
           "cuMemImportFromShareableHandle", where)(
           &handle, pointer_in<char>(static_cast<std::uint64_t>(file.number)), shared_as);
   if (status == cudaSuccess)
-    status = memory->range->append(*physical_memory::adopt(handle, memory->range->capacity(), device));
+    status =
+        memory->range->append(*physical_memory::adopt(handle, memory->range->capacity(), device));
   if (status != cudaSuccess && status != cudaErrorMemoryAllocation && !ends_all_work(status)) {
     fail("the handle is not GPU memory of the stated size",
          {{"bytes", sent.mapped_bytes}, {"status", cudaGetErrorName(status)}}, where);
@@ -105,7 +107,7 @@ inline storage import_memory(stream_ref stream, int socket, const std::string& t
 /// ended, in whatever way.
 ///
 /// ```cpp
-/// cs::ipc_buffer<int> values(stream, count, 0);
+/// cs::ipc_buffer<int> values(stream, length, 0);
 /// ```
 template <element T>
 class ipc_buffer : public detail::buffer_base<T> {
@@ -134,7 +136,7 @@ class ipc_buffer : public detail::buffer_base<T> {
   static detail::storage allocate(const detail::stream_handle& stream, index64 count,
                                   source_line where) {
     const index64 bytes = detail::bytes_for<T>(count, where);
-    detail::owner<detail::range_memory> memory = detail::range_memory::reserve(stream, bytes, where);
+    detail::owner<detail::range_memory> memory = detail::reserve_range(stream, bytes, where);
     memory->grow_to(max(bytes, 1), detail::shared_as, where);
     detail::storage elements(std::move(memory), count);
     if (detail::sanitizer() != nullptr && count > 0)
@@ -170,7 +172,7 @@ void export_buffer(stream_ref, int, const device_buffer<T>&);
 ///   if its element type, size or GPU differs.
 ///
 /// ```cpp
-/// cs::ipc_buffer<int> values = cs::import_buffer<int>(stream, socket, count);
+/// cs::ipc_buffer<int> values = cs::import_buffer<int>(stream, socket, length);
 /// ```
 template <element T>
 [[nodiscard]] ipc_buffer<T> import_buffer(stream_ref stream, int socket,

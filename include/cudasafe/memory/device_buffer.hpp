@@ -93,7 +93,8 @@ class device_buffer : public detail::buffer_base<T> {
     const detail::stream_handle& handle = detail::handle_of(stream);
     const detail::owner<detail::memory_block>& former = this->inside_.block();
     device_buffer fresh(detail::device_storage<T>(
-        handle, count, where, former && former->device == handle.device ? former->source : nullptr));
+        handle, count, where,
+        former && former->device == handle.device ? former->taken_from : nullptr));
     const index64 common = min(count, old.size());
     if (common == 0) return fresh;
     detail::memory_block& block = *fresh.inside_.block();
@@ -102,8 +103,7 @@ class device_buffer : public detail::buffer_base<T> {
           block, *former,
           index64{detail::word_of(block.address)} - index64{detail::word_of(former->address)});
     }
-    detail::copy_bytes(handle,
-                       detail::endpoint_of(old.subspan(index64{0}, common)),
+    detail::copy_bytes(handle, detail::endpoint_of(old.subspan(index64{0}, common)),
                        detail::endpoint_of(fresh.subspan(index64{0}, common)), where, &block);
     return fresh;
   }

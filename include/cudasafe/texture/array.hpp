@@ -71,8 +71,8 @@ class array {
   /// @throws usage_error if `size` does not suit the geometry, or exceeds the device's limits.
   /// @throws out_of_memory if the device has too little memory.
   array(stream_ref stream, const extent& size, source_line where = {})
-      : inside_(detail::array_memory::allocate(detail::handle_of(stream), Geometry,
-                                               detail::format_of<T>(), size, 0, where)) {}
+      : inside_(detail::allocate_array(detail::handle_of(stream), Geometry, detail::format_of<T>(),
+                                       size, 0, where)) {}
   CUDASAFE_MOVE_ONLY(array);
 
   /// The size, by name.
@@ -123,9 +123,8 @@ class mipmapped_array {
     detail::expect(count >= 1 && count <= detail::most_levels(size),
                    "a mipmap has at least one level, and none after the one of a single texel",
                    {"levels", count}, {"limit", detail::most_levels(size)}, where);
-    inside_ = detail::array_memory::allocate(detail::handle_of(stream), Geometry,
-                                             detail::format_of<T>(), size, narrow<int>(count),
-                                             where);
+    inside_ = detail::allocate_array(detail::handle_of(stream), Geometry, detail::format_of<T>(),
+                                     size, narrow<int>(count), where);
   }
   CUDASAFE_MOVE_ONLY(mipmapped_array);
 

@@ -29,8 +29,8 @@ inline void copy_texels(stream_ref stream, const array_copy_end& from, const arr
     used.add(to.key, to.touched);
     submission work(handle_of(stream), used, work_kind::kernel, where);
     if (with_host) work.refuse_capture(CUDASAFE_PAGEABLE_RULE);
-    const cudaMemcpy3DParms parameters{from.array, {},   from.linear, to.array,
-                                       {},         to.linear, size,   cudaMemcpyDefault};
+    const cudaMemcpy3DParms parameters{from.array, {},        from.linear, to.array,
+                                       {},         to.linear, size,        cudaMemcpyDefault};
     work.declare({operation_kind::copy});
     require(cudaMemcpy3DAsync(&parameters, work.stream()), "copying an array", where);
   }
@@ -79,8 +79,8 @@ void copy_with_array(stream_ref stream, const tex::array_view<T, Geometry>& arra
   const array_copy_end linear{
       .linear = {other.address, static_cast<std::size_t>(pitch), size.width, size.height},
       .key = other.key,
-      .touched = repeated(memory_access::to(other.address, sizeof(T), on_other), shape,
-                          other.strides),
+      .touched =
+          repeated(memory_access::to(other.address, sizeof(T), on_other), shape, other.strides),
       .foreign_host = other.foreign_host};
   copy_texels(stream, into_array ? linear : texels, into_array ? texels : linear, size, where);
 }
@@ -107,10 +107,10 @@ concept array_copy = (texture_array<From> && (texture_array<To> || copy_end<To>)
 
 }  // namespace detail
 
-/// Copies a whole array, or one level of a mipmap, to or from another of the same geometry and size.
-/// One end may instead be anything that the other overloads take: a view of the array's `shape()`,
-/// or a flat range in row-major order. When the call returns, it has finished with any host memory
-/// that cudasafe does not own.
+/// Copies a whole array, or one level of a mipmap, to or from another of the same geometry and
+/// size. One end may instead be anything that the other overloads take: a view of the array's
+/// `shape()`, or a flat range in row-major order. When the call returns, it has finished with any
+/// host memory that cudasafe does not own.
 ///
 /// @throws usage_error if the shapes differ, if an array is on another device than the stream, or
 ///   if pageable host memory is used under capture.

@@ -8,8 +8,8 @@
 namespace cudasafe::inline CUDASAFE_ABI::tex {
 
 /// How a kernel receives a `surface`. It is read-only if `T` is const. Its coordinates are
-/// integers, and count texels, not bytes: x, y and z as far as the geometry has them, then any face,
-/// and then any layer. Checked builds trap if one is out of range, and so does the hardware.
+/// integers, and count texels, not bytes: x, y and z as far as the geometry has them, then any
+/// face, and then any layer. Checked builds trap if one is out of range, and so does the hardware.
 template <element T, geometry Geometry>
   requires(Geometry != buffer)
 class surface_view {
@@ -72,8 +72,12 @@ class surface_view {
                   "y and z as far as it has them, then any face, and then any layer");
     const index64 given[sizeof...(coordinates) + 4] = {index64{coordinates}...};
     const int limits[] = {inside_.width,
-                          has.cube ? inside_.width : has.axes == 1 ? inside_.layers : inside_.height,
-                          has.cube ? detail::cube_faces : has.layered ? inside_.layers : inside_.depth,
+                          has.cube        ? inside_.width
+                          : has.axes == 1 ? inside_.layers
+                                          : inside_.height,
+                          has.cube      ? detail::cube_faces
+                          : has.layered ? inside_.layers
+                                        : inside_.depth,
                           inside_.layers};
     int at[4] = {};
     for (std::size_t axis = 0; axis != has.rank(); ++axis) {
@@ -113,8 +117,8 @@ class surface {
                             detail::surface_limits(Geometry), detail::device_from_id(array.device),
                             where);
     }
-    inside_ = detail::texture_object::create(memory, detail::describe_array(texels.native()),
-                                             nullptr, texels.size(), where);
+    inside_ = detail::create_object(memory, detail::describe_array(texels.native()), nullptr,
+                                    texels.size(), where);
   }
   CUDASAFE_MOVE_ONLY(surface);
 

@@ -64,12 +64,12 @@ class texture {
     const extent size{.width = texels.extent(1), .height = texels.extent(0)};
     detail::resource_refs memory;
     detail::view_collector{memory}(texels);
-    const device gpu = detail::device_from_id(detail::texture_object::home_of(memory, where).device);
-    create(memory,
-           detail::describe_pitched(detail::access::inside(texels).data, size,
-                                    texels.stride(0) * sizeof(T), detail::format_of<T>(), gpu,
-                                    where),
-           options, size, where);
+    const device gpu = detail::device_from_id(detail::home_of(memory, where).device);
+    create(
+        memory,
+        detail::describe_pitched(detail::access::inside(texels).data, size,
+                                 texels.stride(0) * sizeof(T), detail::format_of<T>(), gpu, where),
+        options, size, where);
   }
 
   /// Creates a texture over a buffer or span, which has no filter and no address modes.
@@ -83,8 +83,7 @@ class texture {
     detail::view_collector{memory}(texels);
     create(memory,
            detail::describe_buffer(detail::access::inside(texels).data, texels.size(),
-                                   detail::format_of<T>(),
-                                   detail::texture_object::home_of(memory, where), where),
+                                   detail::format_of<T>(), detail::home_of(memory, where), where),
            {}, {.width = texels.size()}, where);
   }
 
@@ -112,7 +111,7 @@ class texture {
               const sampler_type& options, const extent& size, source_line where, int levels = 1) {
     cudaTextureDesc sampling = detail::describe_sampler(options, Read, where);
     sampling.maxMipmapLevelClamp = static_cast<float>(levels - 1);
-    inside_ = detail::texture_object::create(memory, source, &sampling, size, where);
+    inside_ = detail::create_object(memory, source, &sampling, size, where);
   }
 
   detail::owner<detail::texture_object> inside_;

@@ -107,8 +107,8 @@ class texture_view {
 #endif
   }
 
-  /// Fetches the element at `index` of a texture over a buffer. The index may have any integer type,
-  /// since such a texture has fewer than 2^31 elements.
+  /// Fetches the element at `index` of a texture over a buffer. The index may have any integer
+  /// type, since such a texture has fewer than 2^31 elements.
   ///
   /// @pre `0 <= index < size().width`. Checked builds trap otherwise.
   CUDASAFE_DEVICE_ACCESS result_type operator[](detail::any_index index) const {

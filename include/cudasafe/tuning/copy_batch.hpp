@@ -21,8 +21,9 @@ class copy_batch {
   /// @throws usage_error if the lengths differ, or the ends overlap.
   template <class From, class To>
   void add(From&& from, To&& to, source_line where = {}) {
-    static_assert(!detail::host_range<From> && !detail::host_range<To>,
-                  "cudasafe: a batch cannot wait for ordinary host memory; use a pinned_buffer, or copy");
+    static_assert(
+        !detail::host_range<From> && !detail::host_range<To>,
+        "cudasafe: a batch cannot wait for ordinary host memory; use a pinned_buffer, or copy");
     if constexpr (detail::require_copy_ends<From, To>()) {
       const item next{detail::endpoint_at(from, where), detail::endpoint_at(to, where)};
       detail::check_copy(next.from, next.to, where);
@@ -49,7 +50,8 @@ class copy_batch {
     if (items_.empty()) return;
     work.declare({detail::operation_kind::copy});
     if (!work.capture().active && work.stream() != cudaStreamLegacy)
-      return detail::require(submit_batch(work.stream()), "copying a batch", where, {{"copies", size()}});
+      return detail::require(submit_batch(work.stream()), "copying a batch", where,
+                             {{"copies", size()}});
     for (const item& each : items_) {
       detail::require(cudaMemcpyAsync(each.to.address, each.from.address, each.from.bytes(),
                                       cudaMemcpyDefault, work.stream()),

@@ -34,13 +34,15 @@ class l2_persistence {
     const detail::stream_access access(detail::handle_of(stream), where);
     const index64 room = get_limit(gpu, limit::persisting_l2, where);
     if (room == 0)
-      detail::fail("no part of L2 is set aside; call set_limit with limit::persisting_l2", {}, where);
+      detail::fail("no part of L2 is set aside; call set_limit with limit::persisting_l2", {},
+                   where);
     cudaStreamAttrValue window{};
-    window.accessPolicyWindow = {
-        hot.address, hot.bytes(),
-        static_cast<float>(min(room, hot.bytes()).value()) / static_cast<float>(max(hot.bytes(), 1).value()),
-        cudaAccessPropertyPersisting, cudaAccessPropertyStreaming};
-    detail::require(cudaStreamGetAttribute(access.stream(), attribute, &previous_), operation, where);
+    window.accessPolicyWindow = {hot.address, hot.bytes(),
+                                 static_cast<float>(min(room, hot.bytes()).value()) /
+                                     static_cast<float>(max(hot.bytes(), 1).value()),
+                                 cudaAccessPropertyPersisting, cudaAccessPropertyStreaming};
+    detail::require(cudaStreamGetAttribute(access.stream(), attribute, &previous_), operation,
+                    where);
     detail::require(cudaStreamSetAttribute(access.stream(), attribute, &window), operation, where);
   }
   l2_persistence(const l2_persistence&) = delete;
@@ -52,7 +54,8 @@ class l2_persistence {
     const std::uint64_t errors = detail::this_thread().errors;
     try {
       const detail::stream_access access(detail::handle_of(stream_), detail::nowhere());
-      detail::report_if_failed(cudaStreamSetAttribute(access.stream(), attribute, &previous_), operation);
+      detail::report_if_failed(cudaStreamSetAttribute(access.stream(), attribute, &previous_),
+                               operation);
     } catch (const error&) {
       // The stream or its context has gone, and the window with it.
       detail::this_thread().errors = errors;

@@ -36,9 +36,10 @@ enum class limit : std::uint8_t {
 /// @throws out_of_memory if the device has too little memory for it.
 inline index64 set_limit(device gpu, limit which, index64 value, source_line where = {}) {
   const index64 now = get_limit(gpu, which, where);
-  const index64 most =
-      which == limit::persisting_l2 ? index64{gpu.attribute(cudaDevAttrMaxPersistingL2CacheSize, where)}
-      : which == limit::l2_fetch_granularity ? index64{128} : index64{INT64_MAX};
+  const index64 most = which == limit::persisting_l2
+                           ? index64{gpu.attribute(cudaDevAttrMaxPersistingL2CacheSize, where)}
+                       : which == limit::l2_fetch_granularity ? index64{128}
+                                                              : index64{INT64_MAX};
   detail::expect(value >= 0 && value <= most, "the limit's value is out of range", {"value", value},
                  {"most", most}, where);
   if (value == now) return now;
@@ -47,8 +48,9 @@ inline index64 set_limit(device gpu, limit which, index64 value, source_line whe
   const cudaError_t status = detail::clear_last_error(
       cudaDeviceSetLimit(static_cast<cudaLimit>(which), static_cast<std::size_t>(value)));
   if (status == cudaErrorInvalidValue) {
-    detail::fail("the limit is too large, or a kernel has already used printf or malloc; set it before that",
-                 {{"value", value}, {"now", now}}, where);
+    detail::fail(
+        "the limit is too large, or a kernel has already used printf or malloc; set it before that",
+        {{"value", value}, {"now", now}}, where);
   }
   detail::require(status, "setting a limit", where, {{"value", value}});
   return get_limit(gpu, which, where);

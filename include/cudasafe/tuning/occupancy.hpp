@@ -12,7 +12,7 @@ struct occupancy {
   double fraction;                ///< Of a multiprocessor's warps that those blocks have.
   int registers;                  ///< Of each thread.
   index64 shared_bytes;           ///< Of each block, static and dynamic together.
-  int best_block_size;            ///< The largest with the highest occupancy, at that shared memory.
+  int best_block_size;  ///< The largest with the highest occupancy, at that shared memory.
 };
 
 namespace detail {
@@ -33,7 +33,8 @@ inline occupancy measure_occupancy(const kernel_call& call, context_record& cont
   require(cudaFuncGetAttributes(&attributes, call.kernel), operation, where);
   const auto blocks_of = [&](int threads) {
     int count = 0;
-    require(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, call.kernel, threads, native.dynamicSmemBytes),
+    require(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, call.kernel, threads,
+                                                          native.dynamicSmemBytes),
             operation, where);
     return count;
   };
@@ -50,13 +51,14 @@ inline occupancy measure_occupancy(const kernel_call& call, context_record& cont
   const kernel_limits& limits = limits_of(call.kernel, shape.loaded, context, where);
   if (limits.fixed_cluster.x != 0) shape.set(cluster{limits.fixed_cluster});
   const index64 resident = plan.resident_blocks(shape, limits, where);
-  return {blocks,
-          resident,
-          static_cast<double>((blocks * round_up(threads, warp)).value()) /
-              device_from_id(context.device).attribute(cudaDevAttrMaxThreadsPerMultiProcessor, where),
-          attributes.numRegs,
-          index64{attributes.sharedSizeBytes} + native.dynamicSmemBytes,
-          best > 0 ? best : attributes.maxThreadsPerBlock};
+  return {
+      blocks,
+      resident,
+      static_cast<double>((blocks * round_up(threads, warp)).value()) /
+          device_from_id(context.device).attribute(cudaDevAttrMaxThreadsPerMultiProcessor, where),
+      attributes.numRegs,
+      index64{attributes.sharedSizeBytes} + native.dynamicSmemBytes,
+      best > 0 ? best : attributes.maxThreadsPerBlock};
 }
 
 struct measure_into {
@@ -81,11 +83,11 @@ template <class Kernel, class... Arguments>
 [[nodiscard]] occupancy occupancy_of(detail::stream_at stream, const config& shape,
                                      const Kernel& kernel, Arguments&&... arguments) {
   occupancy result{};
-  detail::context_record& context = detail::context_of(detail::handle_of(stream.stream), stream.where);
+  detail::context_record& context =
+      detail::context_of(detail::handle_of(stream.stream), stream.where);
   // This call is unqualified, so that it also finds the overload for a loaded kernel.
-  with_kernel_call(
-      shape, kernel, stream.where,
-      detail::measure_into{result, context}, arguments...);
+  with_kernel_call(shape, kernel, stream.where, detail::measure_into{result, context},
+                   arguments...);
   return result;
 }
 

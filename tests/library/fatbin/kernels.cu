@@ -10,6 +10,8 @@ namespace math {
 
 __global__ void scale(float* values, float factor) { values[threadIdx.x] *= factor; }
 __global__ void scale(double* values, double factor) { values[threadIdx.x] *= factor; }
-__global__ void scale(const int* from, float* to) { to[threadIdx.x] = static_cast<float>(from[threadIdx.x]); }
+__global__ void scale(const int* from, float* to) {
+  to[threadIdx.x] = static_cast<float>(from[threadIdx.x]);
+}
 
 }  // namespace math

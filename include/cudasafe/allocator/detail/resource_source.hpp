@@ -30,7 +30,8 @@ concept caching_allocator = requires(T& from, cudaStream_t stream, std::size_t b
 };
 
 template <class T>
-concept resource_object = stream_first_resource<T> || stream_last_resource<T> || caching_allocator<T>;
+concept resource_object =
+    stream_first_resource<T> || stream_last_resource<T> || caching_allocator<T>;
 
 template <class T>
 concept resource_or_pointer =
@@ -39,7 +40,8 @@ concept resource_or_pointer =
 struct pool_resource {
   void* allocate(cudaStream_t stream, std::size_t bytes, std::size_t /*alignment*/) const {
     void* block = nullptr;
-    const cudaError_t status = clear_last_error(cudaMallocFromPoolAsync(&block, bytes, pool, stream));
+    const cudaError_t status =
+        clear_last_error(cudaMallocFromPoolAsync(&block, bytes, pool, stream));
     if (status == cudaErrorMemoryAllocation) return nullptr;
     require(status, "allocating from a pool", nowhere(), {{"bytes", bytes}});
     return block;
@@ -60,7 +62,7 @@ class resource_block : public foreign_memory {
     // While it lives, no other resource has its bytes.
     is_foreign = false;
     runs_user_code = true;
-    source = from_.get();
+    taken_from = from_.get();
   }
 
   // Sets `address` and `rule`.
@@ -73,8 +75,8 @@ class resource_block : public foreign_memory {
 template <resource_object Resource>
 class block_of_resource final : public resource_block {
  public:
-  block_of_resource(std::shared_ptr<block_source> from, Resource& resource) noexcept
-      : resource_block(std::move(from)), resource_(resource) {}
+  block_of_resource(std::shared_ptr<block_source> from, Resource& given) noexcept
+      : resource_block(std::move(from)), resource_(given) {}
 
   void take(cudaStream_t stream, std::size_t wanted) override {
     if constexpr (stream_first_resource<Resource>) {
@@ -111,8 +113,8 @@ class block_of_resource<Resource> final : public resource_block {
   using handle = decltype(std::declval<Resource&>().allocate_owned(cudaStream_t{}, 0));
 
  public:
-  block_of_resource(std::shared_ptr<block_source> from, Resource& resource) noexcept
-      : resource_block(std::move(from)), resource_(resource) {}
+  block_of_resource(std::shared_ptr<block_source> from, Resource& given) noexcept
+      : resource_block(std::move(from)), resource_(given) {}
 
   void take(cudaStream_t stream, std::size_t wanted) override {
     address = handle_.emplace(resource_.allocate_owned(stream, wanted)).value.get();
@@ -164,14 +166,17 @@ inline void check_block(resource_block& block, source_line where) {
   const bool on_device = found.type == cudaMemoryTypeDevice;
   if ((on_device ? found.device != block.device : found.type != cudaMemoryTypeManaged) ||
       word_of(block.address) % block_alignment != 0) {
-    fail("a memory resource must return managed memory or memory of the stream's device, aligned to 256 bytes",
-         {{"stream's device", block.device},
-          on_device ? fact{"memory's device", found.device} : fact{"memory", "not on a device"},
-          {"bytes past alignment", word_of(block.address) % block_alignment}},
-         where);
+    fail(
+        "a memory resource must return managed memory or memory of the stream's device, aligned to "
+        "256 bytes",
+        {{"stream's device", block.device},
+         on_device ? fact{"memory's device", found.device} : fact{"memory", "not on a device"},
+         {"bytes past alignment", word_of(block.address) % block_alignment}},
+        where);
   }
   if (on_device)
-    block.place({found.device, device::count(where) > 1 ? pool_behind(block.address, where) : nullptr});
+    block.place(
+        {found.device, device::count(where) > 1 ? pool_behind(block.address, where) : nullptr});
 }
 
 template <resource_or_pointer Held>
@@ -182,15 +187,15 @@ class resource_source final : public block_source,
 
   owner<memory_block> allocate(const stream_handle& stream, index64 bytes,
                                source_line where) override {
-    using block_type = block_of_resource<std::remove_reference_t<decltype(resource())>>;
-    owner<block_type> block = owner<block_type>::make(this->shared_from_this(), resource());
+    using block_type = block_of_resource<std::remove_reference_t<decltype(target())>>;
+    owner<block_type> block = owner<block_type>::make(this->shared_from_this(), target());
     take_block(stream, *block, bytes, where);
     check_block(*block, where);
     return block;
   }
 
  private:
-  auto& resource() noexcept {
+  auto& target() noexcept {
     if constexpr (resource_object<Held>) {
       return held_.value;
     } else {

@@ -1,4 +1,5 @@
-// The names of types and functions as C++ writes them, for checks across a boundary that has no types.
+// The names of types and functions as C++ writes them, for checks across a boundary that has no
+// types.
 #pragma once
 
 #include <cxxabi.h>

@@ -12,7 +12,8 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 class block_source;
 
 struct device_record {
-  atomic<block_source*> default_source;  // if set, it is asked before the pool, and is never destroyed
+  atomic<block_source*>
+      default_source;  // if set, it is asked before the pool, and is never destroyed
   atomic<cudaMemPool_t> pool;
   atomic<std::int64_t> total_bytes;
   atomic<std::int64_t> mapped_bytes;  // in buffers made under capture, which bypass the pool

@@ -159,7 +159,8 @@ CUDASAFE_OUTLINED inline free_outcome free_in_stream_order(resource& item) {
     uses.drop_completed();
     line = stream_after_uses(item);
     // A holder's free may enqueue work whose effects later calls on its stream expect to see, so a
-    // holder takes neither shortcut below. Nor does the user's code, which may not run in an allocation.
+    // holder takes neither shortcut below. Nor does the user's code, which may not run in an
+    // allocation.
     const bool holder = !item.tracking.kept.empty() || item.runs_user_code;
     if (line != nullptr && line->bound == timeline::binding::foreign) {
       const mark use = uses.size() == 1 ? *uses.begin() : mark{};

@@ -47,10 +47,10 @@ struct resource_tracking {
   list<resource_link> holders;      // the reverse links, stored only if host_visible
   resource* last_holder = nullptr;  // avoids most duplicate entries while a capture records
 
-  resource* next = nullptr;          // links the stack of unreferenced resources that it is in
-  timeline* allocated_on = nullptr;  // the stream most likely to reuse its memory
+  resource* next = nullptr;              // links the stack of unreferenced resources that it is in
+  timeline* allocated_on = nullptr;      // the stream most likely to reuse its memory
   unsigned long long allocated_key = 0;  // that timeline's key then, since timelines are reused
-  std::uint64_t last_visit = 0;      // the traversal that last reached it
+  std::uint64_t last_visit = 0;          // the traversal that last reached it
   int failed_frees = 0;
   // The calls that use it and returned before enqueuing their work: see `continues_later`.
   int pending_enqueues = 0;
@@ -87,7 +87,7 @@ class resource {
   context_record* context = nullptr;   // the context of its memory or handle
   capture_history* history = nullptr;  // set if its memory can be shared within a capture
   void* address = nullptr;             // the start of a buffer's memory
-  block_source* source = nullptr;      // set if the user's memory resource allocated it
+  block_source* taken_from = nullptr;  // set if the user's memory resource allocated it
   source_line made_at = nowhere();
   bool is_foreign = false;  // other code allocated the memory, so two resources may overlap
 

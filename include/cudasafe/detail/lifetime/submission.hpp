@@ -299,7 +299,7 @@ CUDASAFE_COLD inline void disown(const stream_handle& stream, resource& block, s
   access.refuse_capture("a buffer cannot be released under capture");
   mark_set uses;
   if (const registry_lock state; true) {
-    if (block.context == nullptr || block.source != nullptr || !block.tracking.kept.empty()) {
+    if (block.context == nullptr || block.taken_from != nullptr || !block.tracking.kept.empty()) {
       fail(
           "only a buffer that cudasafe allocated, and whose elements hold no views, can be "
           "released",

@@ -16,14 +16,16 @@ void append_key(std::string& key, const T& value) {
     for (const auto& element : value) append_key(key, element);
   } else if constexpr (std::is_base_of_v<addressable_view, traits_of<T>> &&
                        requires { value.shape(), value.strides(); }) {
-    append_all(access::inside(value).data, access::inside(value).key, value.shape(), value.strides());
+    append_all(access::inside(value).data, access::inside(value).key, value.shape(),
+               value.strides());
   } else if constexpr (pair_class<T>) {
     append_all(value.first, value.second);
   } else if constexpr (!opted_in<T> && !std::has_unique_object_representations_v<T> &&
                        !small_with_union<T> && has_reachable_members<T>) {
     visit_members(value, [&](auto /*types*/, const auto&... members) { append_all(members...); });
   } else {
-    key.append(reinterpret_cast<const char*>(&value), sizeof value);  // NOLINT(bugprone-sizeof-expression)
+    key.append(reinterpret_cast<const char*>(&value),
+               sizeof value);  // NOLINT(bugprone-sizeof-expression)
   }
 }
 

@@ -11,8 +11,9 @@ namespace detail {
 template <class T>
 consteval cudaDataType blas_type() {
   if constexpr (complex_number<T>) {
-    return std::is_same_v<typename T::value_type, double> ? CUDA_C_64F
-           : std::is_same_v<typename T::value_type, float> ? CUDA_C_32F : CUDA_C_8U;
+    return std::is_same_v<typename T::value_type, double>  ? CUDA_C_64F
+           : std::is_same_v<typename T::value_type, float> ? CUDA_C_32F
+                                                           : CUDA_C_8U;
   } else {
     return std::is_same_v<T, float>           ? CUDA_R_32F
            : std::is_same_v<T, double>        ? CUDA_R_64F
@@ -42,22 +43,31 @@ template <element T>
 inline constexpr bool is_matrix_batch<blas::matrix_batch<T>> = true;
 
 template <class View>
-concept matrix_view = is_matrix_batch<View> || (mdspan_view<View> && (View::rank() == 2 || View::rank() == 3));
+concept matrix_view =
+    is_matrix_batch<View> || (mdspan_view<View> && (View::rank() == 2 || View::rank() == 3));
 
 template <matrix_view View>
-gemm_operand describe_operand(const char* name, const View& view, access_mode mode, resource_refs& used) {
+gemm_operand describe_operand(const char* name, const View& view, access_mode mode,
+                              resource_refs& used) {
   const std::size_t earlier = used.entries().size();
   view_collector{used, nullptr, mode}(view);
   constexpr cudaDataType type = blas_type<typename View::value_type>();
-  const memory_access touched = used.entries().size() > earlier ? used.entries().back().touched : memory_access{};
+  const memory_access touched =
+      used.entries().size() > earlier ? used.entries().back().touched : memory_access{};
   const auto& inside = access::inside(view);
   if constexpr (is_matrix_batch<View>) {
-    return {name, access::inside(inside.rows).data, type, true, view.shape(),
-            {0, inside.strides[0], inside.strides[1]}, touched, inside.address_bits};
+    return {name,         access::inside(inside.rows).data,          type,    true,
+            view.shape(), {0, inside.strides[0], inside.strides[1]}, touched, inside.address_bits};
   } else if constexpr (View::rank() == 3) {
     return {name, inside.data, type, true, view.shape(), view.strides(), touched};
   } else {
-    return {name, inside.data, type, false, {1, view.extent(0), view.extent(1)}, {0, view.stride(0), view.stride(1)}, touched};
+    return {name,
+            inside.data,
+            type,
+            false,
+            {1, view.extent(0), view.extent(1)},
+            {0, view.stride(0), view.stride(1)},
+            touched};
   }
 }
 
@@ -71,12 +81,20 @@ class gemm_scalar {
     if constexpr (on_device) {
       constexpr bool suits = std::is_convertible_v<view_type<const Given>, device_span<const T>> ||
                              std::is_convertible_v<view_type<const Given>, device_ptr<const T>>;
-      static_assert(suits, "cudasafe: a scalar on the device has the type that gemm computes in, which is float for 16-bit floats");
+      static_assert(suits,
+                    "cudasafe: a scalar on the device has the type that gemm computes in, which is "
+                    "float for 16-bit floats");
       if constexpr (suits) take(view_of(given, where), used, where);
     } else {
-      static_assert(!std::is_pointer_v<Given> && (std::is_integral_v<Given> || !std::is_integral_v<T>),
-                    "cudasafe: a scalar is a number of the result's kind, or a device_object, and never a raw pointer");
-      if constexpr (!std::is_pointer_v<Given>) value_ = static_cast<T>(given);
+      static_assert(
+          !std::is_pointer_v<Given> && (std::is_integral_v<Given> || !std::is_integral_v<T>),
+          "cudasafe: a scalar is a number of the result's kind, or a device_object, and never a "
+          "raw pointer");
+      if constexpr (complex_number<T> && std::is_arithmetic_v<Given>) {
+        value_ = static_cast<T::value_type>(given);
+      } else if constexpr (!std::is_pointer_v<Given>) {
+        value_ = static_cast<T>(given);
+      }
     }
   }
 
@@ -84,7 +102,8 @@ class gemm_scalar {
 
  private:
   void take(device_span<const T> one, resource_refs& used, source_line where) {
-    expect(one.size() == 1, "a scalar on the device is one element", {"elements", one.size()}, {}, where);
+    expect(one.size() == 1, "a scalar on the device is one element", {"elements", one.size()}, {},
+           where);
     view_collector{used}(one);
     pointer_ = access::inside(one).data;
   }
@@ -102,9 +121,9 @@ class gemm_scalar {
 
 namespace blas {
 
-/// Enqueues `c = alpha * a * b + beta * c`, where `a` is (M, K), `b` is (K, N) and `c` is (M, N). Each
-/// is an array or view in any layout with a stride of 1 along one of those axes. If `beta` is zero,
-/// `c` is not read. 16-bit floats are accumulated in `float`.
+/// Enqueues `c = alpha * a * b + beta * c`, where `a` is (M, K), `b` is (K, N) and `c` is (M, N).
+/// Each is an array or view in any layout with a stride of 1 along one of those axes. If `beta` is
+/// zero, `c` is not read. 16-bit floats are accumulated in `float`.
 ///
 /// With a first axis more, they are batches, and `a` or `b` may still be one matrix for the whole
 /// batch. All three may also come from `as_matrices`. `alpha` and `beta` are both numbers, or both
@@ -124,34 +143,42 @@ void gemm(stream_ref stream, const handle& through, const A& a, const B& b, C&& 
   using b_view = detail::view_type<const B>;
   using c_view = detail::view_type<C>;
   constexpr bool arrays = detail::is_matrix_batch<c_view>;
-  constexpr bool matrices = detail::matrix_view<a_view> && detail::matrix_view<b_view> && detail::matrix_view<c_view> &&
-                            detail::is_matrix_batch<a_view> == arrays && detail::is_matrix_batch<b_view> == arrays;
-  static_assert(matrices, "cudasafe: gemm takes three arrays or views of rank 2 or 3, or three results of as_matrices; as_mdspan gives a buffer a shape");
+  constexpr bool matrices =
+      detail::matrix_view<a_view> && detail::matrix_view<b_view> && detail::matrix_view<c_view> &&
+      detail::is_matrix_batch<a_view> == arrays && detail::is_matrix_batch<b_view> == arrays;
+  static_assert(matrices,
+                "cudasafe: gemm takes three arrays or views of rank 2 or 3, or three results of "
+                "as_matrices; as_mdspan gives a buffer a shape");
   if constexpr (matrices) {
     using result = c_view::value_type;
-    static_assert(detail::require_gemm_types<typename a_view::value_type, typename b_view::value_type, result>());
+    static_assert(detail::require_gemm_types<typename a_view::value_type,
+                                             typename b_view::value_type, result>());
     static_assert(detail::require_copyable<result, typename c_view::element_type>());
     using scalar = std::conditional_t<detail::one_of<result, __half, __nv_bfloat16>, float, result>;
     constexpr cudaDataType computed = detail::blas_type<scalar>();
     detail::resource_refs used;
     const detail::gemm_scalar<scalar, Alpha> first(alpha, used, where);
     const detail::gemm_scalar<scalar, Beta> second(beta, used, where);
-    static_assert(decltype(first)::on_device == decltype(second)::on_device,
-                  "cudasafe: cuBLAS takes alpha and beta both from the host, or both from the device");
+    static_assert(
+        decltype(first)::on_device == decltype(second)::on_device,
+        "cudasafe: cuBLAS takes alpha and beta both from the host, or both from the device");
     using enum detail::access_mode;
-    detail::gemm_call call{
-        detail::describe_operand("A", detail::view_of(a, where), read, used),
-        detail::describe_operand("B", detail::view_of(b, where), read, used),
-        detail::describe_operand("C", detail::view_of(c, where), write, used),
-        computed == CUDA_R_32I ? CUBLAS_COMPUTE_32I
-        : computed == CUDA_R_64F || computed == CUDA_C_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-        arrays};
+    detail::gemm_call call{detail::describe_operand("A", detail::view_of(a, where), read, used),
+                           detail::describe_operand("B", detail::view_of(b, where), read, used),
+                           detail::describe_operand("C", detail::view_of(c, where), write, used),
+                           computed == CUDA_R_32I                             ? CUBLAS_COMPUTE_32I
+                           : computed == CUDA_R_64F || computed == CUDA_C_64F ? CUBLAS_COMPUTE_64F
+                                                                              : CUBLAS_COMPUTE_32F,
+                           arrays};
     call.check(where);
     call.arrange(where);
     detail::state_of(through, where)
-        .submit(stream, used, decltype(first)::on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST,
+        .submit(stream, used,
+                decltype(first)::on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST,
                 where, [&](cublasHandle_t native) {
-                  return detail::volume(call.c.shape) == 0 ? CUBLAS_STATUS_SUCCESS : call(native, first.address(), second.address());
+                  return detail::volume(call.c.shape) == 0
+                             ? CUBLAS_STATUS_SUCCESS
+                             : call(native, first.address(), second.address());
                 });
   }
 }

@@ -13,18 +13,22 @@ namespace detail {
 
 inline void require_blas(cublasStatus_t status, source_line where) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  raise(library_error(status, message("cuBLAS failed", {{"status", cublasGetStatusName(status)}}, where).text()));
+  raise(library_error(
+      status, message("cuBLAS failed", {{"status", cublasGetStatusName(status)}}, where).text()));
 }
 
 class blas_state {
  public:
   blas_state(stream_ref stream, index64 workspace_bytes, source_line where)
-      : handle(stream, cublasCreate, cublasDestroy, where), workspace_(stream, workspace_bytes, where) {}
+      : handle(stream, cublasCreate, cublasDestroy, where),
+        workspace_(stream, workspace_bytes, where) {}
 
   // Calls `call(cublasHandle_t)`, which enqueues work on the memory in `used`.
   template <std::invocable<cublasHandle_t> Call>
-  void submit(stream_ref stream, resource_refs& used, cublasPointerMode_t mode, source_line where, Call call) {
-    // A graph can be replayed on any stream, beside any other work, so it cannot share the workspace.
+  void submit(stream_ref stream, resource_refs& used, cublasPointerMode_t mode, source_line where,
+              Call call) {
+    // A graph can be replayed on any stream, beside any other work, so it cannot share the
+    // workspace.
     device_buffer<std::byte> captured;
     const bool capturing = stream.capturing(where);
     if (capturing) captured = {stream, workspace_.size(), where};
@@ -85,7 +89,8 @@ class handle {
   explicit handle(stream_ref stream, const options& chosen = {}, source_line where = {})
       : inside_(std::make_unique<detail::blas_state>(stream, chosen.workspace_bytes, where)) {
     if (chosen.allow_tf32)
-      detail::require_blas(cublasSetMathMode(inside_->handle.native(), CUBLAS_TF32_TENSOR_OP_MATH), where);
+      detail::require_blas(cublasSetMathMode(inside_->handle.native(), CUBLAS_TF32_TENSOR_OP_MATH),
+                           where);
   }
   CUDASAFE_MOVE_ONLY(handle);
 
@@ -99,7 +104,8 @@ class handle {
 namespace detail {
 
 inline blas_state& state_of(const blas::handle& handle, source_line where) {
-  if (!access::inside(handle)) fail("the object has been moved from", {{"type", "blas::handle"}}, where);
+  if (!access::inside(handle))
+    fail("the object has been moved from", {{"type", "blas::handle"}}, where);
   return *access::inside(handle);
 }
 

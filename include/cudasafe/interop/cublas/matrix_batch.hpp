@@ -49,7 +49,8 @@ class matrix_batch {
 /// @throws usage_error if an extent is negative, or a row is shorter than a matrix.
 ///
 /// ```cpp
-/// blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), blas::as_matrices(b, {n, k}).transposed(),
+/// blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), blas::as_matrices(b, {n,
+/// k}).transposed(),
 ///            blas::as_matrices(c, {m, n}));
 /// ```
 template <detail::dense_layout Layout = row_major, class Table>
@@ -59,7 +60,8 @@ template <detail::dense_layout Layout = row_major, class Table>
   const detail::row_summary known = detail::row_summary::of(pointers);
   detail::expect(detail::checked_volume(shape, where) <= known.shortest,
                  "a row of the pointer array is shorter than a matrix",
-                 {"elements in a matrix", detail::volume(shape)}, {"shortest row", known.shortest}, where);
+                 {"elements in a matrix", detail::volume(shape)}, {"shortest row", known.shortest},
+                 where);
   return detail::access::make_on_host<matrix_batch<typename decltype(rows)::element_type>>(
       rows, shape, detail::dense_strides<Layout>(shape), known.address_bits);
 }

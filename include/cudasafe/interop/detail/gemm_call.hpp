@@ -38,8 +38,10 @@ struct gemm_operand {
     if (has_dense_columns()) return false;
     transpose();
     if (has_dense_columns()) return true;
-    fail("cuBLAS needs a stride of 1 along one axis of a matrix, and rows that do not overlap; copy it first",
-         {{"matrix", name}, {"stride of rows", strides[2]}, {"of columns", strides[1]}}, where);
+    fail(
+        "cuBLAS needs a stride of 1 along one axis of a matrix, and rows that do not overlap; copy "
+        "it first",
+        {{"matrix", name}, {"stride of rows", strides[2]}, {"of columns", strides[1]}}, where);
   }
 };
 
@@ -53,8 +55,12 @@ struct gemm_call {
   void check(source_line where) const {
     if (a.shape[1] != c.shape[1] || b.shape[2] != c.shape[2] || a.shape[2] != b.shape[1]) {
       fail("gemm takes A as (M, K), B as (K, N) and C as (M, N); permute<1, 0> transposes a view",
-           {{"A's rows", a.shape[1]}, {"columns", a.shape[2]}, {"B's rows", b.shape[1]},
-            {"columns", b.shape[2]}, {"C's rows", c.shape[1]}, {"columns", c.shape[2]}},
+           {{"A's rows", a.shape[1]},
+            {"columns", a.shape[2]},
+            {"B's rows", b.shape[1]},
+            {"columns", b.shape[2]},
+            {"C's rows", c.shape[1]},
+            {"columns", c.shape[2]}},
            where);
     }
     for (const gemm_operand* input : {&a, &b}) {
@@ -68,7 +74,8 @@ struct gemm_call {
     }
     if (has_pointer_arrays) return check_row_alignment(where);
     if (c.shape[0] > 1 && volume(c.shape) > 0 && c.strides[0] == 0)
-      fail("the result of a gemm repeats its elements, so it cannot be written", {{"stride", 0}}, where);
+      fail("the result of a gemm repeats its elements, so it cannot be written", {{"stride", 0}},
+           where);
   }
 
   // cuBLAS cannot see the pointers of an array, and its documentation lets it assume these.
@@ -88,19 +95,22 @@ struct gemm_call {
     const index64 n = c.shape[2];
     if (has_pointer_arrays) {
       return cublasGemmBatchedEx_64(
-          handle, a_operation, b_operation, m, n, k, alpha, static_cast<const void* const*>(a.address), a.type,
-          a.leading_dimension(), static_cast<const void* const*>(b.address), b.type, b.leading_dimension(), beta,
-          static_cast<void* const*>(result), c.type, c.leading_dimension(), c.shape[0], compute, CUBLAS_GEMM_DEFAULT);
+          handle, a_operation, b_operation, m, n, k, alpha,
+          static_cast<const void* const*>(a.address), a.type, a.leading_dimension(),
+          static_cast<const void* const*>(b.address), b.type, b.leading_dimension(), beta,
+          static_cast<void* const*>(result), c.type, c.leading_dimension(), c.shape[0], compute,
+          CUBLAS_GEMM_DEFAULT);
     }
     if (c.shape[0] == 1) {
       return cublasGemmEx_64(handle, a_operation, b_operation, m, n, k, alpha, a.address, a.type,
-                             a.leading_dimension(), b.address, b.type, b.leading_dimension(), beta, result,
-                             c.type, c.leading_dimension(), compute, CUBLAS_GEMM_DEFAULT);
+                             a.leading_dimension(), b.address, b.type, b.leading_dimension(), beta,
+                             result, c.type, c.leading_dimension(), compute, CUBLAS_GEMM_DEFAULT);
     }
     return cublasGemmStridedBatchedEx_64(
         handle, a_operation, b_operation, m, n, k, alpha, a.address, a.type, a.leading_dimension(),
-        a.strides[0].value(), b.address, b.type, b.leading_dimension(), b.strides[0].value(), beta, result, c.type,
-        c.leading_dimension(), c.strides[0].value(), c.shape[0], compute, CUBLAS_GEMM_DEFAULT);
+        a.strides[0].value(), b.address, b.type, b.leading_dimension(), b.strides[0].value(), beta,
+        result, c.type, c.leading_dimension(), c.strides[0].value(), c.shape[0], compute,
+        CUBLAS_GEMM_DEFAULT);
   }
 
   // cuBLAS cannot transpose its result, so a row-major one is computed as the product of the

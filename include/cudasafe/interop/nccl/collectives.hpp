@@ -32,8 +32,10 @@ consteval ncclDataType_t reduced_type() {
            : sizeof(T) == 4 ? (sign ? ncclInt32 : ncclUint32)
                             : (sign ? ncclInt64 : ncclUint64);
   } else {
-    return std::is_same_v<T, float> ? ncclFloat32 : std::is_same_v<T, double> ? ncclFloat64
-           : std::is_same_v<T, __half> ? ncclFloat16 : ncclBfloat16;
+    return std::is_same_v<T, float>    ? ncclFloat32
+           : std::is_same_v<T, double> ? ncclFloat64
+           : std::is_same_v<T, __half> ? ncclFloat16
+                                       : ncclBfloat16;
   }
 }
 
@@ -59,22 +61,30 @@ struct collective_ends {
   }
 
   // In place, the shorter must be the longer's part number `own`.
-  static void check(const endpoint& shorter, const endpoint& longer, int parts, int own, source_line where) {
+  static void check(const endpoint& shorter, const endpoint& longer, int parts, int own,
+                    source_line where) {
     if (shorter.count * parts != longer.count) {
-      fail(parts == 1 ? "the collective needs the same length at both ends"
-                      : "the collective needs one end as long as the other times the number of ranks",
-           {{"one end", shorter.count}, {"the other", longer.count}, parts == 1 ? fact{} : fact{"ranks", parts}}, where);
+      fail(parts == 1
+               ? "the collective needs the same length at both ends"
+               : "the collective needs one end as long as the other times the number of ranks",
+           {{"one end", shorter.count},
+            {"the other", longer.count},
+            parts == 1 ? fact{} : fact{"ranks", parts}},
+           where);
     }
     const index64 offset = index64{word_of(shorter.address)} - index64{word_of(longer.address)};
     if (overlap(shorter, longer) && offset != index64{own} * shorter.bytes()) {
-      fail("the ends of a collective overlap, but not as in place: the same range, or this rank's own part",
-           {{"offset in bytes", offset}, {"in place", index64{own} * shorter.bytes()}}, where);
+      fail(
+          "the ends of a collective overlap, but not as in place: the same range, or this rank's "
+          "own part",
+          {{"offset in bytes", offset}, {"in place", index64{own} * shorter.bytes()}}, where);
     }
   }
 };
 
 inline void check_rank(int rank, const nccl::communicator& ranks, source_line where) {
-  expect(rank >= 0 && rank < ranks.size(), "there is no such rank", {"rank", rank}, {"ranks", ranks.size()}, where);
+  expect(rank >= 0 && rank < ranks.size(), "there is no such rank", {"rank", rank},
+         {"ranks", ranks.size()}, where);
 }
 
 inline void submit_nccl(stream_ref stream, const nccl::communicator& ranks, const endpoint& from,
@@ -82,7 +92,9 @@ inline void submit_nccl(stream_ref stream, const nccl::communicator& ranks, cons
   nccl::group([&] { nccl_group::open()->add(stream, ranks, from, to, std::move(make), where); });
 }
 
-inline std::size_t count_of(const endpoint& end) noexcept { return static_cast<std::size_t>(end.count); }
+inline std::size_t count_of(const endpoint& end) noexcept {
+  return static_cast<std::size_t>(end.count);
+}
 
 }  // namespace detail
 
@@ -104,10 +116,12 @@ void all_reduce(stream_ref stream, const communicator& ranks, From&& from, To&& 
                 reduction combine = reduction::sum, source_line where = {}) {
   const detail::collective_ends ends(from, to, where);
   detail::collective_ends::check(ends.from, ends.to, 1, 0, where);
-  detail::submit_nccl(stream, ranks, ends.from, ends.to, where, [=](ncclComm_t native, cudaStream_t on) {
-    return ncclAllReduce(ends.from.address, ends.to.address, detail::count_of(ends.to), detail::reduced_type<To>(),
-                         static_cast<ncclRedOp_t>(combine), native, on);
-  });
+  detail::submit_nccl(stream, ranks, ends.from, ends.to, where,
+                      [=](ncclComm_t native, cudaStream_t on) {
+                        return ncclAllReduce(ends.from.address, ends.to.address,
+                                             detail::count_of(ends.to), detail::reduced_type<To>(),
+                                             static_cast<ncclRedOp_t>(combine), native, on);
+                      });
 }
 
 /// Combines every rank's `from` into the `to` of rank `root`. The other ranks' `to` may be empty.
@@ -121,10 +135,12 @@ void reduce(stream_ref stream, const communicator& ranks, From&& from, To&& to, 
   } else {
     ends.to = {};
   }
-  detail::submit_nccl(stream, ranks, ends.from, ends.to, where, [=](ncclComm_t native, cudaStream_t on) {
-    return ncclReduce(ends.from.address, ends.to.address, detail::count_of(ends.from), detail::reduced_type<To>(),
-                      static_cast<ncclRedOp_t>(combine), root, native, on);
-  });
+  detail::submit_nccl(stream, ranks, ends.from, ends.to, where,
+                      [=](ncclComm_t native, cudaStream_t on) {
+                        return ncclReduce(ends.from.address, ends.to.address,
+                                          detail::count_of(ends.from), detail::reduced_type<To>(),
+                                          static_cast<ncclRedOp_t>(combine), root, native, on);
+                      });
 }
 
 /// Combines every rank's `from`, and gives each rank's `to` its own equal part of the result.
@@ -133,37 +149,45 @@ void reduce_scatter(stream_ref stream, const communicator& ranks, From&& from, T
                     reduction combine = reduction::sum, source_line where = {}) {
   const detail::collective_ends ends(from, to, where);
   detail::collective_ends::check(ends.to, ends.from, ranks.size(), ranks.rank(), where);
-  detail::submit_nccl(stream, ranks, ends.from, ends.to, where, [=](ncclComm_t native, cudaStream_t on) {
-    return ncclReduceScatter(ends.from.address, ends.to.address, detail::count_of(ends.to), detail::reduced_type<To>(),
-                             static_cast<ncclRedOp_t>(combine), native, on);
-  });
+  detail::submit_nccl(
+      stream, ranks, ends.from, ends.to, where, [=](ncclComm_t native, cudaStream_t on) {
+        return ncclReduceScatter(ends.from.address, ends.to.address, detail::count_of(ends.to),
+                                 detail::reduced_type<To>(), static_cast<ncclRedOp_t>(combine),
+                                 native, on);
+      });
 }
 
 /// Lays every rank's `from` end to end in every rank's `to`. The elements may have any type.
 template <class From, class To>
-void all_gather(stream_ref stream, const communicator& ranks, From&& from, To&& to, source_line where = {}) {
+void all_gather(stream_ref stream, const communicator& ranks, From&& from, To&& to,
+                source_line where = {}) {
   const detail::collective_ends ends(from, to, where);
   detail::collective_ends::check(ends.from, ends.to, ranks.size(), ranks.rank(), where);
-  detail::submit_nccl(stream, ranks, ends.from, ends.to, where, [=](ncclComm_t native, cudaStream_t on) {
-    return ncclAllGather(ends.from.address, ends.to.address, ends.from.bytes(), ncclUint8, native, on);
-  });
+  detail::submit_nccl(stream, ranks, ends.from, ends.to, where,
+                      [=](ncclComm_t native, cudaStream_t on) {
+                        return ncclAllGather(ends.from.address, ends.to.address, ends.from.bytes(),
+                                             ncclUint8, native, on);
+                      });
 }
 
 /// Copies the `values` of rank `root` into those of every other rank.
 template <class Range>
-void broadcast(stream_ref stream, const communicator& ranks, Range&& values, int root, source_line where = {}) {
+void broadcast(stream_ref stream, const communicator& ranks, Range&& values, int root,
+               source_line where = {}) {
   detail::check_rank(root, ranks, where);
   const detail::endpoint all = detail::collective_ends(values, values, where).to;
   detail::submit_nccl(stream, ranks, all, root == ranks.rank() ? detail::endpoint{} : all, where,
                       [=](ncclComm_t native, cudaStream_t on) {
-                        return ncclBroadcast(all.address, all.address, all.bytes(), ncclUint8, root, native, on);
+                        return ncclBroadcast(all.address, all.address, all.bytes(), ncclUint8, root,
+                                             native, on);
                       });
 }
 
 /// Sends `from` to rank `peer`, which must `receive` as many bytes. It occupies the stream until
 /// then, so an exchange, or a send to the own rank, must be in a `group`.
 template <class From>
-void send(stream_ref stream, const communicator& ranks, From&& from, int peer, source_line where = {}) {
+void send(stream_ref stream, const communicator& ranks, From&& from, int peer,
+          source_line where = {}) {
   detail::check_rank(peer, ranks, where);
   const detail::endpoint sent = detail::nccl_endpoint(from, where);
   detail::submit_nccl(stream, ranks, sent, {}, where, [=](ncclComm_t native, cudaStream_t on) {
@@ -173,7 +197,8 @@ void send(stream_ref stream, const communicator& ranks, From&& from, int peer, s
 
 /// Receives into `to` what rank `peer` sends.
 template <class To>
-void receive(stream_ref stream, const communicator& ranks, To&& to, int peer, source_line where = {}) {
+void receive(stream_ref stream, const communicator& ranks, To&& to, int peer,
+             source_line where = {}) {
   detail::check_rank(peer, ranks, where);
   const detail::endpoint received = detail::collective_ends(to, to, where).to;
   detail::submit_nccl(stream, ranks, {}, received, where, [=](ncclComm_t native, cudaStream_t on) {

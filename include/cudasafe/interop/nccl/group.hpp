@@ -36,7 +36,8 @@ class nccl_group {
     gather(trial);
     trial.require_reachable(context_of(handle, where).device, where);
     auto own = std::ranges::find_if(streams_, [&](const on_stream& other) {
-      return handle_of(other.stream).native == handle.native && handle_of(other.stream).context == handle.context;
+      return handle_of(other.stream).native == handle.native &&
+             handle_of(other.stream).context == handle.context;
     });
     if (own == streams_.end()) own = streams_.emplace(own, stream, where);
     gather(own->used);
@@ -81,7 +82,8 @@ class nccl_group {
       require_nccl(status, each.where);
     }
     const ncclResult_t status = ncclGroupEnd();
-    for (const recorded& each : calls_) require_nccl(settled(status, each.communicator), each.where);
+    for (const recorded& each : calls_)
+      require_nccl(settled(status, each.communicator), each.where);
   }
 
   std::list<on_stream> streams_;
@@ -92,10 +94,10 @@ class nccl_group {
 
 namespace nccl {
 
-/// Calls `body`, and then starts the calls of this namespace that it has made, as one NCCL group. Use
-/// it for sends and receives that depend on each other, and when one thread drives several ranks.
-/// Their work is enqueued after any other work that `body` enqueues, and their memory stays alive.
-/// If `body` throws, none is enqueued. Groups may nest.
+/// Calls `body`, and then starts the calls of this namespace that it has made, as one NCCL group.
+/// Use it for sends and receives that depend on each other, and when one thread drives several
+/// ranks. Their work is enqueued after any other work that `body` enqueues, and their memory stays
+/// alive. If `body` throws, none is enqueued. Groups may nest.
 ///
 /// ```cpp
 /// nccl::group([&] {

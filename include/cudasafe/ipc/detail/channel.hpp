@@ -82,7 +82,8 @@ inline void send_buffer(int socket, buffer_description described, const file_des
 }
 
 // The whole message was sent at once, so a shorter one is foreign, and its rest is not waited for.
-inline file_descriptor receive_buffer(int socket, buffer_description& described, source_line where) {
+inline file_descriptor receive_buffer(int socket, buffer_description& described,
+                                      source_line where) {
   require_unix_socket(socket, where);
   descriptor_message received(described);
   const ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, &received.header, MSG_CMSG_CLOEXEC));
@@ -90,9 +91,11 @@ inline file_descriptor receive_buffer(int socket, buffer_description& described,
     fail_on_socket(socket, bytes == 0 ? "the other end is closed" : std::strerror(errno), where);
   file_descriptor memory(-1);
   const cmsghdr* const rights = CMSG_FIRSTHDR(&received.header);
-  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len >= CMSG_LEN(sizeof(int)))
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS &&
+      rights->cmsg_len >= CMSG_LEN(sizeof(int)))
     std::memcpy(&memory.number, CMSG_DATA(rights), sizeof(int));
-  described.signature[sizeof described.signature - 1] = described.type[sizeof described.type - 1] = 0;
+  described.signature[sizeof described.signature - 1] = described.type[sizeof described.type - 1] =
+      0;
   if (bytes != sizeof described || described.signature != buffer_description::current ||
       memory.number < 0) {
     fail("the socket's next message does not come from export_buffer",

@@ -71,8 +71,8 @@ CUDASAFE_COLD inline kernel_limits read_limits(const void* kernel, const loaded_
                         size(attributes.requiredClusterDepth)}};
   if (loaded != nullptr) {
     limits.name = loaded->name;
-    require(driver_function<cudaError_t(cudaFunction_t*, const void*)>("cuKernelGetFunction", where)(
-                &limits.function, kernel),
+    require(driver_function<cudaError_t(cudaFunction_t*, const void*)>(
+                "cuKernelGetFunction", where)(&limits.function, kernel),
             "loading a kernel", where);
   } else {
     require(cudaFuncGetName(&limits.name, kernel), "reading a kernel's name", where);

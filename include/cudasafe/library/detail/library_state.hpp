@@ -95,7 +95,8 @@ class library_state final : public context_bound {
                                  ptx_parameters(notes_.ptx, symbol)};
       if (auto differs = real.difference_from(stated)) {
         difference = std::move(differs);
-      } else if (!found || std::ranges::equal(real.types, stated, {}, {}, &stated_parameter::type)) {
+      } else if (!found ||
+                 std::ranges::equal(real.types, stated, {}, {}, &stated_parameter::type)) {
         found = {kernel, identify_loaded(symbol)};
       }
     }
@@ -140,7 +141,8 @@ class library_state final : public context_bound {
     require(cudaLibraryGetKernelCount(&count, native), "listing a library's kernels", where);
     std::vector<cudaKernel_t> all(count);
     if (count > 0)
-      require(cudaLibraryEnumerateKernels(all.data(), count, native), "listing a library's kernels", where);
+      require(cudaLibraryEnumerateKernels(all.data(), count, native), "listing a library's kernels",
+              where);
     return all;
   }
 
@@ -153,9 +155,11 @@ class library_state final : public context_bound {
   }
 
   // The driver has no count of parameters, but refuses an index past the last.
-  static std::vector<parameter_layout> layout_of_parameters(cudaKernel_t kernel, source_line where) {
-    auto* const read = driver_function<cudaError_t(cudaKernel_t, std::size_t, std::size_t*, std::size_t*)>(
-        "cuKernelGetParamInfo", where, 12040);
+  static std::vector<parameter_layout> layout_of_parameters(cudaKernel_t kernel,
+                                                            source_line where) {
+    auto* const read =
+        driver_function<cudaError_t(cudaKernel_t, std::size_t, std::size_t*, std::size_t*)>(
+            "cuKernelGetParamInfo", where, 12040);
     for (std::vector<parameter_layout> all;;) {
       parameter_layout next;
       const cudaError_t status = read(kernel, all.size(), &next.offset, &next.bytes);

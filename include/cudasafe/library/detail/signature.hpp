@@ -22,8 +22,8 @@ struct stated_parameter {
 
 template <class Parameter>
 stated_parameter state_parameter() {
-  static_assert(std::is_pointer_v<Parameter> || (inspect<Parameter>().problem == flaw::none &&
-                                                 !holds_views<Parameter>),
+  static_assert(std::is_pointer_v<Parameter> ||
+                    (inspect<Parameter>().problem == flaw::none && !holds_views<Parameter>),
                 "cudasafe: a loaded kernel takes pointers and numbers; state float* for a span of "
                 "float, and pass the buffer as usual");
   // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a pointer
@@ -79,9 +79,10 @@ struct parameter_type {
   // Two programs may give one struct different names, so only these names prove a difference.
   [[nodiscard]] bool is_built_in() const {
     constexpr std::array<std::string_view, 15> names{
-        "bool",  "char",   "short",  "int",  "long",  "longlong",  "float",        "double",
-        "uchar", "ushort", "uint",   "ulong", "ulonglong", "__half", "__nv_bfloat"};
-    const std::string stem = without(base.substr(0, base.find_last_not_of("0123456789") + 1), "unsigned ");
+        "bool",  "char",   "short", "int",   "long",      "longlong", "float",      "double",
+        "uchar", "ushort", "uint",  "ulong", "ulonglong", "__half",   "__nv_bfloat"};
+    const std::string stem =
+        without(base.substr(0, base.find_last_not_of("0123456789") + 1), "unsigned ");
     return std::ranges::count(names, stem) > 0;
   }
 
@@ -98,7 +99,8 @@ inline bool may_stand_for(const parameter_type& stated, const parameter_type& re
 }
 
 // The declarations of an entry's parameters, such as ".param .f32 scale", if `ptx` has that entry.
-inline std::vector<std::string_view> ptx_parameters(std::string_view ptx, const std::string& symbol) {
+inline std::vector<std::string_view> ptx_parameters(std::string_view ptx,
+                                                    const std::string& symbol) {
   std::vector<std::string_view> found;
   const std::size_t entry = ptx.find(".entry " + symbol + "(");
   if (entry == std::string_view::npos) return found;
@@ -136,7 +138,8 @@ struct real_parameters {
         return differs(types[i]);
       offset = (offset + own.alignment - 1) / own.alignment * own.alignment;
       if (own.bytes != layout[i].bytes || offset != layout[i].offset - layout[0].offset)
-        return differs(to_string(layout[i].bytes) + " bytes at offset " + to_string(layout[i].offset));
+        return differs(to_string(layout[i].bytes) + " bytes at offset " +
+                       to_string(layout[i].offset));
       if (in_ptx.size() != stated.size() || !own.is_scalar) continue;
       const auto has = [&](const char* part) { return in_ptx[i].find(part) != std::string::npos; };
       if (!own.is_float && (has(".f32") || has(".f64"))) return differs("a floating-point number");

@@ -90,7 +90,8 @@ CUDASAFE_COLD inline void poison_block(const stream_handle& stream,
   used.add(block.key());
   submission work(capturing ? service_stream(*stream.context, where) : stream, used,
                   work_kind::initialization, where);
-  sanitizer()->poison(work.stream(), static_cast<char*>(block->address) + offset.value(), bytes, holds_int32, where);
+  sanitizer()->poison(work.stream(), static_cast<char*>(block->address) + offset.value(), bytes,
+                      holds_int32, where);
   work.prepares(*block);
 }
 

@@ -89,7 +89,8 @@ CUDASAFE_OUTLINED inline foreign_location locate_foreign(const void* first, inde
   if (start.type != cudaMemoryTypeDevice && start.type != cudaMemoryTypeManaged) {
     fail("the pointer is not device memory; upload host data with to_device",
          {{"memory", start.type == cudaMemoryTypeHost ? "pinned" : "unknown to CUDA"},
-          start.type == cudaMemoryTypeHost ? fact{"to view it, use", "borrow_pinned"} : fact{}}, where);
+          start.type == cudaMemoryTypeHost ? fact{"to view it, use", "borrow_pinned"} : fact{}},
+         where);
   }
   require(cudaPointerGetAttributes(&end, static_cast<const char*>(first) + (bytes - 1).value()),
           "examining a pointer", where);

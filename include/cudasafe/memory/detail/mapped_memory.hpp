@@ -23,11 +23,9 @@ struct virtual_memory {
     void* reserved[2];
   };
 
-  static properties on(int device, cudaMemAllocationHandleType exported_as = cudaMemHandleTypeNone) noexcept {
-    return {cudaMemAllocationTypePinned,
-            exported_as,
-            {cudaMemLocationTypeDevice, device},
-            {}};
+  static properties on(int device,
+                       cudaMemAllocationHandleType exported_as = cudaMemHandleTypeNone) noexcept {
+    return {cudaMemAllocationTypePinned, exported_as, {cudaMemLocationTypeDevice, device}, {}};
   }
 
   cudaError_t (*granularity)(std::size_t*, const properties*,
@@ -52,7 +50,8 @@ struct physical_memory {
   atomic<int> references{1};
 
   // Returns null if the device is out of memory.
-  CUDASAFE_COLD static physical_memory* create(int device, std::size_t bytes, source_line where,
+  CUDASAFE_COLD static physical_memory* create(
+      int device, std::size_t bytes, source_line where,
       cudaMemAllocationHandleType exported_as = cudaMemHandleTypeNone) {
     const virtual_memory::properties wanted = virtual_memory::on(device, exported_as);
     virtual_memory::handle made = 0;

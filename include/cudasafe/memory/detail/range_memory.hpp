@@ -12,28 +12,23 @@ class range_memory final : public memory_block {
     if (range != nullptr) range->release();
   }
 
-  // Reserves addresses for `most` bytes, and maps nothing.
-  static owner<range_memory> reserve(const stream_handle& stream, index64 most, source_line where) {
-    require_alive(stream, where);
-    context_record& home = context_of(stream, where);
-    const context_guard guard(home, where);
-    const relaxed_capture_guard relaxed;
-    owner<range_memory> made = owner<range_memory>::make();
-    made->unit_ = mapping_unit(home.device);
-    if (made->unit_ == 0)
+  // Reserves addresses for `most` bytes, and maps nothing. `home` must be current.
+  void reserve(context_record& home, index64 most, source_line where) {
+    unit_ = mapping_unit(home.device);
+    if (unit_ == 0)
       fail("the device has no virtual memory management", {{"device", home.device}}, where);
     constexpr std::int64_t address_space = std::int64_t{1} << 47;
     if (most >= address_space)
-      fail("the size exceeds the address space", {{"bytes", most}, {"limit", address_space}}, where);
-    const std::size_t capacity = made->whole_units(max(most, 1));
-    made->range = new address_range(home, capacity, capacity, where);
-    made->range->retain();
-    made->address = made->range->at(0);
-    made->context = &home;
-    made->made_at = where;
-    made->place_on(home.device);
-    made->custom_access_bits = made->device_bits;
-    return made;
+      fail("the size exceeds the address space", {{"bytes", most}, {"limit", address_space}},
+           where);
+    const std::size_t capacity = whole_units(max(most, 1));
+    range = new address_range(home, capacity, capacity, where);
+    range->retain();
+    address = range->at(0);
+    context = &home;
+    made_at = where;
+    place_on(home.device);
+    custom_access_bits = device_bits;
   }
 
   // Maps new memory until at least `wanted` bytes are mapped.
@@ -70,5 +65,16 @@ class range_memory final : public memory_block {
 
   std::size_t unit_ = 0;
 };
+
+inline owner<range_memory> reserve_range(const stream_handle& stream, index64 most,
+                                         source_line where) {
+  require_alive(stream, where);
+  context_record& home = context_of(stream, where);
+  const context_guard guard(home, where);
+  const relaxed_capture_guard relaxed;
+  owner<range_memory> made = owner<range_memory>::make();
+  made->reserve(home, most, where);
+  return made;
+}
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

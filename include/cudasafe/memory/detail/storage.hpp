@@ -99,7 +99,8 @@ index64 bytes_for(index64 count, source_line where) {
 template <element T>
 storage device_storage(const stream_handle& stream, index64 count, source_line where,
                        block_source* source = nullptr) {
-  return {allocate_on_device(stream, bytes_for<T>(count, where), where, int32_element<T>, source), count};
+  return {allocate_on_device(stream, bytes_for<T>(count, where), where, int32_element<T>, source),
+          count};
 }
 
 // The members that device_buffer, pinned_buffer and managed_buffer share.

@@ -45,26 +45,22 @@ class array_memory final : public context_bound {
   }
 
   // `mipmap_levels` is 0 for an array that is not mipmapped.
-  static owner<array_memory> allocate(const stream_handle& stream, tex::geometry kind,
-                                      texel_format format, const tex::extent& size,
-                                      int mipmap_levels, source_line where) {
-    require_alive(stream, where);
-    context_record& home = context_of(stream, where);
-    const device gpu = device_from_id(home.device);
+  void allocate(token key, tex::geometry kind, texel_format format, const tex::extent& size,
+                int mipmap_levels, source_line where) {
+    const cudasafe::device gpu = device_from_id(device);
     check_extent(kind, size, mipmap_levels > 0, gpu, where);
-    const context_guard guard(home, where);
+    const context_guard guard(*context, where);
     const relaxed_capture_guard relaxed;
-    owner<array_memory> made = owner<array_memory>::make(home);
-    made->made_at = where;
-    made->allows_surfaces = surface_limits(kind).allow(native_extent(kind, size), gpu, where);
+    made_at = where;
+    allows_surfaces = surface_limits(kind).allow(native_extent(kind, size), gpu, where);
     cudaArray_t plain = nullptr;
     const auto create = [&] {
-      return clear_last_error(made->create(plain, kind, format, size, mipmap_levels));
+      return clear_last_error(try_create(plain, kind, format, size, mipmap_levels));
     };
     cudaError_t status = create();
     if (status == cudaErrorMemoryAllocation) {
       finish_pending_releases(where);
-      trim_pool(home.device, 0, where);
+      trim_pool(device, 0, where);
       status = create();
     }
     const auto bytes_of = [&](const tex::extent& level) {
@@ -72,19 +68,18 @@ class array_memory final : public context_bound {
       return native.width * max(native.height, 1) * max(native.depth, 1) * format.channels *
              format.bits / 8;
     };
-    if (status == cudaErrorMemoryAllocation) fail_to_allocate(home.device, bytes_of(size), where);
+    if (status == cudaErrorMemoryAllocation) fail_to_allocate(device, bytes_of(size), where);
     require(status, "allocating an array", where, {{"bytes", bytes_of(size)}});
     std::int64_t total = 0;
     for (int i = 0; i == 0 || i < mipmap_levels; ++i) {
-      array_level level{plain, level_extent(size, i), made.key(), total};
+      array_level level{plain, level_extent(size, i), key, total};
       total += level.bytes = bytes_of(level.size);
       if (mipmap_levels > 0) {
-        require(cudaGetMipmappedArrayLevel(&level.native, made->mipmap, static_cast<unsigned>(i)),
+        require(cudaGetMipmappedArrayLevel(&level.native, mipmap, static_cast<unsigned>(i)),
                 "finding a mipmap's level", where);
       }
-      made->levels.push_back(level);
+      levels.push_back(level);
     }
-    return made;
   }
 
   cudaMipmappedArray_t mipmap = nullptr;
@@ -92,8 +87,8 @@ class array_memory final : public context_bound {
   bool allows_surfaces = false;
 
  private:
-  cudaError_t create(cudaArray_t& plain, tex::geometry kind, texel_format format,
-                     const tex::extent& size, int mipmap_levels) {
+  cudaError_t try_create(cudaArray_t& plain, tex::geometry kind, texel_format format,
+                         const tex::extent& size, int mipmap_levels) {
     const geometry_traits has(kind);
     const cudaChannelFormatDesc channels = format.native();
     const unsigned flags = (has.layered ? cudaArrayLayered : 0U) |
@@ -105,5 +100,14 @@ class array_memory final : public context_bound {
                                     static_cast<unsigned>(mipmap_levels), flags);
   }
 };
+
+inline owner<array_memory> allocate_array(const stream_handle& stream, tex::geometry kind,
+                                          texel_format format, const tex::extent& size,
+                                          int mipmap_levels, source_line where) {
+  require_alive(stream, where);
+  owner<array_memory> made = owner<array_memory>::make(context_of(stream, where));
+  made->allocate(made.key(), kind, format, size, mipmap_levels, where);
+  return made;
+}
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

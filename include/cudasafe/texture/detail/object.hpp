@@ -34,51 +34,49 @@ class texture_object final : public context_bound {
   ~texture_object() override {
     if (ref.handle == 0) return;
     destroy_with("destroying a texture or surface", [&] {
-      return is_surface_ ? cudaDestroySurfaceObject(ref.handle)
-                         : cudaDestroyTextureObject(ref.handle);
+      return is_surface ? cudaDestroySurfaceObject(ref.handle)
+                        : cudaDestroyTextureObject(ref.handle);
     });
   }
 
-  // The context in which to make an object over `memory`, which is acquired here.
-  static context_record& home_of(resource_refs& memory, source_line where) {
-    memory.acquire(where);
-    if (memory.entries().empty()) return default_context(where);
-    const resource& item = *memory.entries().front().item;
-    if (item.context != nullptr) return *item.context;
-    return item.device >= 0 ? context_on(item.device, where) : default_context(where);
-  }
-
-  // Makes a surface if `sampling` is null.
-  static owner<texture_object> create(resource_refs& memory, const cudaResourceDesc& source,
-                                      const cudaTextureDesc* sampling, const tex::extent& size,
-                                      source_line where) {
-    context_record& home = home_of(memory, where);
-    const context_guard guard(home, where);
-    const relaxed_capture_guard relaxed;
-    owner<texture_object> made = owner<texture_object>::make(home);
-    made->made_at = where;
-    made->is_surface_ = sampling == nullptr;
-    for (resource_refs::entry& kept : memory.entries())
-      kept.touched.stored_at = object_ref::stands_at;
-    memory.give_to(*made, home.device, where);
-    unsigned long long handle = 0;
-    require(sampling == nullptr ? cudaCreateSurfaceObject(&handle, &source)
-                                : cudaCreateTextureObject(&handle, &source, sampling, nullptr),
-            "creating a texture or surface", where);
-    made->ref = {handle,
-                 made.key(),
-                 narrow<int>(size.width),
-                 narrow<int>(size.height),
-                 narrow<int>(size.depth),
-                 narrow<int>(size.layers)};
-    return made;
-  }
-
   object_ref ref;
-
- private:
-  bool is_surface_ = false;
+  bool is_surface = false;
 };
+
+// The context in which to make an object over `memory`, which is acquired here.
+inline context_record& home_of(resource_refs& memory, source_line where) {
+  memory.acquire(where);
+  if (memory.entries().empty()) return default_context(where);
+  const resource& item = *memory.entries().front().item;
+  if (item.context != nullptr) return *item.context;
+  return item.device >= 0 ? context_on(item.device, where) : default_context(where);
+}
+
+// Makes a surface if `sampling` is null.
+inline owner<texture_object> create_object(resource_refs& memory, const cudaResourceDesc& source,
+                                           const cudaTextureDesc* sampling, const tex::extent& size,
+                                           source_line where) {
+  context_record& home = home_of(memory, where);
+  const context_guard guard(home, where);
+  const relaxed_capture_guard relaxed;
+  owner<texture_object> made = owner<texture_object>::make(home);
+  made->made_at = where;
+  made->is_surface = sampling == nullptr;
+  for (resource_refs::entry& kept : memory.entries())
+    kept.touched.stored_at = object_ref::stands_at;
+  memory.give_to(*made, home.device, where);
+  unsigned long long handle = 0;
+  require(sampling == nullptr ? cudaCreateSurfaceObject(&handle, &source)
+                              : cudaCreateTextureObject(&handle, &source, sampling, nullptr),
+          "creating a texture or surface", where);
+  made->ref = {handle,
+               made.key(),
+               narrow<int>(size.width),
+               narrow<int>(size.height),
+               narrow<int>(size.depth),
+               narrow<int>(size.layers)};
+  return made;
+}
 
 inline cudaResourceDesc describe_array(cudaArray_t array) noexcept {
   cudaResourceDesc source{};
@@ -92,17 +90,16 @@ template <bool Floats>
 cudaTextureDesc describe_sampler(const tex::sampler<Floats>& options, tex::read_mode read,
                                  source_line where) {
   cudaTextureDesc sampling{};
-  for (int axis = 0; const tex::address_mode mode :
-                     {options.address.x, options.address.y, options.address.z}) {
-    if (!options.normalized_coordinates && (mode == tex::wrap || mode == tex::mirror))
+  const tex::address_mode modes[] = {options.address.x, options.address.y, options.address.z};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!options.normalized_coordinates && (modes[axis] == tex::wrap || modes[axis] == tex::mirror))
       fail("tex::wrap and tex::mirror need normalized coordinates", {{"axis", axis}}, where);
-    sampling.addressMode[axis++] = static_cast<cudaTextureAddressMode>(mode);
+    sampling.addressMode[axis] = static_cast<cudaTextureAddressMode>(modes[axis]);
   }
-  const float4 color = options.border_color;
-  for (int channel = 0; const float value : {color.x, color.y, color.z, color.w}) {
-    if (!Floats && value != 0)
+  std::memcpy(sampling.borderColor, &options.border_color, sizeof sampling.borderColor);
+  for (int channel = 0; channel < 4; ++channel) {
+    if (!Floats && sampling.borderColor[channel] != 0)
       fail("the border of a texture of integers is zero", {{"channel", channel}}, where);
-    sampling.borderColor[channel++] = value;
   }
   if (options.anisotropy < 1 || options.anisotropy > 16)
     fail("the anisotropy is from 1 to 16", {{"anisotropy", options.anisotropy}}, where);
@@ -119,8 +116,10 @@ cudaTextureDesc describe_sampler(const tex::sampler<Floats>& options, tex::read_
 inline void check_texture_start(const void* first, device gpu, source_line where) {
   const int alignment = gpu.attribute(cudaDevAttrTextureAlignment, where);
   if (const index64 excess = index64{word_of(first)} % alignment; excess != 0) {
-    fail("a texture's memory is misaligned; start at the beginning of a buffer, or at a multiple of the alignment",
-         {{"bytes past alignment", excess}, {"alignment", alignment}}, where);
+    fail(
+        "a texture's memory is misaligned; start at the beginning of a buffer, or at a multiple of "
+        "the alignment",
+        {{"bytes past alignment", excess}, {"alignment", alignment}}, where);
   }
 }
 
