@@ -63,8 +63,8 @@ int main() {
   const cs::device_ptr_array<const float> a(stream, {first, second});
   const cs::device_ptr_array<const float> b(stream, {weights, weights});
   cs::device_ptr_array<float> c(stream, {one, other});
-  blas::gemm(stream, handle, blas::as_matrices(a, {m, k}),
-             blas::as_matrices(b, {n, k}).transposed(), blas::as_matrices(c, {m, n}));
+  const auto right = blas::as_matrices(b, {n, k}).transposed();
+  blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), right, blas::as_matrices(c, {m, n}));
 
   return verdict(cs::to_host(stream, outputs) == host_product(p, w, 3) &&
                      cs::to_host(stream, one) == host_product(p, w) &&

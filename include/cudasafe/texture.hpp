@@ -3,6 +3,9 @@
 
 #include <cudasafe/layout.hpp>
 #include <cudasafe/texture/array.hpp>
-#include <cudasafe/texture/copy.hpp>
 #include <cudasafe/texture/surface.hpp>
 #include <cudasafe/texture/texture.hpp>
+
+#ifdef __CUDACC__
+#include <cudasafe/texture/copy.hpp>
+#endif

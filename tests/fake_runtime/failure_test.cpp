@@ -5,6 +5,7 @@
 #include <cudasafe/library.hpp>
 #include <cudasafe/runtime/peer_access.hpp>
 #include <cudasafe/texture.hpp>
+#include <cudasafe/texture/detail/texel_copy.hpp>
 #include <cudasafe/tuning.hpp>
 #include <future>
 
@@ -50,12 +51,13 @@ int opt_in_application() {
   const cs::stream stream;
   cs::pinned_buffer<int> registered = cs::register_host(std::vector{1, 1});
   cs::tex::array<int, cs::tex::d2> image(stream, {2, 1});
-  cs::copy(stream, registered, image);
+  cs::tex::array<int, cs::tex::d2> twin(stream, {2, 1});
+  cs::detail::copy_between_arrays(stream, image.view(), twin.view(), {});
   const cs::tex::texture<int, cs::tex::d2> texture(image);
   const cs::tex::surface<int, cs::tex::d2> surface(image);
   cs::device_buffer<int> pooled(stream, 2, cs::memory_resource(cs::native_pool(stream.device())));
   const cs::tex::texture<int, cs::tex::buffer> table(pooled);
-  cs::copy(stream, image, pooled);
+  cs::copy(stream, registered, pooled);
   const auto increment = cs::library(".version").kernel<fake::kernel>("increment");
   cs::launch(stream, cs::cover(1), increment, pooled, 2);
 

@@ -171,8 +171,3 @@ cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t* /*levelArray*/,
 cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t /*mipmappedArray*/) {
   return cudaErrorNotSupported;
 }
-cudaError_t cudaMemcpy2DAsync(void* /*dst*/, size_t /*dpitch*/, const void* /*src*/,
-                              size_t /*spitch*/, size_t /*width*/, size_t /*height*/,
-                              cudaMemcpyKind /*kind*/, cudaStream_t /*stream*/) {
-  return cudaErrorNotSupported;
-}

@@ -6,6 +6,7 @@
 #include <cudasafe/ipc.hpp>
 #include <cudasafe/library.hpp>
 #include <cudasafe/texture.hpp>
+#include <cudasafe/texture/detail/texel_copy.hpp>
 
 #include "helpers.hpp"
 #include "support/child.hpp"
@@ -131,7 +132,9 @@ TEST_CASE("arrays, textures and handles are refused on another device") {
   cs::tex::array<int, cs::tex::d2> image(near, {1, 1});
   cs::device_buffer<int> here(near, 1);
   cs::device_buffer<int> there(far, 1);
-  CHECK_REFUSED("only on the device that made it", cs::copy(far, image, there));
+  cs::tex::array<int, cs::tex::d2> twin(far, {1, 1});
+  CHECK_REFUSED("only on the device that made it",
+                cs::detail::copy_between_arrays(far, image.view(), twin.view(), {}));
   const cs::owned_handle<int> plan(near, [](int*) {}, [](int) {});
   CHECK_REFUSED("only on the device that made it",
                 cs::enqueue(far, [](cudaStream_t, int) {}, plan));

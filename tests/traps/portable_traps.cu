@@ -1,6 +1,7 @@
 // Device checks and fault reports that need no Hopper GPU. Each case loses the CUDA context.
 #include <cudasafe/heap.hpp>
 #include <cudasafe/layout.hpp>
+#include <cudasafe/texture.hpp>
 
 #include "trap.hpp"
 
@@ -29,6 +30,17 @@ __global__ void faulty_allocation(cs::pool_ref pool) {
   const auto block = pool.allocate<int>(100);
   block.or_trap()[0] = 0;
 }
+__global__ void faulty_layer(cs::tex::texture_view<int, cs::tex::layered_d1> texture,
+                             cs::device_span<int> values) {
+  values[0] = texture(0, 3);
+}
+__global__ void faulty_fetch(cs::tex::texture_view<int, cs::tex::buffer> texture,
+                             cs::device_span<int> values) {
+  values[0] = texture[4];
+}
+__global__ void faulty_surface(cs::tex::surface_view<int, cs::tex::d2> surface) {
+  surface.write(0, 1, 2);
+}
 
 struct fixture {
   cs::stream stream;
@@ -38,6 +50,27 @@ struct fixture {
 TEST_CASE("subscript: subscript out of range .index 4, size 4.") {
   fixture f;
   check_traps(f.stream, one_thread, faulty_subscript, f.values);
+}
+
+TEST_CASE("texture_layer: there is no such layer .layer 3, layers 3.") {
+  fixture f;
+  const cs::tex::array<int, cs::tex::layered_d1> texels(f.stream, {.width = 8, .layers = 3});
+  const cs::tex::texture<int, cs::tex::layered_d1> texture(texels);
+  check_traps(f.stream, one_thread, faulty_layer, texture, f.values);
+}
+
+TEST_CASE("texture_index: subscript out of range .index 4, size 4.") {
+  fixture f;
+  const cs::device_buffer<int> table(f.stream, 4, 0);
+  const cs::tex::texture<int, cs::tex::buffer> texture(table);
+  check_traps(f.stream, one_thread, faulty_fetch, texture, f.values);
+}
+
+TEST_CASE("surface: coordinate out of range .coordinate 2, extent 2.") {
+  fixture f;
+  cs::tex::array<int, cs::tex::d2> texels(f.stream, {.width = 8, .height = 2});
+  cs::tex::surface<int, cs::tex::d2> surface(texels);
+  check_traps(f.stream, one_thread, faulty_surface, surface);
 }
 
 TEST_CASE("slice: the slice ends out of range .count 3") {

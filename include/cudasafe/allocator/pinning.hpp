@@ -101,8 +101,7 @@ auto pinned_over(T* first, index64 count, KeepAlive&& given, host_memory_is kind
 /// place.
 ///
 /// @pre The memory stays pinned, and the host leaves it alone, until all work that uses the view
-/// has
-///   finished.
+///   has finished.
 /// @throws usage_error if `count` is negative, `pointer` is misaligned, or the first or last byte
 ///   is not pinned.
 template <element T>

@@ -66,13 +66,13 @@ class copy_batch {
   };
 
   void check_independent(source_line where) const {
-    struct range {
+    struct byte_range {
       std::uint64_t first;
       std::uint64_t end;
       std::size_t copy;
       bool is_written;
     };
-    std::vector<range> all;
+    std::vector<byte_range> all;
     all.reserve(2 * items_.size());
     for (std::size_t i = 0; i < items_.size(); ++i) {
       for (const detail::endpoint* end : {&items_[i].from, &items_[i].to}) {
@@ -80,11 +80,11 @@ class copy_batch {
         all.push_back({first, first + end->bytes(), i, end == &items_[i].to});
       }
     }
-    std::ranges::sort(all, {}, &range::first);
-    range furthest{};
-    range last_written{};
-    for (const range& next : all) {
-      if (const range& rival = next.is_written ? furthest : last_written; next.first < rival.end) {
+    std::ranges::sort(all, {}, &byte_range::first);
+    byte_range furthest{};
+    byte_range last_written{};
+    for (const byte_range& next : all) {
+      if (const byte_range& rival = next.is_written ? furthest : last_written; next.first < rival.end) {
         detail::fail("a batch's copies run in any order, so none may write what another uses",
                      {{"copy", rival.copy}, {"and copy", next.copy}}, where);
       }

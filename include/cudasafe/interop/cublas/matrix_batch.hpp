@@ -49,9 +49,7 @@ class matrix_batch {
 /// @throws usage_error if an extent is negative, or a row is shorter than a matrix.
 ///
 /// ```cpp
-/// blas::gemm(stream, handle, blas::as_matrices(a, {m, k}), blas::as_matrices(b, {n,
-/// k}).transposed(),
-///            blas::as_matrices(c, {m, n}));
+/// const auto right = blas::as_matrices(b, {n, k}).transposed();
 /// ```
 template <detail::dense_layout Layout = row_major, class Table>
   requires std::same_as<std::remove_const_t<Table>, device_ptr_array<typename Table::element_type>>
