@@ -105,7 +105,7 @@ inline void check(cudaError_t status, source_line where = {}) {
 /// @throws library_error unless `status` is 0 or `ncclInProgress`.
 ///
 /// ```cpp
-/// cs::check(cublasCreate(&blas));
+/// cs::check(cublasSetStream(handle, on));
 /// ```
 template <detail::status_code Status>
 void check(Status status, source_line where = {}) {

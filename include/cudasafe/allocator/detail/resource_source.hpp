@@ -46,9 +46,9 @@ struct pool_resource {
     require(status, "allocating from a pool", nowhere(), {{"bytes", bytes}});
     return block;
   }
-  static void deallocate(cudaStream_t stream, void* block, std::size_t /*bytes*/,
-                         std::size_t /*alignment*/) noexcept {
-    report_if_failed(cudaFreeAsync(block, stream), "freeing device memory");
+  static cudaError_t deallocate(cudaStream_t stream, void* block, std::size_t /*bytes*/,
+                                std::size_t /*alignment*/) noexcept {
+    return cudaFreeAsync(block, stream);
   }
 
   cudaMemPool_t pool;
@@ -90,7 +90,10 @@ class block_of_resource final : public resource_block {
   cudaError_t free_on(cudaStream_t stream) noexcept override {
     const auto size = static_cast<std::size_t>(bytes);
     try {
-      if constexpr (stream_first_resource<Resource>) {
+      if constexpr (std::is_same_v<Resource, pool_resource>) {
+        // A failed free is tried again, which would not be safe with the user's resource.
+        return resource_.deallocate(stream, address, size, block_alignment);
+      } else if constexpr (stream_first_resource<Resource>) {
         resource_.deallocate(stream, address, size, block_alignment);
       } else {
         resource_.deallocate_async(address, size, block_alignment, stream);
