@@ -31,16 +31,17 @@ struct partial_outputs {
 
 template <int D, int Page>
 struct decode_tiling {
-  static constexpr int keys = 64;
+  static constexpr int keys = 64 * 128 / D;
   static constexpr int threads = 128 + 32;
   using tile = tma::swizzled_tile<bf16, keys, D>;
-  using q_map = tma::tensor_map<tma::tiled, tile, 4>;
+  using q_tile = tma::swizzled_tile<bf16, 64, D>;
+  using q_map = tma::tensor_map<tma::tiled, q_tile, 4>;
   using page_map = load_map<tma::swizzled_tile<bf16, Page, D>>;
 
   // Two blocks fit on a multiprocessor, so that one's start and end overlap the other's loads.
   struct storage {
-    tile queries;
-    tma::stages<D == 64 ? 6 : 3, tile, tile> steps;
+    q_tile queries;
+    tma::stages<3, tile, tile> steps;
     tma::barrier_state loaded;
   };
 };
@@ -142,20 +143,22 @@ static __global__ void merge_parts(partial_outputs partial, token out) {
   out(batch, head, threadIdx.x) = total > 0 ? sum / total : 0;
 }
 
-/// Returns how many parts to cut each sequence into. A part costs about as much as four more steps,
-/// and the last wave of blocks takes as long as a full one unless it has enough of them to fill the
-/// memory bus.
+/// Returns how many parts to cut each sequence into. Full waves of blocks run as fast as memory does.
+/// The blocks that are left over run only as fast as their own steps, unless there are many of them.
 inline cs::index64 choose_parts(cs::index64 blocks, cs::index64 steps,
                                 cs::index64 multiprocessors) {
-  const auto cost = [&](cs::index64 parts) {
-    const cs::index64 all = blocks * parts;
-    const cs::index64 last = all % (2 * multiprocessors);
-    const cs::index64 charged = all - last + (last == 0 ? last : cs::max(last, multiprocessors));
-    return charged * (cs::ceil_div(steps, parts) + 4) + (parts > 1 ? 4 : 0) * multiprocessors;
+  // These are times on an H100, in units of that of loading one step, which is 11 ns.
+  constexpr int step = 75;
+  constexpr int merge = 230;
+  constexpr int merged_part = 25;
+  const auto loss = [&](cs::index64 parts) {
+    const cs::index64 left = blocks * parts % multiprocessors;
+    return (left == 0 ? left : cs::max(step - left, 0)) * cs::ceil_div(steps, parts) +
+           (parts > 1 ? merge + parts * merged_part + blocks * parts / 8 : cs::index64{0});
   };
   cs::index64 best = 1;
   for (cs::index64 parts = 2; parts <= cs::min(steps, 64); ++parts) {
-    if (cost(parts) < cost(best)) best = parts;
+    if (loss(parts) < loss(best)) best = parts;
   }
   return best;
 }
@@ -200,8 +203,7 @@ inline void decode(cs::stream_ref stream, cs::device_mdspan<const bf16, cs::dims
       cache.pages.extent(0) != q.extent(0) || cache.lengths.size() != q.extent(0) || parts < 0) {
     throw std::invalid_argument(
         "decode takes Q and the output as (B, H, D), K and V as (pages, 16 or 64, H', D), and B "
-        "rows "
-        "of pages and lengths, where D is 64 or 128, and H is 1 to 64 times H'");
+        "rows of pages and lengths, where D is 64 or 128, and H is 1 to 64 times H'");
   }
   const auto run = dimensions == 64 ? (page == 16 ? decode_with<64, 16> : decode_with<64, 64>)
                                     : (page == 16 ? decode_with<128, 16> : decode_with<128, 64>);

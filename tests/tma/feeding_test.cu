@@ -4,6 +4,7 @@
 namespace {
 
 using line = tma::tile<int, cs::extents<4>>;
+using line_map = tma::tensor_map<tma::tiled, line, 1>;
 constexpr int rounds = 50;
 
 struct label {
@@ -11,15 +12,12 @@ struct label {
   double negative;
 };
 
-__global__ void pass_labels(cs::device_span<const int> lines, cs::device_span<int> right) {
+__global__ void pass_labels(const __grid_constant__ line_map map, cs::device_span<const int> lines, cs::device_span<int> right) {
   __shared__ tma::stages<2, line, tma::plain<label>> stages;
   const tma::pipeline pipeline(stages, 2);
   if (tma::warp_index() == 2) {
     return pipeline.produce([&](auto& producer) {
-      for (int i = 0; i < rounds; ++i) {
-        const auto in = lines.subspan(index64{i} * 4, 4);
-        producer.load(tma::bulk(in), label{i, -1.0 * i});
-      }
+      for (int i = 0; i < rounds; ++i) producer.load(tma::tile_at(map, {i}), label{i, -1.0 * i});
     });
   }
   auto consumer = pipeline.make_consumer();
@@ -32,7 +30,7 @@ __global__ void pass_labels(cs::device_span<const int> lines, cs::device_span<in
   right[cs::thread_index()] = count;
 }
 
-__global__ void feed_two(cs::device_span<const int> lines, bool nested,
+__global__ void feed_two(const __grid_constant__ line_map map, cs::device_span<const int> lines, bool nested,
                          cs::device_span<int> right) {
   __shared__ tma::stages<2, line> key_stages;
   __shared__ tma::stages<3, tma::plain<int>> value_stages;
@@ -40,7 +38,7 @@ __global__ void feed_two(cs::device_span<const int> lines, bool nested,
   const tma::pipeline values(value_stages, 2);
   const auto feed = [&](auto& to_keys, auto& to_values) {
     for (int i = 0; i < rounds; ++i) {
-      to_keys.load(tma::bulk(lines.subspan(index64{i} * 4, 4)));
+      to_keys.load(tma::tile_at(map, {i}));
       to_values.load(lines[index64{i} * 4]);
     }
   };
@@ -76,7 +74,7 @@ TEST_CASE("a stage carries plain values, and one thread feeds several pipelines"
   const auto lines = cs::to_device(stream, random_vector<int>(4 * rounds, 1));
   const auto check = [&](auto kernel, auto... options) {
     cs::device_buffer<int> right(stream, 64, -1);
-    cs::launch(stream, {cs::blocks{1}, cs::threads{96}}, kernel, lines, options..., right);
+    cs::launch(stream, {cs::blocks{1}, cs::threads{96}}, kernel, line_map(cs::as_mdspan(lines, {4 * rounds})), lines, options..., right);
     CHECK(all_equal(cs::to_host(stream, right), rounds));
   };
   check(pass_labels);

@@ -17,7 +17,11 @@ __device__ __forceinline__ void spin_until(Ready ready, [[maybe_unused]] const c
                                            [[maybe_unused]] check_site site = nowhere()) {
   if constexpr (waits_time_out) {
     constexpr std::int64_t limit_ns = CUDASAFE_WAIT_SECONDS * 1'000'000'000LL;
-    for (std::uint64_t start = 0; !ready();) {
+    // Reading the timer is slow, and would delay the end of every short wait.
+    constexpr std::uint32_t polls_for_each_reading = 64;
+    std::uint64_t start = 0;
+    for (std::uint32_t polls = 1; !ready(); ++polls) {
+      if (polls % polls_for_each_reading != 0) continue;
       const std::uint64_t now = ptx::nanoseconds();
       if (start == 0) start = now;
       expect(static_cast<std::int64_t>(now - start) < limit_ns, rule, subject,

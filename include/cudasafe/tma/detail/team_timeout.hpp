@@ -40,7 +40,8 @@ __device__ __forceinline__ void gather_warp_or_time_out() {
 // cannot hide a warp that has arrived.
 //
 // A warp outside the team that shows the same number is either leftover bits, or in another team on
-// this barrier. Its notice is erased, and if it is really waiting, it finds that and traps.
+// this barrier. Its notice is erased, and if it is really waiting, it finds that and traps. That comes
+// before the warp's own notice, which could otherwise complete the other team.
 __device__ inline void sync_named_or_time_out(std::uint32_t barrier, std::uint32_t first_thread,
                                               std::uint32_t threads) {
   constexpr std::uint32_t warps_in_word = 8;
@@ -49,23 +50,26 @@ __device__ inline void sync_named_or_time_out(std::uint32_t barrier, std::uint32
   const auto shift_of = [](std::uint32_t warp) { return warp % warps_in_word * 4; };
   const std::uint32_t own = thread_in_block() / warp_threads;
 
+  // Each lane watches one of the block's warps.
+  const bool watches_member = lane() - first_thread / warp_threads < threads / warp_threads;
+  const auto shows_barrier = [&](std::uint32_t word) {
+    return (word >> shift_of(lane()) & 15) == barrier;
+  };
+
+  if (!watches_member && shows_barrier(atomicOr(word_of(lane()), 0)))
+    atomicAnd(word_of(lane()), ~(15U << shift_of(lane())));
   __syncwarp();
   if (lane() == 0) {
     atomicAnd(word_of(own), ~(15U << shift_of(own)));
     atomicOr(word_of(own), barrier << shift_of(own));
   }
   __syncwarp();
-  // Each lane watches one of the block's warps.
-  const bool watches_member = lane() - first_thread / warp_threads < threads / warp_threads;
   std::uint32_t posted = 0;
   spin_until(
       [&] {
-        const std::uint32_t word = atomicOr(word_of(lane()), 0);
-        const bool matches = (word >> shift_of(lane()) & 15) == barrier;
-        if (matches && !watches_member)
-          atomicCAS(word_of(lane()), word, word & ~(15U << shift_of(lane())));
+        const bool matches = shows_barrier(atomicOr(word_of(lane()), 0));
         posted = __ballot_sync(all_lanes, matches);
-        return (posted >> own & 1) == 0 || __all_sync(all_lanes, matches == watches_member) != 0;
+        return (posted >> own & 1) == 0 || __all_sync(all_lanes, matches || !watches_member) != 0;
       },
       "part of a team never reached its barrier", {"first warp", first_thread / warp_threads});
   expect((posted >> own & 1) != 0,
