@@ -124,9 +124,6 @@ class split_plan {
     const index64 parts = ceil_div(work_.slots(), work_.divided_items()) - 1;
     std::uint32_t lanes = 1;
     while (lanes < 8 && parts > lanes * detail::reduction_batch) lanes *= 2;
-#ifdef LANES
-    if (LANES) lanes = LANES;
-#endif
     const blocks all{work_.divided_items(), ceil_div(vectors * lanes, detail::reduction_threads),
                      work_.cluster_blocks()};
     launch(stream, {all, threads{detail::reduction_threads}, dependent},
