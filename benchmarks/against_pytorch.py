@@ -17,7 +17,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import conv2d, scaled_dot_product_attention
 
 SAMPLES = 15
 
@@ -169,8 +169,33 @@ def grouped_case(exports: Exports, rng: random.Random) -> Case:
     return Case(f"gemm_grouped/{experts}_groups_{starts[-1]}x{n}x{k}", "TFLOP/s", work, calls, ours, baselines)
 
 
+def conv_case(exports: Exports, rng: random.Random, taps: int) -> Case:
+    work = math.inf
+    while not 1e-4 < work < 0.3:
+        batch, side, stride = draw(rng, 1, 256), draw(rng, 7, 56), rng.choice((1, 1, 1, 2))
+        channels, filters = draw(rng, 64, 1280, 64), draw(rng, 64, 1280, 64)
+        out_side = (side - 1) // stride + 1
+        work = 2e-12 * batch * out_side**2 * filters * taps**2 * channels
+    calls = calls_for(work / 500)
+    images, weights = randoms(calls, batch, side, side, channels), randoms(calls, filters, taps, taps, channels)
+    out = torch.full((batch, out_side, out_side, filters), math.nan, device="cuda", dtype=torch.bfloat16)
+
+    def ours(i: int) -> list[Tensor]:
+        exports.call("conv", [images[i], weights[i], out], stride)
+        return [out]
+
+    def theirs(i: int) -> list[Tensor]:
+        x, w = (t[i].permute(0, 3, 1, 2) for t in (images, weights))
+        return [conv2d(x, w, None, stride, taps // 2).permute(0, 2, 3, 1)]
+
+    shape = f"{batch}x{side}x{side}x{channels}_{taps}x{taps}x{filters}" + ("_stride2" if stride == 2 else "")
+    return Case(f"conv_graph_api/{shape}", "TFLOP/s", work, calls, ours, {"cuDNN, graph API": theirs})
+
+
 def cases(exports: Exports, group: str, seed: int) -> Iterator[Case]:
     rng = random.Random(f"{group}{seed}")
+    if group == "conv_graph_api":
+        yield from (conv_case(exports, rng, taps) for taps in (1, 3, 5) * 6)
     for d, second, third in itertools.product((64, 128), (False, True), (False, True)):
         if group == "attention":
             yield attention_case(exports, rng, d, second, 4 if third else 1, backward=False)
@@ -229,13 +254,14 @@ def measure(case: Case, evicted: Tensor) -> dict[str, str | float]:
 
 
 def main() -> None:
-    groups = ["attention", "attention_backward", "attention_decode", "gemm_grouped"]
+    groups = ["attention", "attention_backward", "attention_decode", "gemm_grouped", "conv_graph_api"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exports", type=Path, help="the path of libbench_exports.so")
     parser.add_argument("--seed", type=int, default=0, help="chooses the shapes")
     parser.add_argument("--groups", nargs="+", choices=groups, default=groups)
     arguments = parser.parse_args()
     exports = Exports(arguments.exports)
+    torch.backends.cudnn.benchmark = True
     file = Path("results.json")
     rows = json.loads(file.read_text()) if file.exists() else []
     rows = [row for row in rows if row["name"].split("/")[0] not in arguments.groups]

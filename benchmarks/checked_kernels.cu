@@ -25,7 +25,7 @@ struct provider {
         },
         [](auto stream, auto in, auto out) { tiled::multiply(stream, in, in, out); },
         [](auto stream, auto in, auto out) {
-          matmul::gemm_with<matmul::tiling<128, 256, 2, matmul::pairing::rows>>(stream, in, in,
+          matmul::gemm_with<matmul::tiling<128, 256, 2, matmul::cluster{2, 1}>>(stream, in, in,
                                                                                 out);
         },
         [](auto stream, auto in, auto out) {

@@ -8,6 +8,7 @@
 #include "matmul/attention.hpp"
 #include "matmul/attention_backward.hpp"
 #include "matmul/attention_decode.hpp"
+#include "matmul/conv.hpp"
 #include "matmul/grouped_gemm.hpp"
 
 namespace cs = cudasafe;
@@ -57,6 +58,12 @@ void decode(cudaStream_t stream, const exported_tensor* t, int parts) {
       cs::stream_ref(stream), t[0].view<bf16, 3>(),
       {t[1].view<bf16, 4>(), t[2].view<bf16, 4>(), t[3].view<int, 2>(), t[4].view<int, 1>().flat()},
       t[5].view<bf16, 3>(), parts);
+}
+
+void conv(cudaStream_t stream, const exported_tensor* t, int stride) {
+  const cs::index64 padding = t[1].shape[1] / 2;
+  matmul::conv(cs::stream_ref(stream), t[0].view<bf16, 4>(), t[1].view<bf16, 4>(),
+               t[2].view<bf16, 4>(), {.padding = {padding, padding}, .stride = {stride, stride}});
 }
 
 void grouped_gemm(cudaStream_t stream, const exported_tensor* t, int /*unused*/) {

@@ -120,7 +120,9 @@ void blas_case(cs::stream_ref stream, const std::string& name, int n, clock time
                      z = cs::as_mdspan(out, {n, n})] { cs::blas::gemm(stream, handle, x, y, z); };
   cs::device_buffer<char> workspace(stream, 32 << 20);
   const cs::owned_handle<cublasHandle_t> raw(stream, cublasCreate, cublasDestroy);
-  cs::check(cublasSetStream(raw.native(), stream.native()));
+  const raw_stream other;
+  cs::check(
+      cublasSetStream(raw.native(), timed_by == clock::host ? other.handle : stream.native()));
   cs::check(cublasSetWorkspace(raw.native(), cs::unsafe::raw_pointer(workspace), workspace.size()));
   const auto theirs = [n, native = raw.native(), x = cs::unsafe::raw_pointer(a),
                        y = cs::unsafe::raw_pointer(b), z = cs::unsafe::raw_pointer(expected)] {
@@ -130,7 +132,9 @@ void blas_case(cs::stream_ref stream, const std::string& name, int n, clock time
                            CUDA_R_16BF, n, &zero, z, CUDA_R_16BF, n, CUBLAS_COMPUTE_32F,
                            CUBLAS_GEMM_DEFAULT));
   };
+  stream.synchronize();
   theirs();
+  cs::check(cudaDeviceSynchronize());
   compare(stream, {name, "cublasGemmEx", "us", 0, timed_by, calls, 51, ours, theirs,
                    produces(stream, ours, out, expected)});
 }
@@ -138,10 +142,11 @@ void blas_case(cs::stream_ref stream, const std::string& name, int n, clock time
 const registered group([](cs::stream_ref stream) {
   if (!wanted("rest/")) return;
   texture_case(stream);
-  loaded_case(stream);
+  // A stream whose handle has been taken costs one more driver call for each launch.
+  loaded_case(cs::stream());
   registered_case(stream);
   blas_case(stream, "rest/cublas_gemm", 2048, clock::gpu, 20);
-  blas_case(stream, "rest/cublas_call", 64, clock::host, 200);
+  blas_case(cs::stream(), "rest/cublas_call", 64, clock::host, 200);
 });
 
 }  // namespace

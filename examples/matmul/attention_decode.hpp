@@ -38,16 +38,17 @@ struct decode_tiling {
   using q_map = tma::tensor_map<tma::tiled, q_tile, 4>;
   using page_map = load_map<tma::swizzled_tile<bf16, Page, D>>;
 
-  // Two blocks fit on a multiprocessor, so that one's start and end overlap the other's loads.
+  // Several blocks fit on a multiprocessor, so that one's start and end overlap the others' loads.
+  static constexpr int resident_blocks = D == 64 ? 3 : 2;
   struct storage {
     q_tile queries;
-    tma::stages<3, tile, tile> steps;
+    tma::stages<6 / resident_blocks, tile, tile> steps;
     tma::barrier_state loaded;
   };
 };
 
 template <int D, int Page, class Tiling = decode_tiling<D, Page>>
-__global__ void __launch_bounds__(Tiling::threads, 2)
+__global__ void __launch_bounds__(Tiling::threads, Tiling::resident_blocks)
     decode_kernel(const __grid_constant__ typename Tiling::q_map q,
                   const __grid_constant__ typename Tiling::page_map k,
                   const __grid_constant__ typename Tiling::page_map v, paged_cache cache, token out,
@@ -143,8 +144,9 @@ static __global__ void merge_parts(partial_outputs partial, token out) {
   out(batch, head, threadIdx.x) = total > 0 ? sum / total : 0;
 }
 
-/// Returns how many parts to cut each sequence into. Full waves of blocks run as fast as memory does.
-/// The blocks that are left over run only as fast as their own steps, unless there are many of them.
+/// Returns how many parts to cut each sequence into. Full waves of blocks run as fast as memory
+/// does. The blocks that are left over run only as fast as their own steps, unless there are many
+/// of them.
 inline cs::index64 choose_parts(cs::index64 blocks, cs::index64 steps,
                                 cs::index64 multiprocessors) {
   // These are times on an H100, in units of that of loading one step, which is 11 ns.

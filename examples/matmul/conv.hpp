@@ -49,12 +49,10 @@ struct convolution {
 };
 
 using conv_tilings =
-    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
-                tiling<128, 160, 2, pairing::rows>, tiling<256, 128, 2, pairing::rows>,
-                tiling<192, 128, 3, pairing::columns>, tiling<192, 128, 3, pairing::none>,
-                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::none>,
-                tiling<256, 64, 2, pairing::none>, tiling<64, 128, 1, pairing::none>,
-                tiling<64, 64, 1, pairing::none>>;
+    tiling_list<tiling<128, 256, 2, cluster{2, 1}>, tiling<128, 192, 2, cluster{2, 1}>,
+                tiling<128, 160, 2, cluster{2, 1}>, tiling<256, 128, 2, cluster{2, 1}>,
+                tiling<192, 128, 3, cluster{1, 2}>, tiling<192, 128, 3>, tiling<128, 128, 2>,
+                tiling<128, 96, 2>, tiling<256, 64, 2>, tiling<64, 128, 1>, tiling<64, 64, 1>>;
 
 /// Like `conv`, but uses the tiling and the split that the caller chooses.
 template <class Tiling, epilogue_function Epilogue = identity_epilogue>

@@ -1,7 +1,8 @@
 // Chooses a tiling and a split of K for a problem, by estimating the time of each.
 //
-// The weights are a least-squares fit to the logarithms of times on an H100, with inputs that miss
-// L2. benchmarks/time_tilings.cu measures such times, and how well the model chooses.
+// The weights are a least-squares fit to the logarithms of times on an H100 and an H200, with
+// inputs that miss L2. benchmarks/time_tilings.cu measures such times, and how well the model
+// chooses.
 #pragma once
 
 #include <array>
@@ -40,12 +41,14 @@ class tiled_problem {
         down_(cs::ceil_div(rows_, Tiling::rows * Tiling::cluster_rows) * Tiling::cluster_rows),
         across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) *
                 Tiling::cluster_columns),
-        left_(down_ * across_ % size.multiprocessors),
+        wave_(Tiling::cluster_size > 2 ? size.multiprocessors * 10 / 11 / 4 * 4
+                                       : size.multiprocessors),
+        left_(down_ * across_ % wave_),
         steps_(size.taps * cs::ceil_div(size.depth, Tiling::depth)) {}
 
   /// The ways to divide the last wave that are worth an estimate.
   [[nodiscard]] std::array<wgmma::k_split, 4> splits() const {
-    const cs::index64 wave = size_.multiprocessors;
+    const cs::index64 wave = wave_;
     if (left_ == 0 || steps_ < 4) return {};
     const cs::index64 most = cs::min(wave / left_, steps_ / 2);
     return {wgmma::k_split{}, wgmma::split_k(most, wave),
@@ -57,13 +60,14 @@ class tiled_problem {
   [[nodiscard]] double microseconds(wgmma::k_split split) const {
     // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
     if (Tiling::is_swapped && across_ > 1) return std::numeric_limits<double>::infinity();
-    constexpr double launch = Tiling::cluster_rows * Tiling::cluster_columns > 1 ? 3.06 : 2.36;
-    constexpr double store = (Tiling::is_swapped ? 1.5e-4 : 1.97e-5) * area;
-    const double wave = real(size_.multiprocessors);
+    constexpr double launch = Tiling::cluster_size == 2  ? 3.44
+                              : Tiling::cluster_size > 2 ? 3.2
+                                                         : 2.65;
+    constexpr double store = (Tiling::is_swapped ? 1.63e-4 : 2.77e-5) * area;
+    const double wave = real(wave_);
     const double left = real(left_);
     const double pieces = split.parts == 0 ? wave : left * real(split.parts);
-    double busy =
-        real(down_ * across_ / size_.multiprocessors) * (real(steps_) * step(wave) + store);
+    double busy = real(down_ * across_ / wave_) * (real(steps_) * step(wave) + store);
     if (left > 0)
       busy +=
           std::ceil(real(steps_) * left / pieces) * step(pieces) + (split.parts == 1 ? store : 0);
@@ -72,8 +76,17 @@ class tiled_problem {
                             real(rows_) * real(columns_);
     const double slots = split.parts == 0 ? pieces + left : pieces;
     const double saved = real(cs::min(rows_, Tiling::rows)) * Tiling::columns;
-    const double reduction = split.parts == 1 ? 0 : 1.01 + slots * (2.16e-6 * saved + 0.067 / left);
-    return launch + slowest(busy, elements / 1.42e6) + reduction;
+    const double reduction = split.parts == 1 ? 0 : 1.2 + slots * (2.1e-6 * saved + 0.01 / left);
+    return launch + slowest(busy, elements / 1.51e6) + reduction;
+  }
+
+  /// Whether the next GEMM should start early. That hides its setup, but its blocks then take the
+  /// multiprocessors in the order in which they come free. It costs more than it saves if a
+  /// memory-bound grid crowds into part of the chip, or if the blocks that share a long K scatter.
+  [[nodiscard]] bool gains_by_overlap(wgmma::k_split split) const {
+    const cs::index64 tiles = down_ * across_;
+    if (size_.rows <= 128 && split.parts == 1) return 2 * tiles <= wave_ || 5 * tiles > 4 * wave_;
+    return size_.rows <= 96 || split.parts == 1 || tiles >= wave_ || microseconds(split) < 14;
   }
 
  private:
@@ -93,7 +106,7 @@ class tiled_problem {
     constexpr double b_share = 1.0 / Tiling::cluster_rows;
     const double fetched =
         lines * (size_.aligned ? 1 : 1.87) *
-        (Tiling::rows * a_share * (size_.gathered ? 1.34 : 1) + Tiling::columns * b_share);
+        (Tiling::rows * a_share * (size_.gathered ? 1.75 : 1) + Tiling::columns * b_share);
     // With many blocks running, a row past the tensor's edge costs more than a real one.
     const double outside =
         lines *
@@ -102,10 +115,12 @@ class tiled_problem {
              real(across_));
     // The clock falls as more of the chip multiplies, and as more data moves.
     const double multiply =
-        lines * 1.46e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 2.1e-3 * blocks);
-    const double latency = 0.856 / (Tiling::stage_count - 1);
-    const double shared_fetch = blocks * (9.3e-6 * fetched + 2.65e-5 * outside);
-    return slowest(multiply, latency, 4.66e-4 * fetched, shared_fetch) + 1.5e-6 * blocks * fetched;
+        lines * 1.13e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 4.84e-3 * blocks);
+    const double staged = lines * 7.43e-4 * (Tiling::rows + Tiling::columns);
+    const double latency = 0.566 / (Tiling::stage_count - 1);
+    const double shared_fetch = blocks * (7.48e-6 * fetched + 2.72e-5 * outside);
+    return slowest(multiply, latency, 2.93e-4 * fetched, shared_fetch, staged) +
+           8.69e-7 * blocks * fetched;
   }
 
   problem size_;
@@ -113,6 +128,7 @@ class tiled_problem {
   cs::index64 columns_;
   cs::index64 down_;
   cs::index64 across_;
+  cs::index64 wave_;  // clusters of four do not fit on all multiprocessors
   cs::index64 left_;  // the tiles of the last, partly filled wave
   cs::index64 steps_;
 };

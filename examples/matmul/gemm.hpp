@@ -31,14 +31,15 @@ struct matrices {
 };
 
 using gemm_tilings =
-    tiling_list<tiling<128, 256, 2, pairing::rows>, tiling<256, 192, 2, pairing::columns>,
-                tiling<192, 192, 3, pairing::rows>, tiling<128, 192, 2, pairing::rows>,
-                tiling<192, 128, 3, pairing::columns>, tiling<128, 160, 2, pairing::rows>,
-                tiling<128, 144, 2, pairing::rows>, tiling<128, 128, 2, pairing::rows>,
-                tiling<128, 128, 2, pairing::none>, tiling<128, 96, 2, pairing::columns>,
-                tiling<64, 128, 1, pairing::none>, tiling<64, 64, 1, pairing::none, 128>,
-                tiling<64, 32, 1, pairing::none, 128>, swapped_tiling<16>, swapped_tiling<32>,
-                swapped_tiling<48>, swapped_tiling<80>, swapped_tiling<96>>;
+    tiling_list<tiling<128, 256, 2, cluster{2, 1}>, tiling<256, 192, 2, cluster{1, 2}>,
+                tiling<128, 224, 2, cluster{1, 2}>, tiling<192, 160, 3, cluster{1, 2}>,
+                tiling<128, 192, 2, cluster{2, 1}>, tiling<128, 192, 2>,
+                tiling<192, 128, 3, cluster{1, 2}>, tiling<128, 160, 2>, tiling<128, 128, 2>,
+                tiling<128, 96, 2, cluster{1, 2}>, tiling<128, 96, 2>,
+                tiling<128, 64, 2, cluster{}, 128>, tiling<64, 192, 1>, tiling<64, 128, 1>,
+                tiling<64, 128, 1, cluster{2, 1}, 128>, tiling<64, 128, 1, cluster{1, 4}>,
+                tiling<64, 64, 1, cluster{}, 128>, tiling<64, 64, 1, cluster{1, 4}, 128>,
+                swapped_tiling<16>, swapped_tiling<32>, swapped_tiling<80>>;
 
 /// Describes the product of `a` and the transpose of `b` to the cost model.
 inline problem describe(cs::stream_ref stream, const_matrix a, const_matrix b) {
@@ -61,13 +62,10 @@ void gemm_with(cs::stream_ref stream, const_matrix a, const_matrix b, Result&& c
   if (a.extent(1) != b.extent(1) || c.shape() != cs::coords{a.extent(0), b.extent(0)}) {
     throw std::invalid_argument("gemm takes A as (M, K), B as (N, K) and C as (M, N)");
   }
-  // An L2 promotion of 256 bytes helps only if the rows start at multiples of 256 bytes.
-  const bool aligned = a.stride(0) % 128 == 0 && b.stride(0) % 128 == 0;
-  const tma::l2_promotion promotion =
-      aligned ? tma::l2_promotion::bytes256 : tma::l2_promotion::bytes128;
+  const bool early = tiled_problem<Tiling>(describe(stream, a, b)).gains_by_overlap(split);
   if (Tiling::is_swapped) std::swap(a, b);
-  run(stream, source{typename source::a_map(a, promotion), typename source::b_map(b, promotion)}, c,
-      epilogue, split);
+  run(stream, source{typename source::a_map(a), typename source::b_map(b)}, c, epilogue, split,
+      early);
 }
 
 /// Multiplies `a` (M, K) by the transpose of `b` (N, K) into `c`, an (M, N) array or view. Pitched

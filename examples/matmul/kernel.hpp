@@ -42,26 +42,40 @@ struct finish_element {
   }
 };
 
+template <class Tiling>
+  requires(Tiling::depth > 0)
+__device__ auto make_pipeline(typename Tiling::storage& shared) {
+  constexpr int consumer_warps = 4 * Tiling::consumers;
+  if constexpr (Tiling::cluster_size > 1) {
+    return tma::pipeline(shared.operands, consumer_warps, tma::whole_cluster);
+  } else {
+    return tma::pipeline(shared.operands, consumer_warps);
+  }
+}
+
 template <operand_source Source, epilogue_function Epilogue, class Tiling = typename Source::tiling>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
     kernel(const __grid_constant__ Source source, const __grid_constant__ typename Tiling::c_map c,
            const __grid_constant__ wgmma::split_scheduler<Tiling::rows, Tiling::columns> scheduler,
-           const finish_element<Epilogue, Tiling::is_swapped> finish,
+           const finish_element<Epilogue, Tiling::is_swapped> finish, bool early,
            cs::shared_ref<typename Tiling::storage> shared) {
   if (threadIdx.x == 0) {
     tma::prefetch(source.a);
     tma::prefetch(source.b);
     tma::prefetch(c);
   }
-  const tma::pipeline pipeline(shared->operands, 4 * Tiling::consumers, tma::whole_cluster);
-  // With programmatic dependent launch, the setup above overlaps the previous kernel, and the next
-  // kernel's setup may overlap the rest of this one.
-  cs::wait_for_previous_kernel();
-  cs::allow_next_kernel();
+  const tma::pipeline pipeline = make_pipeline<Tiling>(*shared);
 
   const auto produce = [&] {
     pipeline.produce([&](auto& producer) {
+      bool is_first = true;
       for (wgmma::tile_work work : scheduler) {
+        // With programmatic dependent launch, all up to here overlaps the previous kernel.
+        if (is_first) {
+          cs::wait_for_previous_kernel();
+          if (early) cs::allow_next_kernel();
+          is_first = false;
+        }
         // A cluster can reach past the edge. Such a block loads a real tile, which is faster.
         if (Tiling::cluster_rows > 1 && work.row * Tiling::rows >= c.shape()[0]) work.row = 0;
         if (Tiling::cluster_columns > 1 && work.column * Tiling::columns >= c.shape()[1])
@@ -74,6 +88,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
   const auto consume = [&](wgmma::warpgroup& group) {
     auto consumer = pipeline.make_consumer();
     tma::store_pipeline results(shared->results[group.index()], group.team());
+    cs::wait_for_previous_kernel();
     for (const wgmma::tile_work work : scheduler) {
       wgmma::accumulator<Tiling::consumer_rows, Tiling::columns> sum(group);
       wgmma::main_loop(sum, consumer, work.steps, [&](auto a, auto b) {
@@ -106,12 +121,13 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
   wgmma::specialize<Tiling::consumers>(produce, consume);
 }
 
-/// Launches the kernel for the array or view `c`, and then the reduction if `split` needs one.
+/// Launches the kernel for the array or view `c`, and then the reduction if `split` needs one. With
+/// `early`, the next kernel's setup may overlap this one.
 template <operand_source Source, class Result, epilogue_function Epilogue,
           class Tiling = typename Source::tiling>
   requires std::constructible_from<typename Tiling::c_map, Result&>
 void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue& epilogue,
-         wgmma::k_split split) {
+         wgmma::k_split split, bool early = true) {
   const auto [m, n] = c.shape();
   wgmma::split_plan<Tiling::rows, Tiling::columns> plan(
       stream, Tiling::is_swapped ? cs::coords{n, m} : cs::coords{m, n}, source.steps(), split,
@@ -120,7 +136,7 @@ void run(cs::stream_ref stream, const Source& source, Result& c, const Epilogue&
   cs::launch(
       stream,
       plan.grid(cs::threads{wgmma::specialized_threads<Tiling::consumers>}).with(cs::dependent),
-      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, finish,
+      kernel<Source, Epilogue>, source, typename Tiling::c_map(c), plan, finish, early,
       cs::shared<typename Tiling::storage>());
   plan.reduce(stream, finish);
 }

@@ -13,22 +13,25 @@ namespace tma = cudasafe::tma;
 namespace wgmma = cudasafe::wgmma;
 using bf16 = __nv_bfloat16;
 
-/// Says whether the two blocks of a cluster take tiles in adjacent rows or in adjacent columns. The
-/// operand that they have in common is loaded once, by multicast. With `none`, a cluster is one
-/// block.
-enum class pairing : std::uint8_t { none, rows, columns };
+/// The tiles that the blocks of a cluster take. An operand that they have in common is loaded once,
+/// by multicast.
+struct cluster {
+  int rows = 1;
+  int columns = 1;
+};
 
 /// The shape of a block's output tile, its division among the consumer warpgroups, and the length
 /// of a step along K.
-template <int Rows, int Columns, int Consumers, pairing Pairing, int Depth = 64>
+template <int Rows, int Columns, int Consumers, cluster Cluster = cluster{}, int Depth = 64>
 struct tiling {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr int depth = Depth;
   static constexpr int consumers = Consumers;
   static constexpr int consumer_rows = Rows / Consumers;
-  static constexpr int cluster_rows = Pairing == pairing::rows ? 2 : 1;
-  static constexpr int cluster_columns = Pairing == pairing::columns ? 2 : 1;
+  static constexpr int cluster_rows = Cluster.rows;
+  static constexpr int cluster_columns = Cluster.columns;
+  static constexpr int cluster_size = cluster_rows * cluster_columns;
   static constexpr bool is_swapped = false;
 
   using a_tile = tma::swizzled_tile<bf16, Rows, depth>;
@@ -55,7 +58,7 @@ struct tiling {
 /// A tiling of the transposed product, for an A of up to `Rows` rows. A multiply has at least 64
 /// rows but may have few columns, and TMA is slow to fill many rows with zeros.
 template <int Rows, int Depth = 128>
-struct swapped_tiling : tiling<64, Rows, 1, pairing::none, Depth> {
+struct swapped_tiling : tiling<64, Rows, 1, cluster{}, Depth> {
   static constexpr bool is_swapped = true;
 };
 

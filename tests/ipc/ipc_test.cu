@@ -40,7 +40,9 @@ TEST_CASE("a buffer outlives the process that exported it" * UNSANITIZED) {
   cs::fill(stream, early, 9);
   CHECK(all_equal(cs::to_host(stream, late), 9));
   CHECK_REFUSED("the other end is closed", cs::import_buffer<int>(stream, child.socket));
-  CHECK_REFUSED("a live process", cs::export_buffer(stream, child.socket, early));
+  CHECK_REFUSED("only the process that allocated", cs::export_buffer(stream, child.socket, early));
+  const cs::ipc_buffer<int> own(stream, 1);
+  CHECK_REFUSED("a live process", cs::export_buffer(stream, child.socket, own));
 }
 
 TEST_CASE("a buffer outlives the process that imported it" * UNSANITIZED) {

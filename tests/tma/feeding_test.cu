@@ -12,7 +12,8 @@ struct label {
   double negative;
 };
 
-__global__ void pass_labels(const __grid_constant__ line_map map, cs::device_span<const int> lines, cs::device_span<int> right) {
+__global__ void pass_labels(const __grid_constant__ line_map map, cs::device_span<const int> lines,
+                            cs::device_span<int> right) {
   __shared__ tma::stages<2, line, tma::plain<label>> stages;
   const tma::pipeline pipeline(stages, 2);
   if (tma::warp_index() == 2) {
@@ -30,8 +31,8 @@ __global__ void pass_labels(const __grid_constant__ line_map map, cs::device_spa
   right[cs::thread_index()] = count;
 }
 
-__global__ void feed_two(const __grid_constant__ line_map map, cs::device_span<const int> lines, bool nested,
-                         cs::device_span<int> right) {
+__global__ void feed_two(const __grid_constant__ line_map map, cs::device_span<const int> lines,
+                         bool nested, cs::device_span<int> right) {
   __shared__ tma::stages<2, line> key_stages;
   __shared__ tma::stages<3, tma::plain<int>> value_stages;
   const tma::pipeline keys(key_stages, 2);
@@ -74,7 +75,8 @@ TEST_CASE("a stage carries plain values, and one thread feeds several pipelines"
   const auto lines = cs::to_device(stream, random_vector<int>(4 * rounds, 1));
   const auto check = [&](auto kernel, auto... options) {
     cs::device_buffer<int> right(stream, 64, -1);
-    cs::launch(stream, {cs::blocks{1}, cs::threads{96}}, kernel, line_map(cs::as_mdspan(lines, {4 * rounds})), lines, options..., right);
+    cs::launch(stream, {cs::blocks{1}, cs::threads{96}}, kernel,
+               line_map(cs::as_mdspan(lines, {4 * rounds})), lines, options..., right);
     CHECK(all_equal(cs::to_host(stream, right), rounds));
   };
   check(pass_labels);

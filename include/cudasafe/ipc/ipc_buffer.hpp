@@ -31,6 +31,9 @@ inline void export_memory(stream_ref stream, int socket, const storage& elements
                           const std::string& type, index64 element_bytes, source_line where) {
   elements.require_not_moved_from(where);
   const auto& memory = static_cast<const range_memory&>(*elements.block());
+  if (memory.is_imported)
+    fail("only the process that allocated a buffer can export it", {{"elements", elements.count()}},
+         where);
   {
     resource_refs used;
     used.add(elements.block().key());
@@ -97,6 +100,7 @@ inline storage import_memory(stream_ref stream, int socket, const std::string& t
          {{"bytes", sent.mapped_bytes}, {"status", cudaGetErrorName(status)}}, where);
   }
   require(status, "importing a buffer", where);
+  memory->is_imported = true;
   return {std::move(memory), sent.count};
 }
 
@@ -152,8 +156,8 @@ struct argument_traits<ipc_buffer<T>> : detail::owner_of_view {};
 /// through a connected Unix domain socket. The sender may then destroy the buffer, or end. Later
 /// accesses by the two processes are not ordered.
 ///
-/// @throws usage_error if `socket` is no such socket, its other end is closed, or the stream is
-///   capturing.
+/// @throws usage_error if `socket` is no such socket, its other end is closed, the stream is
+///   capturing, or the buffer was imported, which CUDA cannot export again.
 template <element T>
 void export_buffer(stream_ref stream, int socket, const ipc_buffer<T>& buffer,
                    source_line where = {}) {

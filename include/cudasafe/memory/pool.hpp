@@ -30,7 +30,8 @@ inline void trim_device_pool(device gpu, index64 keep_bytes = 0, source_line whe
 /// Makes the pool on `gpu` return memory to the system, at each synchronization, while it has more
 /// than `bytes` reserved. By default it keeps everything, which makes allocation much faster.
 inline void set_release_threshold(device gpu, index64 bytes, source_line where = {}) {
-  auto threshold = static_cast<std::uint64_t>(detail::byte_count(bytes, 1, where));
+  detail::expect(bytes >= 0, "a release threshold cannot be negative", {"bytes", bytes}, {}, where);
+  auto threshold = static_cast<std::uint64_t>(bytes);
   const detail::context_guard guard(detail::context_on(gpu.id(), where), where);
   const detail::relaxed_capture_guard relaxed;
   detail::require(cudaMemPoolSetAttribute(detail::pool_of(gpu.id(), where),

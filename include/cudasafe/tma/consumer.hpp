@@ -41,7 +41,8 @@ class stage {
   /// @pre The stage has not been released. Checked builds trap otherwise.
   template <std::size_t Position = 0>
   [[nodiscard]] __device__ __forceinline__ auto tile() const& {
-    detail::expect(held_, "the stage has been released", {"stage", stage_.index}, {"tile", Position});
+    detail::expect(held_, "the stage has been released", {"stage", stage_.index},
+                   {"tile", Position});
     return owner_->template entry<Position>(stage_);
   }
   template <std::size_t Position = 0>

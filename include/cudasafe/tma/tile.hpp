@@ -43,9 +43,9 @@ struct reader_count {
   std::uint64_t unit = 0;
 };
 
-// Which of a pipeline's tiles a warp may use. Only checked builds keep it. A bit of `held` stands for
-// each of the newest leases, and the lowest for the latest, so a view's check folds away where the
-// compiler can count the leases since.
+// Which of a pipeline's tiles a warp may use. Only checked builds keep it. A bit of `held` stands
+// for each of the newest leases, and the lowest for the latest, so a view's check folds away where
+// the compiler can count the leases since.
 struct lease_book {
   std::uint32_t granted = 0;
   std::uint32_t held = 0;

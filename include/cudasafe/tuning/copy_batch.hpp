@@ -84,7 +84,8 @@ class copy_batch {
     byte_range furthest{};
     byte_range last_written{};
     for (const byte_range& next : all) {
-      if (const byte_range& rival = next.is_written ? furthest : last_written; next.first < rival.end) {
+      if (const byte_range& rival = next.is_written ? furthest : last_written;
+          next.first < rival.end) {
         detail::fail("a batch's copies run in any order, so none may write what another uses",
                      {{"copy", rival.copy}, {"and copy", next.copy}}, where);
       }

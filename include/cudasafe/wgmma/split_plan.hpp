@@ -127,8 +127,9 @@ class split_plan {
     const blocks all{work_.divided_items(), ceil_div(vectors * lanes, detail::reduction_threads),
                      work_.cluster_blocks()};
     launch(stream, {all, threads{detail::reduction_threads}, dependent},
-           detail::reduce_partial_sums<Rows, Columns, Finish, detail::view_type<Arguments>...>, work_, shape_,
-           partial_sums_->view(stream.where).template as<float4>(), lanes, finish, arguments...);
+           detail::reduce_partial_sums<Rows, Columns, Finish, detail::view_type<Arguments>...>,
+           work_, shape_, partial_sums_->view(stream.where).template as<float4>(), lanes, finish,
+           arguments...);
   }
 
  private:

@@ -40,14 +40,14 @@ class blas_state {
     submission work(handle_of(stream), used, work_kind::kernel, where);
     if (!capturing && scratch.key) work.follow_uses(*used.entries().back().item);
     cublasHandle_t native = handle.native(where);
-    if (!is_set_up_ || work.stream() != stream_ || scratch.address != scratch_) {
+    if (!is_set_up_ || work.stream() != stream_ || scratch.address != scratch_ || mode != mode_) {
       is_set_up_ = false;
       // Setting the stream resets the workspace, so it comes first.
       require_blas(cublasSetStream(native, stream_ = work.stream()), where);
       require_blas(cublasSetWorkspace(native, scratch_ = scratch.address, scratch.bytes()), where);
+      require_blas(cublasSetPointerMode(native, mode_ = mode), where);
       is_set_up_ = true;
     }
-    require_blas(cublasSetPointerMode(native, mode), where);
     work.declare({operation_kind::library_call});
     process_state<diagnostics>().note_launch("a cuBLAS call", where);
     require_blas(call(native), where);
@@ -61,6 +61,7 @@ class blas_state {
   bool is_set_up_ = false;
   cudaStream_t stream_ = nullptr;
   void* scratch_ = nullptr;
+  cublasPointerMode_t mode_{};
 };
 
 }  // namespace detail

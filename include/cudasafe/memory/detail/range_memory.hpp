@@ -57,6 +57,7 @@ class range_memory final : public memory_block {
   }
 
   address_range* range = nullptr;
+  bool is_imported = false;
 
  private:
   [[nodiscard]] std::size_t whole_units(index64 size) const noexcept {

@@ -40,8 +40,8 @@ __device__ __forceinline__ void gather_warp_or_time_out() {
 // cannot hide a warp that has arrived.
 //
 // A warp outside the team that shows the same number is either leftover bits, or in another team on
-// this barrier. Its notice is erased, and if it is really waiting, it finds that and traps. That comes
-// before the warp's own notice, which could otherwise complete the other team.
+// this barrier. Its notice is erased, and if it is really waiting, it finds that and traps. That
+// comes before the warp's own notice, which could otherwise complete the other team.
 __device__ inline void sync_named_or_time_out(std::uint32_t barrier, std::uint32_t first_thread,
                                               std::uint32_t threads) {
   constexpr std::uint32_t warps_in_word = 8;
