@@ -38,17 +38,16 @@ struct decode_tiling {
   using q_map = tma::tensor_map<tma::tiled, q_tile, 4>;
   using page_map = load_map<tma::swizzled_tile<bf16, Page, D>>;
 
-  // Several blocks fit on a multiprocessor, so that one's start and end overlap the others' loads.
-  static constexpr int resident_blocks = D == 64 ? 3 : 2;
+  // Two blocks fit on a multiprocessor, so that one's start and end overlap the other's loads.
   struct storage {
     q_tile queries;
-    tma::stages<6 / resident_blocks, tile, tile> steps;
+    tma::stages<3, tile, tile> steps;
     tma::barrier_state loaded;
   };
 };
 
 template <int D, int Page, class Tiling = decode_tiling<D, Page>>
-__global__ void __launch_bounds__(Tiling::threads, Tiling::resident_blocks)
+__global__ void __launch_bounds__(Tiling::threads, 2)
     decode_kernel(const __grid_constant__ typename Tiling::q_map q,
                   const __grid_constant__ typename Tiling::page_map k,
                   const __grid_constant__ typename Tiling::page_map v, paged_cache cache, token out,

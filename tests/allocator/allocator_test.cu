@@ -58,9 +58,8 @@ TEST_CASE("buffers come from a pool, one by one or by default") {
   const cs::memory_resource resource(pool.handle);
   const index64 before = bytes_in_use();
   {
-    cs::device_buffer<int> values(stream, 1000, resource);
+    cs::device_buffer<int> values(stream, 1000, 3, resource);
     CHECK(pool.used() == 4000);
-    cs::fill(stream, values, 3);
     values.resize(stream, 500);
     CHECK(all_equal(cs::to_host(stream, values), 3));
     CHECK(pool.used() == 2000);

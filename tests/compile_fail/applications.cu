@@ -36,6 +36,14 @@ void share(cs::stream_ref stream, std::vector<float>& values, cs::device_buffer<
   const auto pinned = cs::register_host(std::move(values));
 #endif
 
+  std::vector<float> more(8);
+  float* const first = more.data();
+#ifdef MISTAKE_copied_keep_alive  // expect: a copy of a container keeps other memory alive
+  const auto kept = cs::register_host(first, 8, more);
+#else
+  const auto kept = cs::register_host(first, 8, std::move(more));
+#endif
+
 #ifdef MISTAKE_export_ordinary  // expect: only an ipc_buffer can be exported
   cs::export_buffer(stream, 3, x);
 #else

@@ -132,3 +132,27 @@ TEST_CASE("the cache replays no graph of a buffer that has gone, and lets its me
   }
   CHECK_REFUSED("owner has been destroyed", cache.run(stream, add_twice, stale, 1));
 }
+
+TEST_CASE("the cache keys on a config, and refuses a body that changes an argument") {
+  const cs::stream stream;
+  cs::replay_cache cache;
+  cs::device_buffer<int> values(stream, 64, 0);
+  const auto step = [](cs::stream_ref on, const cs::config& shape, cs::device_span<int> all) {
+    cs::launch(on, shape, add<>, all, 1);
+  };
+  for (const int threads : {32, 64, 32})
+    cache.run(stream, step, cs::config{cs::blocks{2}, cs::threads{threads}}, values);
+  CHECK(cache.captures() == 2);
+  CHECK(all_equal(cs::to_host(stream, values), 3));
+
+  cs::device_buffer<int> other(stream, 64, 0);
+  const auto ping_pong = [](cs::stream_ref on, auto& from, auto& to) {
+    cs::copy(on, from, to);
+    std::swap(from, to);
+  };
+  CHECK_REFUSED("changed an argument", cache.run(stream, ping_pong, values, other));
+  int steps = 0;
+  CHECK_REFUSED("changed an argument",
+                cache.run(stream, [](cs::stream_ref, int& n) { ++n; }, steps));
+  CHECK(cache.size() == 2);
+}

@@ -1,6 +1,7 @@
 // Tests kernels that are loaded or compiled at run time.
 #include <cudasafe/graph.hpp>
 #include <cudasafe/interop/nvrtc.hpp>
+#include <cudasafe/texture.hpp>
 #include <cudasafe/tuning.hpp>
 #include <fstream>
 #include <iterator>
@@ -149,6 +150,29 @@ TEST_CASE("source compiles, with templates, headers and options") {
   CHECK_SAYS(log, "k.cu(2): error: identifier \"oops\" is undefined");
   CHECK_REFUSED("--oops", cs::compile("", {.flags = {"--oops"}}));
   CHECK_REFUSED("absent", cs::compile("", {.kernels = {"absent"}}));
+}
+
+TEST_CASE("a loaded kernel takes a texture's handle, and is replayed") {
+  const cs::stream stream;
+  cs::loaded_kernel<void(cudaTextureObject_t, float*)> fetch;
+  fetch = cs::compile(R"(__global__ void fetch(cudaTextureObject_t t, float* out) {
+                           out[threadIdx.x] += tex1D<float>(t, threadIdx.x + 0.5f); })")
+              .kernel<void(cudaTextureObject_t, float*)>("fetch");
+  cs::tex::array<float, cs::tex::d1> texels;
+  texels = {stream, {32}};
+  cs::copy(stream, std::vector(32, 1.5f), texels);
+  const cs::tex::texture table(texels, {.filter = cs::tex::linear});
+  cs::device_buffer<float> out(stream, 32, 0.0f);
+  const auto step = [](cs::stream_ref on, const auto& kernel,
+                       cs::tex::texture_view<float, cs::tex::d1> view,
+                       cs::device_span<float> sums) {
+    cs::launch(on, one_warp, kernel, cs::unsafe::trust(view.native(), view), sums);
+  };
+  cs::replay_cache cache;
+  for (int i = 0; i < 2; ++i) cache.run(stream, step, fetch, table, out);
+  CHECK(cache.captures() == 1);
+  CHECK(all_equal(cs::to_host(stream, out), 3.0f));
+  CHECK(cs::library(std::string(set_ptx).c_str()).kernel_names().size() == 1);
 }
 
 TEST_CASE("a reused handle does not inherit the limits of an unloaded kernel") {

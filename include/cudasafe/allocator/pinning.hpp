@@ -90,6 +90,8 @@ auto pinned_over(T* first, index64 count, KeepAlive&& given, host_memory_is kind
                  source_line where) {
   using kept = std::remove_cvref_t<KeepAlive>;
   static_assert(require_keep_alive<kept, T>());
+  static_assert(std::is_same_v<KeepAlive, kept> || !host_range<kept>,
+                "cudasafe: a copy of a container keeps other memory alive; move it in");
   return pinned_over(owner<users_host_memory<kept>>::make(std::forward<KeepAlive>(given)),
                      const_cast<std::remove_const_t<T>*>(first), count, kind, where);
 }

@@ -31,34 +31,48 @@ class replay_cache {
   /// does.
   ///
   /// `body` is a function, or a lambda that captures nothing. The arguments are owners, views,
-  /// numbers and structs of those, as for `launch`.
+  /// numbers and structs of views and numbers, as for `launch`, and also configs, loaded kernels
+  /// and library handles.
   ///
   /// @pre The work depends on nothing else, such as a global variable or a buffer's contents.
-  /// @throws usage_error if a view's owner has been destroyed, or as `capture` does.
+  /// @throws usage_error if a view's owner has been destroyed, if `body` changes an argument, or as
+  /// `capture` does.
   template <class Body, class... Arguments>
   void run(detail::stream_at stream, Body body, Arguments&&... arguments) {
     static_assert(std::is_empty_v<Body> || std::is_function_v<std::remove_pointer_t<Body>>,
                   "cudasafe: the cache cannot see what a lambda captures, and would replay stale "
                   "values; pass them as arguments");
-    static_assert((detail::require_gpu_safe<detail::view_type<Arguments>>() && ...));
+    static_assert((detail::require_gpu_safe<detail::keyed_type<Arguments>>() && ...));
     const source_line where = stream.where;
     if (stream.stream.capturing(where)) return (void)body(stream.stream, arguments...);
 
     detail::context_record& home = detail::context_of(detail::handle_of(stream.stream), where);
+    const auto describe = [&](std::string& key) {
+      detail::append_key(key, &detail::call_identity<Body, std::remove_reference_t<Arguments>...>);
+      detail::append_key(key, &home);
+      detail::append_key(key, body);
+      (detail::append_key(key, detail::keyed_as(arguments, where)), ...);
+    };
     key_.clear();
-    detail::append_key(key_, &detail::call_identity<Body, std::remove_reference_t<Arguments>...>);
-    detail::append_key(key_, &home);
-    detail::append_key(key_, body);
-    (detail::append_key(key_, detail::view_of(arguments, where)), ...);
+    describe(key_);
     detail::resource_refs used;
-    detail::view_collector{used}(detail::view_of(arguments, where)...);
+    detail::view_collector{used}(detail::keyed_as(arguments, where)...);
     used.acquire(where);
 
     const auto found = std::ranges::find(entries_, key_, &entry::key);
     if (found != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, found);
     } else {
-      add(home, used, [&](stream_ref recording) { body(recording, arguments...); }, where);
+      const auto record = [&](stream_ref recording) {
+        body(recording, arguments...);
+        std::string after;
+        describe(after);
+        if (after == key_) return;
+        detail::fail(
+            "the body changed an argument, which a replay would not do; change it after run", {},
+            where);
+      };
+      add(home, used, record, where);
     }
     entries_.front().exec.launch(stream.stream, where);
   }

@@ -36,6 +36,15 @@ class library {
   explicit library(const Image& image, source_line where = {})
       : library({reinterpret_cast<const char*>(std::data(image)), std::size(image)}, {},
                 detail::default_context(where), where) {}
+
+  /// Loads PTX from a null-terminated string.
+  template <std::convertible_to<const char*> Text>
+    requires std::is_pointer_v<Text>
+  explicit library(const Text& ptx, source_line where = {})
+      : library(std::string_view(ptx != nullptr ? ptx : ""), where) {}
+
+  /// Makes an empty library, to be assigned to.
+  library() = default;
   CUDASAFE_MOVE_ONLY(library);
 
   /// Loads the image in a file.

@@ -3,6 +3,7 @@
 
 #include <cudasafe/launch/launch.hpp>
 #include <cudasafe/library/detail/library_state.hpp>
+#include <cudasafe/memory/detail/owner_identity.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
@@ -11,6 +12,8 @@ namespace cudasafe::inline CUDASAFE_ABI {
 template <detail::function_type Signature>
 class loaded_kernel {
  public:
+  /// Makes an empty kernel, to be assigned to.
+  loaded_kernel() = default;
   CUDASAFE_MOVE_ONLY(loaded_kernel);
 
   /// The CUDA handle, which the library still owns.
@@ -29,7 +32,14 @@ class loaded_kernel {
   struct {
     detail::owner<> keeper;
     detail::found_kernel found;
-  } inside_;
+  } inside_{};
+};
+
+template <detail::function_type Signature>
+struct argument_traits<loaded_kernel<Signature>> {
+  static detail::owner_identity view(const loaded_kernel<Signature>& kernel) {
+    return {detail::access::inside(kernel).keeper.key()};
+  }
 };
 
 namespace detail {

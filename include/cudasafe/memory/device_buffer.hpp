@@ -54,6 +54,14 @@ class device_buffer : public detail::buffer_base<T> {
                   "use to_device");
   }
 
+  /// Allocates `count` copies of `value` from a `memory_resource`.
+  template <std::same_as<memory_resource> Resource>
+  device_buffer(stream_ref stream, index64 count, const T& value, const Resource& from,
+                source_line where = {})
+      : device_buffer(stream, count, from, where) {
+    detail::fill_new_storage(detail::handle_of(stream), this->inside_, value, where);
+  }
+
   /// Uploads a contiguous host range of `T`, as `to_device` does. The result is always flat, even
   /// if a `T` is itself a range.
   ///

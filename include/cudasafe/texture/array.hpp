@@ -73,6 +73,9 @@ class array {
   array(stream_ref stream, const extent& size, source_line where = {})
       : inside_(detail::allocate_array(detail::handle_of(stream), Geometry, detail::format_of<T>(),
                                        size, 0, where)) {}
+
+  /// Makes an empty one, to be assigned to.
+  array() = default;
   CUDASAFE_MOVE_ONLY(array);
 
   /// The size, by name.
@@ -126,6 +129,9 @@ class mipmapped_array {
     inside_ = detail::allocate_array(detail::handle_of(stream), Geometry, detail::format_of<T>(),
                                      size, narrow<int>(count), where);
   }
+
+  /// Makes an empty one, to be assigned to.
+  mipmapped_array() = default;
   CUDASAFE_MOVE_ONLY(mipmapped_array);
 
   /// The number of levels.

@@ -21,6 +21,9 @@ class surface_view {
   /// `T` without const.
   using value_type = std::remove_const_t<T>;
 
+  /// Makes a view of nothing, to be assigned to.
+  surface_view() = default;
+
   /// Converts a writable view into a read-only one.
   template <detail::viewable_as<T> U>
   CUDASAFE_HOST_DEVICE surface_view(const surface_view<U, Geometry>& other) noexcept
@@ -120,6 +123,9 @@ class surface {
     inside_ = detail::create_object(memory, detail::describe_array(texels.native()), nullptr,
                                     texels.size(), where);
   }
+
+  /// Makes an empty one, to be assigned to.
+  surface() = default;
   CUDASAFE_MOVE_ONLY(surface);
 
   /// The view that a kernel takes. A launch also converts the surface to it.
@@ -130,6 +136,12 @@ class surface {
   }
   CUDASAFE_TEMPORARY_VIEW surface_view<T, Geometry> view() const&&;
 
+  /// Converts to the view.
+  operator surface_view<T, Geometry>() & { return view(); }
+  /// Converts to a read-only view.
+  operator surface_view<const T, Geometry>() const& { return view(); }
+  CUDASAFE_TEMPORARY_VIEW operator surface_view<const T, Geometry>() const&&;
+
  private:
   [[nodiscard]] surface_view<T, Geometry> whole(source_line where) const {
     return detail::access::make_on_host<surface_view<T, Geometry>>(
@@ -138,6 +150,10 @@ class surface {
 
   detail::owner<detail::texture_object> inside_;
 };
+
+/// A surface over an array takes its texel type and geometry.
+template <element T, geometry Geometry>
+surface(array<T, Geometry>&) -> surface<T, Geometry>;
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tex
 

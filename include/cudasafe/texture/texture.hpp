@@ -97,6 +97,8 @@ class texture {
       "a pitched view tex::d2")
   explicit texture(const Source&, const sampler_type& = {});
 
+  /// Makes an empty one, to be assigned to.
+  texture() = default;
   CUDASAFE_MOVE_ONLY(texture);
 
   /// The view that a kernel takes. A launch also converts the texture to it.
@@ -105,6 +107,10 @@ class texture {
         inside_.checked("texture", where).ref);
   }
   CUDASAFE_TEMPORARY_VIEW texture_view<T, Geometry, Read> view() const&&;
+
+  /// Converts to the view.
+  operator texture_view<T, Geometry, Read>() const& { return view(); }
+  CUDASAFE_TEMPORARY_VIEW operator texture_view<T, Geometry, Read>() const&&;
 
  private:
   void create(detail::resource_refs& memory, const cudaResourceDesc& source,
@@ -116,6 +122,11 @@ class texture {
 
   detail::owner<detail::texture_object> inside_;
 };
+
+/// A texture over an array takes its texel type and geometry.
+template <element T, geometry Geometry>
+texture(const array<T, Geometry>&, const sampler<detail::fetches_floats<T, as_stored>>& = {})
+    -> texture<T, Geometry>;
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::tex
 

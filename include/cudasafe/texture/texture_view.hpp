@@ -78,6 +78,9 @@ class texture_view {
   /// What a fetch returns: `T`, or as many floats as it has channels.
   using result_type = detail::fetched_type<T, Read>;
 
+  /// Makes a view of nothing, to be assigned to.
+  texture_view() = default;
+
   /// The size in texels. For a mipmap, it is that of level 0.
   [[nodiscard]] CUDASAFE_HOST_DEVICE extent size() const noexcept { return inside_.size(); }
 

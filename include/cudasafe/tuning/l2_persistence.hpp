@@ -22,7 +22,8 @@ class l2_persistence {
   /// @throws usage_error if no part of L2 is set aside, or the range exceeds the device's largest
   ///   window.
   template <detail::gpu_range Range>
-  l2_persistence(stream_ref stream, const Range& range, source_line where = {}) : stream_(stream) {
+  [[nodiscard]] l2_persistence(stream_ref stream, const Range& range, source_line where = {})
+      : stream_(stream) {
     const detail::endpoint hot = detail::endpoint_at(range, where);
     detail::resource_refs used;
     used.add(hot.key);

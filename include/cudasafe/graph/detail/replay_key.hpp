@@ -1,6 +1,8 @@
 // Turns a call's arguments into bytes that are equal only if the arguments are.
 #pragma once
 
+#include <array>
+#include <cudasafe/launch/config.hpp>
 #include <cudasafe/launch/trust.hpp>
 #include <string>
 
@@ -28,6 +30,24 @@ void append_key(std::string& key, const T& value) {
                sizeof value);  // NOLINT(bugprone-sizeof-expression)
   }
 }
+
+// What stands for an argument in a key: its view, or a config's numbers.
+template <class T>
+decltype(auto) keyed_as(T& argument, source_line where) {
+  if constexpr (std::is_same_v<std::remove_const_t<T>, config>) {
+    const launch_shape& shape = access::inside(argument);
+    const auto& [grid, block, cluster] = std::array{shape.grid, shape.block, shape.cluster};
+    return std::pair{std::array{grid.x, grid.y, grid.z, block.x, block.y, block.z, cluster.x,
+                                cluster.y, cluster.z, shape.shared_bytes, shape.covered},
+                     std::array{shape.clustered, shape.cooperative, shape.dependent,
+                                shape.from_occupancy, shape.may_start_early, shape.block_is_open}};
+  } else {
+    return view_of(argument, where);
+  }
+}
+
+template <class T>
+using keyed_type = std::remove_cvref_t<decltype(keyed_as(std::declval<T&>(), nowhere()))>;
 
 // Its address stands for the types of a body and its arguments.
 template <class... Types>

@@ -4,6 +4,7 @@
 #include <cublas_v2.h>
 
 #include <cudasafe/interop/owned_handle.hpp>
+#include <cudasafe/memory/detail/owner_identity.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 #include <memory>
 #include <mutex>
@@ -110,24 +111,11 @@ inline blas_state& state_of(const blas::handle& handle, source_line where) {
   return *access::inside(handle);
 }
 
-// A `replay_cache` keys on this. It holds no pointer, so that `enqueue` cannot change the handle.
-struct blas_identity {
-  token key;
-};
-
 }  // namespace detail
 
 template <>
-struct argument_traits<detail::blas_identity> {
-  template <class Visit>
-  static void views(const detail::blas_identity& value, Visit& visit) {
-    visit(value.key);
-  }
-};
-
-template <>
 struct argument_traits<blas::handle> {
-  static detail::blas_identity view(const blas::handle& source) {
+  static detail::owner_identity view(const blas::handle& source) {
     return {detail::access::inside(detail::state_of(source, detail::nowhere()).handle).key()};
   }
 };

@@ -28,7 +28,7 @@ static __global__ void shared_poison_kernel(shared_words words) {
 static void poison_shared_memory(const submission& work) {
   try {
     const void* const kernel = library_kernel<shared_poison_kernel<>>();
-    kernel_limits limits = read_limits(kernel, work.line()->context, work.where());
+    kernel_limits limits = read_limits(kernel, nullptr, work.line()->context, work.where());
     allow_shared_bytes(limits, limits.shared_bytes, work.where());
     shared_words words{limits.shared_bytes / 4};
     void* arguments[] = {&words};
