@@ -175,6 +175,11 @@ TEST_CASE("gemm refuses shapes that would reach other memory") {
                 gemm(cs::as_mdspan(all.first(8), {2, 2, 2}), at(16, 2, 2), at(32, 2, 2)));
   CHECK_REFUSED("repeats its elements", gemm(at(0, 2, 2), at(16, 2, 2),
                                              cs::as_mdspan(all.subspan(32), {2, 2, 2}, {0, 2, 1})));
+  CHECK_REFUSED("repeats its elements", gemm(at(0, 2, 2), at(16, 2, 2),
+                                             cs::as_mdspan(all.subspan(32), {2, 2, 2}, {3, 4, 1})));
+  const cs::device_mdarray<std::int8_t, cs::dims<2>> odd(stream, {7, 7}, std::int8_t{1});
+  cs::device_mdarray<int, cs::dims<2>> sums(stream, {7, 7});
+  CHECK_REFUSED("multiples of 4 bytes", blas::gemm(stream, handle, odd, odd, sums));
   // Two halves of one matrix's columns do not overlap.
   gemm(cs::as_mdspan(all, {2, 2}, {4, 1}), at(16, 2, 2),
        cs::as_mdspan(all.subspan(2), {2, 2}, {4, 1}));

@@ -130,7 +130,34 @@ __global__ void store_many(const __grid_constant__ tma::store_map<wide_tile> map
   }
 }
 
+// Leaves shared memory as if each of two teams were waiting on the other's barrier.
+__global__ void leave_notices() {
+  __shared__ volatile unsigned words[1024];
+  words[threadIdx.x] = 0x1111'2222;
+}
+
+__global__ void sync_two_teams(cs::device_span<int> arrivals, unsigned delay) {
+  const int side = tma::warp_index() / 4;
+  const tma::team team = tma::team::warps(4 * side, 4);
+  for (const long long start = clock64(); side == 1 && clock64() - start < delay;) {
+  }
+  team.sync();
+  if (team.thread_rank() == 0) atomicAdd(&arrivals[0], 1);
+}
+
 }  // namespace
+
+TEST_CASE("teams on their own barriers never collide, whatever shared memory held") {
+  const cs::stream stream;
+  const int blocks = stream.device().multiprocessors();
+  cs::device_buffer<int> arrivals(stream, 1, 0);
+  constexpr int rounds = 200;
+  for (unsigned delay = 0; delay < rounds; ++delay) {
+    cs::launch(stream, {cs::blocks{2 * blocks}, cs::threads{1024}}, leave_notices);
+    cs::launch(stream, {cs::blocks{blocks}, cs::threads{256}}, sync_two_teams, arrivals, delay);
+  }
+  CHECK(cs::to_host(stream, arrivals)[0] == 2 * rounds * blocks);
+}
 
 TEST_CASE("reductions combine the tiles of several blocks") {
   using enum tma::reduction;

@@ -72,10 +72,28 @@ struct gemm_call {
           find_overlap(input->touched, c.touched) == overlap_answer::yes)
         fail("the result of a gemm must not overlap an operand", {{"operand", input->name}}, where);
     }
-    if (has_pointer_arrays) return check_row_alignment(where);
-    if (c.shape[0] > 1 && volume(c.shape) > 0 && c.strides[0] == 0)
-      fail("the result of a gemm repeats its elements, so it cannot be written", {{"stride", 0}},
-           where);
+    if (has_pointer_arrays) check_row_alignment(where);
+  }
+
+  // The result's columns are dense by now. Its matrices may interleave, as attention's heads do.
+  void check_results_apart(source_line where) const {
+    if (has_pointer_arrays || volume(c.shape) == 0) return;
+    const index64 pitch = c.leading_dimension();
+    const index64 span = (c.shape[2] - 1) * pitch + c.shape[1];
+    for (index64 i = 1; i < c.shape[0] && i * c.strides[0] < span; ++i) {
+      const index64 offset = i * c.strides[0] % pitch;
+      const bool has_next_column = i * c.strides[0] / pitch + 1 < c.shape[2];
+      if (offset >= c.shape[1] && (!has_next_column || pitch - offset >= c.shape[1])) continue;
+      fail("the result of a gemm repeats its elements, so it cannot be written",
+           {{"stride of matrices", c.strides[0]}}, where);
+    }
+  }
+
+  static void check_integer_rows(const gemm_operand& each, source_line where) {
+    if (each.type != CUDA_R_8I || volume(each.shape) == 0) return;
+    if (each.leading_dimension() % 4 == 0 && word_of(each.address) % 4 == 0) return;
+    fail("cuBLAS needs the rows of an int8_t matrix to start at multiples of 4 bytes",
+         {{"matrix", each.name}, {"stride", each.leading_dimension()}}, where);
   }
 
   // cuBLAS cannot see the pointers of an array, and its documentation lets it assume these.
@@ -124,6 +142,9 @@ struct gemm_call {
     }
     a_operation = a.make_columns_dense(where) ? CUBLAS_OP_T : CUBLAS_OP_N;
     b_operation = b.make_columns_dense(where) ? CUBLAS_OP_T : CUBLAS_OP_N;
+    check_results_apart(where);
+    check_integer_rows(a, where);
+    check_integer_rows(b, where);
   }
 
   index64 k = 0;

@@ -56,8 +56,12 @@ __device__ inline void sync_named_or_time_out(std::uint32_t barrier, std::uint32
     return (word >> shift_of(lane()) & 15) == barrier;
   };
 
-  if (!watches_member && shows_barrier(atomicOr(word_of(lane()), 0)))
-    atomicAnd(word_of(lane()), ~(15U << shift_of(lane())));
+  // The warp that has leftover bits may post its real notice at any time, which must survive.
+  for (std::uint32_t seen = atomicOr(word_of(lane()), 0); !watches_member && shows_barrier(seen);) {
+    const std::uint32_t found = atomicCAS(word_of(lane()), seen, seen & ~(15U << shift_of(lane())));
+    if (found == seen) break;
+    seen = found;
+  }
   __syncwarp();
   if (lane() == 0) {
     atomicAnd(word_of(own), ~(15U << shift_of(own)));
