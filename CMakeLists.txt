@@ -14,7 +14,10 @@ option(CUDASAFE_JOIN_SOURCES "Compile cudasafe's own programs as a few large fil
 option(CUDASAFE_WERROR "Treat warnings in cudasafe's own programs as errors" OFF)
 option(CUDASAFE_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 
-find_package(CUDAToolkit 12.9 REQUIRED)
+# Only installing the headers, as a package's recipe does, needs no toolkit.
+if(NOT PROJECT_IS_TOP_LEVEL OR CUDASAFE_BUILD_EXAMPLES OR CUDASAFE_BUILD_TESTS OR CUDASAFE_BUILD_BENCHMARKS)
+  find_package(CUDAToolkit 12.9 REQUIRED)
+endif()
 
 add_library(cudasafe INTERFACE)
 add_library(cudasafe::cudasafe ALIAS cudasafe)

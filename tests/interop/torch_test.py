@@ -1,12 +1,15 @@
-"""Tests the example PyTorch extension, and DLPack with PyTorch at the other end."""
+"""Tests the PyTorch operators and their examples, and DLPack with PyTorch at the other end."""
 
+import subprocess
 import sys
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parents[1] / "examples" / "interop" / "pytorch"))
+EXAMPLES = HERE.parents[1] / "examples" / "interop" / "pytorch"
+sys.path.insert(0, str(EXAMPLES))
 
 
 def skip(why):
@@ -141,5 +144,18 @@ class Exchange(unittest.TestCase):
 if __name__ == "__main__":
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
         skip("it needs a Hopper GPU")
-    transpose_op.build(HERE / "torch_exchange.cpp")
-    unittest.main()
+    # Each extension takes most of a minute to compile.
+    builds = [
+        [sys.executable, "-B", "-c", code]
+        for code in (
+            "import axpy_op",
+            "import gpt_ops",
+            f"import cudasafe; cudasafe.load('cudasafe_cases', {str(HERE / 'torch_operators.cu')!r})",
+        )
+    ]
+    with ThreadPoolExecutor() as pool:
+        others = [pool.submit(subprocess.run, command, cwd=EXAMPLES, check=True) for command in builds]
+        transpose_op.build(HERE / "torch_exchange.cpp")
+    for build in others:
+        build.result()
+    unittest.main(argv=[*sys.argv, *([] if sys.argv[1:] else ["__main__", "torch_operator_cases"])], module=None)

@@ -1,31 +1,30 @@
-"""Builds transpose_op.cu as a PyTorch extension, and runs it. Needs a Hopper GPU."""
+"""Builds transpose_op.cu as a PyTorch extension, and runs it. Needs a Hopper GPU.
+
+TMA needs both sides of the matrix to be multiples of 16 bytes.
+"""
 
 from pathlib import Path
 
+import cudasafe
 import torch
-from torch.utils import cpp_extension
+from torch import Tensor
 
-HERE = Path(__file__).resolve().parent
-INCLUDE = HERE.parents[2] / "include"
+
+def backward(_context: object, gradient: Tensor) -> Tensor:
+    turned: Tensor = torch.ops.cudasafe_example.transpose(gradient.contiguous())
+    return turned
 
 
 def build(*more_sources: Path) -> None:
     """Registers torch.ops.cudasafe_example.transpose."""
-    cpp_extension.load(
-        name="cudasafe_example",
-        sources=[str(source) for source in (HERE / "transpose_op.cu", *more_sources)],
-        # nvcc finds CCCL by itself, but a .cpp file needs its folder.
-        extra_include_paths=[str(INCLUDE), f"{cpp_extension.CUDA_HOME}/include/cccl"],
-        extra_cflags=["-std=c++20"],
-        extra_cuda_cflags=["-std=c++20", "-DNDEBUG", "-gencode=arch=compute_90a,code=sm_90a"],
-        is_python_module=False,
-    )
+    cudasafe.load("cudasafe_example", [Path(__file__).with_name("transpose_op.cu"), *more_sources])
+    torch.library.register_autograd("cudasafe_example::transpose", backward)
 
 
 def transposes() -> bool:
     """Whether the operator agrees with PyTorch's own transpose."""
     matrix = torch.randn(1000, 2004, device="cuda")
-    return torch.equal(torch.ops.cudasafe_example.transpose(matrix), matrix.T)
+    return bool(torch.equal(torch.ops.cudasafe_example.transpose(matrix), matrix.T))
 
 
 if __name__ == "__main__":

@@ -43,4 +43,8 @@ concept plain_number =
            __nv_fp6x4_e2m3, __nv_fp6_e3m2, __nv_fp6x2_e3m2, __nv_fp6x4_e3m2, __nv_fp4_e2m1,
            __nv_fp4x2_e2m1, __nv_fp4x4_e2m1>;
 
+// CUDA's type with the same bits as another library's number, such as `__half` for `at::Half`.
+template <class T>
+struct cuda_equivalent : std::type_identity<T> {};
+
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -42,6 +42,16 @@ class stream_access {
     return *entered_;
   }
 
+  // Whether only its owner refers to `item`, and the stream is ordered after every use of it.
+  [[nodiscard]] bool follows_all_of(const resource& item) const {
+    const registry_lock state;
+    if (line() == nullptr || item.tracking.references > 1) return false;
+    for (const mark use : item.tracking.uses) {
+      if (!line()->follows(use)) return false;
+    }
+    return true;
+  }
+
   // Requires a capture. Returns its record. From here on, an exception from this call makes the
   // whole capture fail.
   CUDASAFE_COLD capture_record& join_capture() {

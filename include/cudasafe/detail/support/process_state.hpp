@@ -9,6 +9,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+class block_source;
 class release_loop;
 struct context_record;
 
@@ -44,6 +45,8 @@ struct thread_state {
   unsigned long long body_capture = 0;
   // While this thread enqueues work on an auto_order stream, the number of the outermost such work.
   std::uint64_t outermost_work = 0;
+  // If set, this thread's device memory comes from here, as it does inside a PyTorch operator.
+  block_source* memory_source = nullptr;
 };
 
 // `this_thread` is a function pointer, so that all shared libraries use the same thread_local.

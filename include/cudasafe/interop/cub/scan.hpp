@@ -25,7 +25,7 @@ CUDASAFE_PER_FILE void scan(const stream_at& at, In& in, Out& out, const Combine
       at,
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* target,
           const plain_functor<Combine>& function) {
-        return run(scratch, bytes, first, target, combiner<from, to>(function),
+        return run(scratch, bytes, operands_for<to>(first), target, combiner<from, to>(function),
                    values.size().value(), on);
       },
       values, results, combine);

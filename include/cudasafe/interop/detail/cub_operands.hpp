@@ -1,9 +1,12 @@
 // Checks and adapts the ranges and functors that are passed to the CUB algorithms.
 #pragma once
 
+#include <thrust/iterator/transform_iterator.h>
+
 #include <cuda/std/concepts>
 #include <cuda/std/functional>
 #include <cudasafe/interop/cub/scratch.hpp>
+#include <cudasafe/kernel/detail/half_math.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
@@ -28,7 +31,7 @@ struct typed_functor {
   __device__ Result operator()([[maybe_unused]] const Values&... values) const {
 #ifdef __CUDA_ARCH__
     Function copy = function;  // Its call operator might not be const.
-    return static_cast<Result>(copy(static_cast<Operand>(values)...));
+    return number_cast<Result>(copy(static_cast<Operand>(values)...));
 #else
     __builtin_unreachable();
 #endif
@@ -57,8 +60,29 @@ CUDASAFE_PER_FILE auto combiner(const Function& function) {
   if constexpr (std::is_same_v<Function, cuda::std::plus<>> && std::is_same_v<In, Out> &&
                 std::is_arithmetic_v<Out> && sizeof(Out) >= sizeof(int)) {
     return function;
+  } else if constexpr (std::is_same_v<Function, cuda::std::plus<>> && one_of<Out, __half, __half2>) {
+    return typed_functor<Out, Out, half_sum>{};
   } else {
     return typed_functor<Out, Out, Function>{function};
+  }
+}
+
+template <element To>
+struct cast_to {
+  template <element From>
+  __device__ To operator()(const From& value) const {
+    return number_cast<To>(value);
+  }
+};
+
+// CUB would use the conversions of 16-bit floats, which may be turned off.
+template <element Out, element In>
+auto operands_for(const In* first) {
+  if constexpr (!std::is_same_v<In, Out> &&
+                (one_of<In, __half, __nv_bfloat16> || one_of<Out, __half, __nv_bfloat16>)) {
+    return thrust::transform_iterator<cast_to<Out>, const In*, Out, Out>(first, {});
+  } else {
+    return first;
   }
 }
 

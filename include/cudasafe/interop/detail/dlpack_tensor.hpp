@@ -22,7 +22,7 @@ inline constexpr std::uint8_t dlpack_float8_e5m2 = 12;
 template <class T>
 concept complex_of_floats = complex_number<T> && one_of<typename T::value_type, float, double>;
 
-template <element T>
+template <class T>
 consteval std::uint8_t dlpack_code() {
   if constexpr (std::is_same_v<T, bool>) {
     return kDLBool;
@@ -45,7 +45,7 @@ consteval std::uint8_t dlpack_code() {
 }
 
 template <element T>
-inline constexpr DLDataType dlpack_type{dlpack_code<std::remove_const_t<T>>(), 8 * sizeof(T), 1};
+inline constexpr DLDataType dlpack_type{dlpack_code<typename cuda_equivalent<std::remove_const_t<T>>::type>(), 8 * sizeof(T), 1};
 
 // The dtype's name as NumPy and PyTorch spell it, for error messages.
 CUDASAFE_COLD inline std::string name_of(DLDataType type) {

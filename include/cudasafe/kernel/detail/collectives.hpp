@@ -5,6 +5,7 @@
 #include <cuda/std/functional>
 #include <cudasafe/core/grid_indices.hpp>
 #include <cudasafe/detail/arguments/inspect.hpp>
+#include <cudasafe/kernel/detail/half_math.hpp>
 #include <cudasafe/kernel/detail/meeting.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
@@ -32,8 +33,18 @@ template <exchangeable T>
 __device__ bool is_nan([[maybe_unused]] const T& value) {
   if constexpr (one_of<T, __half, __nv_bfloat16>)
     return __hisnan(value);
+  else if constexpr (one_of<typename cuda_equivalent<T>::type, __half, __nv_bfloat16>)
+    return isnan(static_cast<float>(value));
   else
     return false;
+}
+
+template <exchangeable T>
+__device__ bool is_less(const T& a, const T& b) {
+  if constexpr (std::is_same_v<T, __half>)
+    return __hlt(a, b);
+  else
+    return a < b;
 }
 
 // cuda::minimum and cuda::maximum take two instructions for floating point, and their result for a
@@ -44,7 +55,7 @@ struct smaller_of {
     if constexpr (std::floating_point<T>)
       return fmin(a, b);
     else
-      return b < a || is_nan(a) ? b : a;
+      return is_less(b, a) || is_nan(a) ? b : a;
   }
 };
 struct greater_of {
@@ -53,7 +64,7 @@ struct greater_of {
     if constexpr (std::floating_point<T>)
       return fmax(a, b);
     else
-      return a < b || is_nan(a) ? b : a;
+      return is_less(a, b) || is_nan(a) ? b : a;
   }
 };
 
@@ -84,7 +95,7 @@ class collectives {
   /// The sum of all threads' values. That of bools or short integers is an `int`.
   template <exchangeable T>
   [[nodiscard]] __device__ __forceinline__ summed<T> sum(T value, meeting_point point = {}) const {
-    return self().reduce(static_cast<summed<T>>(value), cuda::std::plus<summed<T>>{}, point);
+    return self().reduce(static_cast<summed<T>>(value), sum_of<summed<T>>{}, point);
   }
   /// The least of all threads' values. Like `fmin`, it ignores a NaN.
   template <ordered T>
@@ -101,7 +112,7 @@ class collectives {
   template <exchangeable T>
   [[nodiscard]] __device__ __forceinline__ auto prefix_sum(T value,
                                                            meeting_point point = {}) const {
-    return self().scan(static_cast<summed<T>>(value), cuda::std::plus<summed<T>>{}, summed<T>{},
+    return self().scan(static_cast<summed<T>>(value), sum_of<summed<T>>{}, summed<T>{},
                        point);
   }
 

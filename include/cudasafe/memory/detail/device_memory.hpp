@@ -100,6 +100,7 @@ inline owner<memory_block> allocate_on_device(const stream_handle& stream, index
                                               source_line where, bool holds_int32 = false,
                                               block_source* source = nullptr) {
   if (bytes == 0) return require_alive(stream, where), owner<memory_block>();
+  if (source == nullptr) source = this_thread().memory_source;
   if (source == nullptr) source = record_of(context_of(stream, where).device).default_source.load();
   owner<memory_block> block;
   if (source != nullptr) block = source->allocate(stream, bytes, where);
