@@ -51,3 +51,13 @@ with zipfile.ZipFile(sys.argv[1]) as wheel:
     "$CUDASAFE_TOOLS"/torch-*.whl "$CUDASAFE_TOOLS"
   rm "$CUDASAFE_TOOLS"/torch-*.whl
 }
+
+# Python's linter and type checker, the site's builder, and Conan.
+provide_python() {
+  local venv=$CUDASAFE_TOOLS/python
+  if [ ! -x "$venv/bin/conan" ]; then
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet ruff mypy 'mkdocs<2' mkdocs-material conan
+  fi
+  PATH=$venv/bin:$PATH
+}

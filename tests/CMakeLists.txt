@@ -74,6 +74,16 @@ set_tests_properties(host.logic PROPERTIES LABELS host)
 
 find_package(Python3 3.9 QUIET COMPONENTS Interpreter)
 
+# The Python package, as the wheel lays it out.
+if(CUDASAFE_INSTALL)
+  set(site "${CMAKE_CURRENT_BINARY_DIR}/site")
+  foreach(component Unspecified python)
+    add_test(NAME host.python_package.${component} COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}"
+      --prefix "${site}/cudasafe" --component ${component})
+    set_tests_properties(host.python_package.${component} PROPERTIES LABELS host FIXTURES_SETUP python_package)
+  endforeach()
+endif()
+
 add_subdirectory(interop)
 add_subdirectory(fake_runtime)
 add_subdirectory(compile_fail)
@@ -81,3 +91,4 @@ add_subdirectory(headers)
 add_subdirectory(consumer)
 add_subdirectory(lint)
 add_subdirectory(docs)
+add_subdirectory(packaging)

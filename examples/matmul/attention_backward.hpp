@@ -181,8 +181,7 @@ __global__ void prepare_backward(cs::index_space<4> space, octets<const octet<bf
   const octet<bf16> x = out(at);
   const octet<bf16> y = d_out(at);
   float sum = 0;
-  for (int i = 0; i < 8; ++i)
-    sum += __bfloat162float(x.values[i]) * __bfloat162float(y.values[i]);
+  for (int i = 0; i < 8; ++i) sum += __bfloat162float(x.values[i]) * __bfloat162float(y.values[i]);
   for (int lanes = 1; lanes < D / 8; lanes *= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
   if (!inside) return;
   dq(at) = {};
@@ -201,7 +200,8 @@ __global__ void finish_backward(cs::index_space<4> space, octets<const octet<flo
     const octet<float> sum = sums(at);
     octet<bf16> rounded;
     for (int i = 0; i < 8; ++i)
-      rounded.values[i] = __float2bfloat16(sum.values[i] * (score_scale<D> * std::numbers::ln2_v<float>));
+      rounded.values[i] =
+          __float2bfloat16(sum.values[i] * (score_scale<D> * std::numbers::ln2_v<float>));
     dq(at) = rounded;
   }
 }

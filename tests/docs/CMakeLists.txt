@@ -14,3 +14,10 @@ set_tests_properties(host.docs host.docs.figures PROPERTIES LABELS host)
 add_test(NAME compile-fail.docs COMMAND ${check} Messages)
 set_tests_properties(compile-fail.docs PROPERTIES LABELS compile-fail FIXTURES_REQUIRED refusals
   ENVIRONMENT "REFUSALS=${PROJECT_BINARY_DIR}/refusals")
+
+# .ci/packages runs the tutorial's other commands, from the wheel.
+if(CUDASAFE_INSTALL)
+  add_test(NAME gpu.tutorial COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/tutorial_test.py" device)
+  set_tests_properties(gpu.tutorial PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 COST 400
+    FIXTURES_REQUIRED python_package ENVIRONMENT "PYTHONPATH=${site}")
+endif()

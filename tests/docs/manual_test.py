@@ -152,6 +152,8 @@ class Messages(unittest.TestCase):
 
     def test_quoted_refusals_are_real(self):
         for page, source, block in blocks("text"):
+            if page.name == "tutorial.md":
+                continue  # tutorial_test.py runs its commands
             outputs = [squeezed(text) for (file, _), text in self.outputs.items() if file == source]
             for piece in block.split("..."):
                 with self.subTest(page=page.name, piece=piece):

@@ -33,14 +33,8 @@ else()
 endif()
 
 if(Python3_FOUND AND CUDASAFE_INSTALL)
-  set(site "${CMAKE_CURRENT_BINARY_DIR}/site")
-  foreach(component Unspecified python)
-    add_test(NAME host.python_package.${component} COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}"
-      --prefix "${site}/cudasafe" --component ${component})
-    set_tests_properties(host.python_package.${component} PROPERTIES LABELS host FIXTURES_SETUP python_package)
-  endforeach()
   add_test(NAME gpu.pytorch COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py")
-  set_tests_properties(gpu.pytorch PROPERTIES ${gpu_properties} FIXTURES_REQUIRED python_package
+  set_tests_properties(gpu.pytorch PROPERTIES ${gpu_properties} FIXTURES_REQUIRED "python_package;consumer_scratch"
     ENVIRONMENT "TORCH_EXTENSIONS_DIR=${CMAKE_CURRENT_BINARY_DIR}/torch;PYTHONPATH=${site}")
   if(CUDASAFE_SANITIZE)
     set_property(TEST gpu.pytorch APPEND PROPERTY ENVIRONMENT NVCC_APPEND_FLAGS=-DCUDASAFE_SANITIZE=1)

@@ -43,8 +43,8 @@ void sums(cs::stream_ref stream, cs::device_span<const T> in, cs::device_span<T>
   cs::launch(stream, cs::blocks{1}, block_results<T>, in, in_block);
 }
 
-__global__ void shift_kernel(cs::device_span32<const float> in, cs::noalias_span<const float> bias, int count,
-                             float step, cs::device_span32<float> out) {
+__global__ void shift_kernel(cs::device_span32<const float> in, cs::noalias_span<const float> bias,
+                             int count, float step, cs::device_span32<float> out) {
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i < count) out[i] = in[i] + step + (bias.size() > 0 ? bias[0] : 0);
 }

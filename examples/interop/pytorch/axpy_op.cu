@@ -1,4 +1,5 @@
-// Shows the shortest PyTorch operator: y += a * x in place, on tensors of any rank and three dtypes.
+// Shows the shortest PyTorch operator: y += a * x in place, on tensors of any rank and three
+// dtypes.
 #include <cudasafe/interop/torch_operator.hpp>
 #include <cudasafe/launch.hpp>
 

@@ -23,8 +23,8 @@ void attend(cs::stream_ref stream, const_tensor q, const_tensor k, const_tensor 
 
 void attend_backward(cs::stream_ref stream, const_tensor d_out, const_tensor q, const_tensor k,
                      const_tensor v, const_tensor out,
-                     cs::device_mdspan<const float, cs::dims<3>> log_sum_exp, bool causal, tensor dq,
-                     tensor dk, tensor dv) {
+                     cs::device_mdspan<const float, cs::dims<3>> log_sum_exp, bool causal,
+                     tensor dq, tensor dk, tensor dv) {
   attention::backward(stream, {q, k, v, out, log_sum_exp, mask_of(causal)}, d_out, dq, dk, dv);
 }
 

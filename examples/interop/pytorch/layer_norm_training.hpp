@@ -100,9 +100,10 @@ __global__ void input_gradient(row_block block, matrix<const octet<T>> dy, matri
 
 // Each thread sums one octet of columns over every n-th row, for one of n parts.
 template <cs::element T>
-__global__ void partial_gradients(matrix<const octet<T>> dy, matrix<const octet<T>> x,
-                                  moments<const float> saved, matrix<octet<float2>> parts) {
-  for (const auto [part, j] : cs::grid_stride(cs::index_space(parts.shape()))) {
+__global__ void partial_gradients(cs::index_space<2> space, matrix<const octet<T>> dy,
+                                  matrix<const octet<T>> x, moments<const float> saved,
+                                  matrix<octet<float2>> parts) {
+  for (const auto [part, j] : cs::grid_stride(space)) {
     octet<float2> sums = {};
 #pragma unroll 4
     for (cs::index64 row = part; row < x.extent(0); row += parts.extent(0)) {
@@ -156,8 +157,9 @@ void layer_norm_backward(cs::stream_ref stream, matrix<const T> dy, matrix<const
   // About 64 thousand threads fill the GPU.
   const cs::index64 count = cs::min(rows, cs::ceil_div(8 << 16, cs::max(columns, 1)));
   cs::device_mdarray<float2, cs::dims<2>> parts(stream, {count, columns});
-  cs::launch(stream, cs::cover(parts.size() / 8), partial_gradients<T>, dy.template as<eight>(),
-             x.template as<eight>(), saved, parts.view().as<octet<float2>>());
+  const auto octets = parts.view().as<octet<float2>>();
+  cs::launch(stream, cs::cover(octets.size()), partial_gradients<T>, octets.shape(),
+             dy.template as<eight>(), x.template as<eight>(), saved, octets);
   cs::launch(stream, cs::blocks{columns}, sum_parts<T>, parts, d_weight, d_bias);
 }
 

@@ -34,7 +34,8 @@ inline void require_plain(const at::Tensor& tensor, source_line where) {
 inline void require_contiguous(const at::Tensor& tensor, source_line where) {
   if (tensor.is_contiguous()) return;
   fail("the tensor is not contiguous, as a flat view needs; copy it",
-       {{"sizes", c10::str(tensor.sizes()).c_str()}, {"strides", c10::str(tensor.strides()).c_str()}},
+       {{"sizes", c10::str(tensor.sizes()).c_str()},
+        {"strides", c10::str(tensor.strides()).c_str()}},
        where);
 }
 

@@ -5,8 +5,9 @@
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
-/// Defines an operator that calls the first of `functions` whose element types are the dtypes of its
-/// tensors. Each takes a `stream_ref`, and then a view or a number for each name in `Signature`.
+/// Defines an operator that calls the first of `functions` whose element types are the dtypes of
+/// its tensors. Each takes a `stream_ref`, and then a view or a number for each name in
+/// `Signature`.
 ///
 /// A tensor's axes may be labeled in brackets, and equal labels must have equal sizes. A leading
 /// `...` stands for any number of axes. The names after `->` are results, which are allocated in
@@ -32,6 +33,7 @@ void define_operator(torch::Library& library, First first, Others... others) {
   // The first key covers every device, so that a tensor on the CPU gets our message too.
   for (const auto key : {c10::DispatchKey::CompositeExplicitAutograd, c10::DispatchKey::Meta}) {
     auto boxed = std::make_unique<detail::operator_kernel>(kernel);
+    boxed->is_traced = key == c10::DispatchKey::Meta;
     library.impl(std::string(signature.name).c_str(),
                  torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(boxed))));
   }

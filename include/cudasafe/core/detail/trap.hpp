@@ -4,6 +4,8 @@
 #include <cudasafe/core/detail/checked_modules.hpp>
 
 #ifdef __CUDACC__
+#include <cudasafe/detail/ptx/sync.hpp>
+
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
 // The address of the context's fault_record, or 0 if the host has not set it. The first thread to
@@ -53,7 +55,7 @@ __device__ __forceinline__ void store_record(fault_record& record, const char* r
                  {{}, file, line, function});
     __trap();
   }
-  for (;;) __nanosleep(1000);
+  for (;;) ptx::sleep_nanoseconds(1000);
 }
 
 [[noreturn]] __device__ __forceinline__ void trap(const char* rule, fact first, fact second,

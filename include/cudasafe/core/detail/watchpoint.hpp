@@ -223,7 +223,7 @@ static __device__ __forceinline__ void wait_at_element(volatile element_visit& v
   read_element(visit);
   unsigned long long* const posted = post_element(visit);
   for (int left = 0; (left = static_cast<int>(visit.wait - cycles())) > 0;)
-    __nanosleep(static_cast<unsigned>(::min(::max(left / 4, 100), 4000)));
+    ptx::sleep_nanoseconds(static_cast<unsigned>(::min(::max(left / 4, 100), 4000)));
   // Using the result makes the thread wait until the entry is gone, before it can signal another.
   if (posted != nullptr && atomicExch(posted, 0) == 0) visit.met = 0;
   read_element(visit);

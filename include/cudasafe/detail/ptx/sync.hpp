@@ -6,6 +6,11 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail::ptx {
 
+// clang declares __nanosleep only in files that happen to include CUB.
+__device__ inline void sleep_nanoseconds(std::uint32_t count) {
+  asm volatile("nanosleep.u32 %0;" : : "r"(count));
+}
+
 // Arrives on the mbarrier at this address in block `block` of the cluster. cuda::ptx offers this
 // only with a cluster-scope release, which waits for all of the thread's global stores.
 __device__ inline void arrive_in_block(std::uint32_t barrier, std::uint32_t block) {

@@ -31,7 +31,8 @@ CUDASAFE_PER_FILE void reduce(stream_ref stream, In&& in, Out&& result,
       {stream, where},
       [&](cudaStream_t on, void* scratch, std::size_t& bytes, const from* first, to* out,
           const detail::plain_functor<Combine>& function) {
-        return cub::DeviceReduce::Reduce(scratch, bytes, detail::operands_for<to>(first), out, values.size().value(),
+        return cub::DeviceReduce::Reduce(scratch, bytes, detail::operands_for<to>(first), out,
+                                         values.size().value(),
                                          detail::combiner<from, to>(function), initial, on);
       },
       values, total, combine);

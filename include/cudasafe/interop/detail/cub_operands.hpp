@@ -60,7 +60,8 @@ CUDASAFE_PER_FILE auto combiner(const Function& function) {
   if constexpr (std::is_same_v<Function, cuda::std::plus<>> && std::is_same_v<In, Out> &&
                 std::is_arithmetic_v<Out> && sizeof(Out) >= sizeof(int)) {
     return function;
-  } else if constexpr (std::is_same_v<Function, cuda::std::plus<>> && one_of<Out, __half, __half2>) {
+  } else if constexpr (std::is_same_v<Function, cuda::std::plus<>> &&
+                       one_of<Out, __half, __half2>) {
     return typed_functor<Out, Out, half_sum>{};
   } else {
     return typed_functor<Out, Out, Function>{function};

@@ -45,7 +45,8 @@ consteval std::uint8_t dlpack_code() {
 }
 
 template <element T>
-inline constexpr DLDataType dlpack_type{dlpack_code<typename cuda_equivalent<std::remove_const_t<T>>::type>(), 8 * sizeof(T), 1};
+inline constexpr DLDataType dlpack_type{
+    dlpack_code<typename cuda_equivalent<std::remove_const_t<T>>::type>(), 8 * sizeof(T), 1};
 
 // The dtype's name as NumPy and PyTorch spell it, for error messages.
 CUDASAFE_COLD inline std::string name_of(DLDataType type) {

@@ -97,9 +97,8 @@ class operator_kernel final : public c10::OperatorKernel {
     return text + ")";
   }
 
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
                   torch::jit::Stack* stack) const {
-    const bool is_traced = keys.highestPriorityTypeId() == c10::DispatchKey::Meta;
     operator_call call(op.operator_name().name, signature_, types_, *stack);
     const std::size_t chosen = call.choose(dtypes_);
     call.check_inputs(is_traced);
@@ -108,13 +107,16 @@ class operator_kernel final : public c10::OperatorKernel {
     call.drop_inputs();
   }
 
+  bool is_traced = false;  // Its tensors have only shapes.
+
  private:
   template <class... Parameters, std::size_t... Position>
   static void call_with(void (*function)(stream_ref, Parameters...), stream_ref stream,
                         const operator_call& call, operator_memory& memory,
                         std::index_sequence<Position...> /*all*/) {
     const auto convert = [&]<class T>(std::type_identity<T> /*type*/, std::size_t i) {
-      return call.blaming(i, [&] { return to_parameter<T>(call.value(i), call.stated(i), memory); });
+      return call.blaming(i,
+                          [&] { return to_parameter<T>(call.value(i), call.stated(i), memory); });
     };
     // The braces convert them in order, so that the first wrong argument is the one reported.
     std::tuple<stream_ref, std::remove_cvref_t<Parameters>...> arguments{

@@ -112,8 +112,7 @@ class collectives {
   template <exchangeable T>
   [[nodiscard]] __device__ __forceinline__ auto prefix_sum(T value,
                                                            meeting_point point = {}) const {
-    return self().scan(static_cast<summed<T>>(value), sum_of<summed<T>>{}, summed<T>{},
-                       point);
+    return self().scan(static_cast<summed<T>>(value), sum_of<summed<T>>{}, summed<T>{}, point);
   }
 
   /// Whether `condition` holds in any thread.

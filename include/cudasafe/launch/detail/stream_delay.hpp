@@ -19,7 +19,7 @@ template <int = 0>
 static __global__ void delay_kernel(delay_length delay) {
   for (const std::uint64_t start = ptx::nanoseconds();
        ptx::nanoseconds() - start < delay.nanoseconds;)
-    __nanosleep(10'000);
+    ptx::sleep_nanoseconds(10'000);
 }
 
 // A failure is left for the work that follows to meet.

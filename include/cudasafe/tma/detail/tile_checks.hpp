@@ -42,7 +42,7 @@ class stored_tile_check {
   __device__ __forceinline__ void expect_unchanged(const tma::team& members) const {
     if (!compares_) return;
     // Watched writers run far apart.
-    if constexpr (CUDASAFE_SANITIZE) __nanosleep(50'000);
+    if constexpr (CUDASAFE_SANITIZE) ptx::sleep_nanoseconds(50'000);
     __syncwarp();
     expect(checksum() == before_,
            "a thread outside the team wrote a tile while it was stored; store with all its writers",
