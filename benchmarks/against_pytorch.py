@@ -45,7 +45,7 @@ class Exports:
         self.library = ctypes.CDLL(str(path.resolve()))
 
     def call(self, function: str, tensors: Sequence[Tensor], option: int = 0) -> None:
-        array = (ExportedTensor * len(tensors))(*((t.data_ptr(), tuple(t.shape)) for t in tensors))
+        array = (ExportedTensor * len(tensors))(*(ExportedTensor(t.data_ptr(), tuple(t.shape)) for t in tensors))
         self.library[function](ctypes.c_void_p(torch.cuda.current_stream().cuda_stream), array, option)
 
 
@@ -69,8 +69,8 @@ def calls_for(seconds: float) -> int:
 def cudnn_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
     """Takes and returns (B, S, H, D) tensors."""
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        heads_first = (t.transpose(1, 2) for t in (q, k, v))
-        out = scaled_dot_product_attention(*heads_first, is_causal=causal, enable_gqa=True)
+        q, k, v = (t.transpose(1, 2) for t in (q, k, v))
+        out = scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
     return out.transpose(1, 2)
 
 
@@ -151,7 +151,7 @@ def grouped_case(exports: Exports, rng: random.Random) -> Case:
     host_rows = torch.tensor(rows, dtype=torch.int32)
     pointers = [
         torch.tensor([[t.data_ptr() for t in parts] for parts in (x.split(rows), y, their_c.split(rows))]).cuda()
-        for x, y in zip(a, b)
+        for x, y in zip(a, b, strict=True)
     ]
 
     def ours(i: int) -> list[Tensor]:
@@ -222,7 +222,7 @@ def sample(side: Side, calls: int, evicted: Tensor) -> float:
 
 
 def check(case: Case, theirs: Side) -> None:
-    for found, expected in zip(case.ours(0), theirs(0)):
+    for found, expected in zip(case.ours(0), theirs(0), strict=True):
         error = (found.float() - expected.reshape(found.shape).float()).abs().max()
         if not error <= 0.02 * expected.abs().max():
             raise SystemExit(f"{case.name}: wrong result")
@@ -240,7 +240,7 @@ def measure(case: Case, evicted: Tensor) -> dict[str, str | float]:
             times.append(sample(side, case.calls, evicted))
         sides.reverse()
     ratio = statistics.median(theirs) / statistics.median(ours)
-    low, _, high = statistics.quantiles(y / x for x, y in zip(ours, theirs))
+    low, _, high = statistics.quantiles(y / x for x, y in zip(ours, theirs, strict=True))
     return {
         "name": case.name,
         "baseline": baseline,

@@ -26,9 +26,11 @@ HEADLINES = {
     "gemm_any/long_k": "bf16 GEMM with a small result and a long K",
     "gemm_fp8": "Block-scaled fp8 GEMM",
     "gemm_grouped": "Grouped GEMM",
-    "conv": "bf16 convolution",
+    "conv_graph_api": "bf16 convolution",
     "attention": "Attention, forward",
     "attention_backward": "Attention, backward",
+    "attention_decode": "Attention, paged decoding",
+    "rest": "Textures, loaded kernels, registered memory and cuBLAS",
 }
 
 # Groups that are far from their baseline would flatten the chart's other bars.

@@ -30,3 +30,14 @@ set(DOXYGEN_PREDEFINED __CUDACC__ "__attribute__(x)=" "__launch_bounds__(...)=" 
 
 doxygen_add_docs(reference include/cudasafe cmake/reference.dox
   COMMENT "Writing ${PROJECT_BINARY_DIR}/html/index.html")
+
+find_program(CUDASAFE_MKDOCS mkdocs)
+if(CUDASAFE_MKDOCS)
+  set(build_site "${CUDASAFE_MKDOCS}" build --strict --quiet --config-file docs/site/mkdocs.yml)
+else()
+  set(build_site "${CMAKE_COMMAND}" -E echo "The site needs MkDocs: pip install mkdocs-material"
+    COMMAND "${CMAKE_COMMAND}" -E false)
+endif()
+add_custom_target(site COMMAND "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1 ${build_site}
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMENT "Writing ${PROJECT_SOURCE_DIR}/build/site/index.html" VERBATIM)
+add_dependencies(site reference)

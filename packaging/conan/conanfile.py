@@ -8,7 +8,7 @@ from conan.tools.cmake import CMake, CMakeToolchain, cmake_layout
 from conan.tools.files import copy
 
 
-class Cudasafe(ConanFile):  # type: ignore[misc]
+class Cudasafe(ConanFile):
     name = "cudasafe"
     description = "A header-only C++20 library that stops CUDA's well-known bugs"
     license = "MIT"

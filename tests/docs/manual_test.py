@@ -145,8 +145,7 @@ class Messages(unittest.TestCase):
                 name = re.sub(r"\W", "_", f"{source.relative_to(ROOT)}.{case}")
                 cls.outputs[source, case] = Path(os.environ["REFUSALS"], f"{name}.txt").read_text()
         cls.first_errors = {
-            key: re.search(r"(error( #\d+-D)?|fatal) *: .*", output)[0]
-            for key, output in cls.outputs.items()
+            key: re.search(r"(error( #\d+-D)?|fatal) *: .*", output)[0] for key, output in cls.outputs.items()
         }
         cls.quoted = [message for level, message in catalogue() if "compile" in level]
 

@@ -55,8 +55,8 @@ class Block(nn.Module):
         normal = self.kernels.layer_norm(x, self.first.weight, self.first.bias)
         q, k, v = self.qkv(normal).unflatten(-1, (3, HEADS, -1)).unbind(2)
         x = x + self.mix(self.kernels.attention(q, k, v).flatten(2))
-        x = x + self.mlp(self.kernels.layer_norm(x, self.second.weight, self.second.bias))
-        return x
+        out: Tensor = x + self.mlp(self.kernels.layer_norm(x, self.second.weight, self.second.bias))
+        return out
 
 
 class Gpt(nn.Module):

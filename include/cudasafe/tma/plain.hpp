@@ -12,7 +12,7 @@ namespace cudasafe::inline CUDASAFE_ABI::tma {
 /// ```cpp
 /// __shared__ tma::stages<2, line, tma::plain<label>> stages;
 /// // ...
-/// producer.load(tma::bulk(in), label{i, -1.0 * i});
+/// producer.load(tma::tile_at(map, {i}), label{i, -1.0 * i});
 /// // ...
 /// const auto [tile, seen] = consumer.wait();
 /// ```
