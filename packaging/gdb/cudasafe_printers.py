@@ -56,6 +56,14 @@ class View:
             yield str(position), self.data[sum(i * stride for i, stride in zip(position, self.strides, strict=True))]
 
 
+def full_name(view: gdb.Value) -> str:
+    """In device code, only the mangled name of the view's member has all its template arguments."""
+    mangled = view["inside_"].type.strip_typedefs().name or ""
+    if mangled.startswith("_Z"):
+        return str(gdb.execute(f"demangle -l c++ {mangled}", to_string=True))
+    return str(view.type.strip_typedefs().name)
+
+
 def mdspan(name: str, spelled: str, inside: gdb.Value) -> View:
     stored = integers(inside["mapping"])
     sizes = re.findall(r"\d+", re.findall(r"extents<[^,>]*([^>]*)>", spelled)[0])
@@ -71,9 +79,12 @@ def mdspan(name: str, spelled: str, inside: gdb.Value) -> View:
 
 
 def find_printer(value: gdb.Value) -> Index | View | None:
-    spelled = value.type.strip_typedefs().name or ""
-    match = re.match(r"cudasafe::(?:v\w+::)?(\w+)(<.*>)?$", spelled)
-    name = match[1] if match else ""
+    kind = value.type.strip_typedefs()
+    # nvcc leaves the namespace out of a type's name in device code, so the members must match too.
+    match = re.match(r"(?:cudasafe::(?:v\w+::)?)?(\w+)(<.*>)?$", kind.name or "")
+    if not match or kind.code != gdb.TYPE_CODE_STRUCT or not {"inside_", "value_"} & set(kind.keys()):
+        return None
+    name = match[1]
     if name == "index64":
         return Index(value)
     if name in ("noalias_span", "index_span"):
@@ -84,7 +95,7 @@ def find_printer(value: gdb.Value) -> Index | View | None:
         inside = value["inside_"]
         return View(name, inside["data"], [max(int(inside["extent"] - inside["position"]), 0)], [1])
     if name == "device_mdspan":
-        return mdspan(name, spelled, value["inside_"])
+        return mdspan(name, full_name(value), value["inside_"])
     return None
 
 
