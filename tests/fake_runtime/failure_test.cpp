@@ -124,23 +124,24 @@ TEST_CASE("whichever call fails, nothing leaks and the library stays usable" * O
 }
 
 TEST_CASE("a buffer that is shared outlives the process that made it" * ONE_THREAD) {
-  CHECK(in_new_process([] {
-          fake::state().has_virtual_memory = true;
-          const socket_pair sockets;
-          const int made = in_new_process([&] {
-            const cs::stream stream;
-            for (int i = 0; i < 2; ++i)
-              cs::export_buffer(stream, sockets.ends[0], cs::ipc_buffer<int>(stream, 3, 9));
-            return 0;
-          });
-          const cs::stream stream;
-          const cs::stream far(cs::device(1));
-          const std::string said = message_of<cs::usage_error>(
-              [&] { (void)cs::import_buffer<int>(far, sockets.ends[1]); });
-          const bool same = cs::to_host(stream, cs::import_buffer<int>(stream, sockets.ends[1])) ==
-                            std::vector{9, 9, 9};
-          return made == 0 && same && said.find("another GPU") != std::string::npos ? 0 : 1;
-        }) == 0);
+  const int ending = in_new_process([] {
+    fake::state().has_virtual_memory = true;
+    const socket_pair sockets;
+    const int made = in_new_process([&] {
+      const cs::stream stream;
+      for (int i = 0; i < 2; ++i)
+        cs::export_buffer(stream, sockets.ends[0], cs::ipc_buffer<int>(stream, 3, 9));
+      return 0;
+    });
+    const cs::stream stream;
+    const cs::stream far(cs::device(1));
+    const std::string said =
+        message_of<cs::usage_error>([&] { (void)cs::import_buffer<int>(far, sockets.ends[1]); });
+    const bool same = cs::to_host(stream, cs::import_buffer<int>(stream, sockets.ends[1])) ==
+                      std::vector{9, 9, 9};
+    return made == 0 && same && said.find("another GPU") != std::string::npos ? 0 : 1;
+  });
+  CHECK(ending == 0);
 }
 
 TEST_CASE("whichever call blocks, other threads keep working") {

@@ -8,7 +8,7 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
-inline constexpr std::size_t block_alignment = 256;
+inline constexpr std::size_t resource_alignment = 256;
 
 // The interface of CCCL from 3.1, and of RMM from 25.12.
 template <class T>
@@ -80,9 +80,9 @@ class block_of_resource final : public resource_block {
 
   void take(cudaStream_t stream, std::size_t wanted) override {
     if constexpr (stream_first_resource<Resource>) {
-      address = resource_.allocate(stream, wanted, block_alignment);
+      address = resource_.allocate(stream, wanted, resource_alignment);
     } else {
-      address = resource_.allocate_async(wanted, block_alignment, stream);
+      address = resource_.allocate_async(wanted, resource_alignment, stream);
     }
     if (address != nullptr) rule = disposal::in_stream_order;
   }
@@ -92,11 +92,11 @@ class block_of_resource final : public resource_block {
     try {
       if constexpr (std::is_same_v<Resource, pool_resource>) {
         // A failed free is tried again, which would not be safe with the user's resource.
-        return resource_.deallocate(stream, address, size, block_alignment);
+        return resource_.deallocate(stream, address, size, resource_alignment);
       } else if constexpr (stream_first_resource<Resource>) {
-        resource_.deallocate(stream, address, size, block_alignment);
+        resource_.deallocate(stream, address, size, resource_alignment);
       } else {
-        resource_.deallocate_async(address, size, block_alignment, stream);
+        resource_.deallocate_async(address, size, resource_alignment, stream);
       }
     } catch (const std::exception& failure) {
       report(error(message("a memory resource threw while it freed a buffer",
@@ -168,13 +168,13 @@ inline void check_block(resource_block& block, source_line where) {
   require(cudaPointerGetAttributes(&found, block.address), "examining a pointer", where);
   const bool on_device = found.type == cudaMemoryTypeDevice;
   if ((on_device ? found.device != block.device : found.type != cudaMemoryTypeManaged) ||
-      word_of(block.address) % block_alignment != 0) {
+      word_of(block.address) % resource_alignment != 0) {
     fail(
         "a memory resource must return managed memory or memory of the stream's device, aligned to "
         "256 bytes",
         {{"stream's device", block.device},
          on_device ? fact{"memory's device", found.device} : fact{"memory", "not on a device"},
-         {"bytes past alignment", word_of(block.address) % block_alignment}},
+         {"bytes past alignment", word_of(block.address) % resource_alignment}},
         where);
   }
   if (on_device)

@@ -56,8 +56,10 @@ gemm_operand describe_operand(const char* name, const View& view, access_mode mo
       used.entries().size() > earlier ? used.entries().back().touched : memory_access{};
   const auto& inside = access::inside(view);
   if constexpr (is_matrix_batch<View>) {
-    return {name,         access::inside(inside.rows).data,          type,    true,
-            view.shape(), {0, inside.strides[0], inside.strides[1]}, touched, inside.address_bits};
+    return {name,         static_cast<const void*>(access::inside(inside.rows).data),
+            type,         true,
+            view.shape(), {0, inside.strides[0], inside.strides[1]},
+            touched,      inside.address_bits};
   } else if constexpr (View::rank() == 3) {
     return {name, inside.data, type, true, view.shape(), view.strides(), touched};
   } else {

@@ -86,9 +86,13 @@ class operator_signature {
     next.has_batch = next.has_shape && take("...");
     for (bool first = !next.has_batch; next.has_shape && !take("]"); first = false) {
       if (!(first || take(",")) || next.rank == next.axes.size()) return false;
-      if ((next.axes[next.rank++] = word()).empty()) return false;
+      next.axes[next.rank] = word();
+      if (next.axes[next.rank++].empty()) return false;
     }
-    if (take("=") && (next.default_value = word("_.+-")).empty()) return false;
+    if (take("=")) {
+      next.default_value = word("_.+-");
+      if (next.default_value.empty()) return false;
+    }
     return !next.name.empty() && !is_digit(next.name[0]);
   }
 

@@ -32,7 +32,7 @@ __device__ To number_cast(const From& value) {
 
 struct half_sum {
   __device__ __half operator()(__half a, __half b) const { return __hadd(a, b); }
-  __device__ __half2 operator()(__half2 a, __half2 b) const { return __hadd2(a, b); }
+  __device__ __half2 operator()(const __half2& a, const __half2& b) const { return __hadd2(a, b); }
 };
 
 // CUB has faster code for `plus`, so other types keep it.
