@@ -31,3 +31,10 @@ static_assert(require_operator<"sum(x[m, n]) -> y[k]", sum_rows>());
 #else
 static_assert(require_operator<"sum(x, y)", sum_rows>());
 #endif
+
+using scale = void (*)(const cs::stream_ref&, const matrix&, bool, double) noexcept;
+#ifdef MISTAKE_operator_default  // expect: a default is a finite number
+static_assert(require_operator<"scale(x, exact=false, by=1)", scale>());
+#else
+static_assert(require_operator<"scale(x, exact=False, by=-1.5e-3)", scale>());
+#endif

@@ -73,6 +73,7 @@ class Arguments(unittest.TestCase):
             (lambda: cases.shift(x, 1, random(2)), "'bias'.*size 2, needed 1"),
             (lambda: cases.shift(x, 1, random(1, 1)), "'bias'.*rank 2, needed 1"),
             (lambda: cases.shift(x, 2**31), "'count'.*does not fit"),
+            (lambda: cases.shift(x, -1), "'y'.*negative size"),
             (lambda: cases.shift(huge, 1), "'x'.*2147483648"),
             (lambda: cases.staged(random(3, 4, 5).transpose(0, 1)), "'x'.*cannot be viewed as one"),
             (lambda: gpt_ops.layer_norm(random(2, 8), random(8), random(16)), "'bias'.*along d, size 16, needed 8"),
@@ -129,7 +130,10 @@ class Autograd(unittest.TestCase):
         self.assertRaisesRegex(Exception, "has no backward", torch.compile(cases.staged, fullgraph=True), a)
         with torch.autograd.forward_ad.dual_level():
             dual = torch.autograd.forward_ad.make_dual(random(8, 8), random(8, 8))
-            self.assertRaisesRegex(RuntimeError, "has no backward", transpose, dual)
+            self.assertRaisesRegex(RuntimeError, "no forward-mode", transpose, dual)
+        plain = random(8, 8)
+        self.assertRaisesRegex(RuntimeError, "has no backward", torch.func.grad(lambda x: cases.staged(x).sum()), plain)
+        self.assertRaisesRegex(RuntimeError, "no forward-mode", torch.func.jvp, cases.staged, (plain,), (plain,))
         with torch.no_grad():
             assert_close(cases.staged(a), a)
 

@@ -76,7 +76,7 @@ const cs::stream& side_stream() {
   return *side;
 }
 
-void copy_aside(cs::stream_ref stream, cs::device_span<const float> in,
+void copy_aside(const cs::stream_ref& stream, cs::device_span<const float> in,
                 cs::device_span<float> out) {
   side_stream().wait(stream);
   cs::launch(side_stream(), {cs::blocks{1}, cs::threads{256}}, late_copy, in, out);

@@ -23,19 +23,22 @@ namespace cudasafe::inline CUDASAFE_ABI {
 template <detail::signature_text Signature, std::copy_constructible First,
           std::copy_constructible... Others>
 void define_operator(torch::Library& library, First first, Others... others) {
-  static_assert(detail::require_operator<Signature, decltype(+first), decltype(+others)...>());
-  constexpr const detail::operator_signature& signature = detail::parsed_signature<Signature>;
-  detail::operator_kernel kernel(signature, detail::operand_types<decltype(+first)>);
-  kernel.add(+first);
-  (kernel.add(+others), ...);
-  const std::vector tags{at::Tag::pt2_compliant_tag};
-  library.def(torch::schema(kernel.schema().c_str()), tags);
-  // The first key covers every device, so that a tensor on the CPU gets our message too.
-  for (const auto key : {c10::DispatchKey::CompositeExplicitAutograd, c10::DispatchKey::Meta}) {
-    auto boxed = std::make_unique<detail::operator_kernel>(kernel);
-    boxed->is_traced = key == c10::DispatchKey::Meta;
-    library.impl(std::string(signature.name).c_str(),
-                 torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(boxed))));
+  if constexpr (detail::require_operator<Signature, decltype(+first), decltype(+others)...>()) {
+    constexpr const detail::operator_signature& signature = detail::parsed_signature<Signature>;
+    detail::operator_kernel kernel(signature, detail::operand_types<decltype(+first)>);
+    kernel.add(+first);
+    (kernel.add(+others), ...);
+    const std::vector tags{at::Tag::pt2_compliant_tag};
+    library.def(torch::schema(kernel.schema().c_str()), tags);
+    // The first key covers every device, so that a tensor on the CPU gets our message too.
+    for (const auto key : {c10::DispatchKey::CompositeExplicitAutograd, c10::DispatchKey::Meta,
+                           c10::DispatchKey::ADInplaceOrView}) {
+      auto boxed = std::make_unique<detail::operator_kernel>(kernel);
+      boxed->key = key;
+      library.impl(
+          std::string(signature.name).c_str(),
+          torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(boxed))));
+    }
   }
 }
 

@@ -64,7 +64,27 @@ class operator_call {
     return static_cast<std::size_t>(best - functions.begin());
   }
 
+  // A registered backward calls the operator with gradients off. Without one, PyTorch would go on
+  // and leave the operator out of the gradient.
+  void check_gradients() const {
+    for (std::size_t i = 0; i < signature_.inputs; ++i) {
+      if (!value(i).isTensor()) continue;
+      blaming(i, [&] {
+        const at::Tensor& tensor = value(i).toTensor();
+        if (tensor._fw_grad(0).defined())
+          fail("the tensor has a tangent, and operators have no forward-mode gradient", {},
+               nowhere());
+        if (!at::GradMode::is_enabled() || !tensor.requires_grad()) return;
+        fail(
+            "the tensor needs a gradient, and the operator has no backward; add one with "
+            "torch.library.register_autograd, or call it under torch.no_grad()",
+            {}, nowhere());
+      });
+    }
+  }
+
   void check_inputs(bool is_traced) {
+    check_gradients();
     for (std::size_t i = 0; i < signature_.inputs; ++i) {
       if (types_[i].kind == operand_kind::integer && !value(i).isNone())
         sizes_.push_back({stated(i).name, value(i).toSymInt(), i});
@@ -75,7 +95,6 @@ class operator_call {
       blaming(i, [&] {
         const at::Tensor& tensor = value(i).toTensor();
         if (!is_traced) check_memory(tensor, types_[i].is_writable);
-        check_autograd(tensor);
         check_shape(i, tensor.sym_sizes());
       });
     }
@@ -88,6 +107,12 @@ class operator_call {
       if (stated(i).has_batch) shape.assign(batch_.begin(), batch_.end());
       for (const std::string_view label : stated(i).labels())
         shape.push_back(is_digit(label[0]) ? number(label) : find(label)->size);
+      blaming(i, [&] {
+        for (const c10::SymInt& size : shape) {
+          if (const auto known = size.maybe_as_int(); known && *known < 0)
+            fail("the result would have a negative size", {{"size", *known}}, nowhere());
+        }
+      });
       stack_.emplace_back(at::empty_symint(shape, first_tensor().options().dtype(dtypes[i])));
     }
   }
@@ -121,17 +146,6 @@ class operator_call {
     }
     if (is_written && at::has_internal_overlap(tensor) == at::MemOverlap::Yes)
       fail("the tensor repeats its elements, so it cannot be written; clone it", {}, nowhere());
-  }
-
-  // A registered backward calls the operator with gradients off. Without one, PyTorch would go on
-  // and leave the operator out of the gradient.
-  static void check_autograd(const at::Tensor& tensor) {
-    if ((at::GradMode::is_enabled() && tensor.requires_grad()) || tensor._fw_grad(0).defined()) {
-      fail(
-          "the tensor needs a gradient, and the operator has no backward; add one with "
-          "torch.library.register_autograd, or call it under torch.no_grad()",
-          {}, nowhere());
-    }
   }
 
   void check_shape(std::size_t i, c10::SymIntArrayRef shape) {

@@ -72,8 +72,8 @@ class operator_kernel final : public c10::OperatorKernel {
   operator_kernel(const operator_signature& signature, std::span<const operand_type> types)
       : signature_(signature), types_(types) {}
 
-  template <class... Parameters>
-  void add(void (*function)(stream_ref, Parameters...)) {
+  template <class Stream, class... Parameters>
+  void add(void (*function)(Stream, Parameters...)) {
     dtypes_.push_back({dtype_of<std::remove_cvref_t<Parameters>>()...});
     functions_.emplace_back(
         [function](stream_ref stream, const operator_call& call, operator_memory& memory) {
@@ -97,9 +97,15 @@ class operator_kernel final : public c10::OperatorKernel {
     return text + ")";
   }
 
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                   torch::jit::Stack* stack) const {
     operator_call call(op.operator_name().name, signature_, types_, *stack);
+    if (key == c10::DispatchKey::ADInplaceOrView) {
+      // torch.func unwraps its tensors below this key, and they then need no gradient.
+      call.check_gradients();
+      return op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
+    }
+    const bool is_traced = key == c10::DispatchKey::Meta;
     const std::size_t chosen = call.choose(dtypes_);
     call.check_inputs(is_traced);
     call.allocate_results(dtypes_[chosen]);
@@ -107,11 +113,11 @@ class operator_kernel final : public c10::OperatorKernel {
     call.drop_inputs();
   }
 
-  bool is_traced = false;  // Its tensors have only shapes.
+  c10::DispatchKey key{};  // what this copy is registered for
 
  private:
-  template <class... Parameters, std::size_t... Position>
-  static void call_with(void (*function)(stream_ref, Parameters...), stream_ref stream,
+  template <class Stream, class... Parameters, std::size_t... Position>
+  static void call_with(void (*function)(Stream, Parameters...), stream_ref stream,
                         const operator_call& call, operator_memory& memory,
                         std::index_sequence<Position...> /*all*/) {
     const auto convert = [&]<class T>(std::type_identity<T> /*type*/, std::size_t i) {

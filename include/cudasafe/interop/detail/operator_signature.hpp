@@ -137,9 +137,9 @@ consteval operand_type operand_type_of() {
 
 template <class Function>
 inline constexpr std::array<operand_type, 1> operand_types{};
-template <class... Parameters>
+template <std::convertible_to<stream_ref> Stream, bool Noexcept, class... Parameters>
 inline constexpr std::array<operand_type, sizeof...(Parameters)>
-    operand_types<void (*)(stream_ref, Parameters...)>{
+    operand_types<void (*)(Stream, Parameters...) noexcept(Noexcept)>{
         operand_type_of<std::remove_cvref_t<Parameters>>()...};
 
 constexpr bool has_tensor_input(const operator_signature& signature,
@@ -157,6 +157,30 @@ constexpr bool suits(const operator_signature& signature, std::span<const operan
     const int rank = static_cast<int>(stated.rank) + (stated.has_batch ? 1 : 0);
     if (types[i].kind != operand_kind::tensor || (types[i].rank >= 0 && types[i].rank != rank))
       return false;
+  }
+  return true;
+}
+
+constexpr bool is_default_for(std::string_view text, operand_type type) {
+  if (text == "None") return type.is_optional;
+  if (type.kind == operand_kind::boolean) return text == "True" || text == "False";
+  if (text.starts_with('-')) text.remove_prefix(1);
+  const std::string_view signs = type.kind == operand_kind::real ? ".e+-" : "";
+  return type.kind != operand_kind::tensor && !text.empty() && is_digit(text[0]) &&
+         std::ranges::all_of(
+             text, [&](char c) { return is_digit(c) || std::ranges::count(signs, c) != 0; });
+}
+
+// PyTorch finds these only while it loads the library, when an exception ends the process.
+constexpr bool suits_python(const operator_signature& signature,
+                            std::span<const operand_type> types) {
+  const auto inputs = std::span(signature.arguments).first(signature.inputs);
+  bool needs_default = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string_view given = inputs[i].default_value;
+    if (given.empty() ? needs_default : !is_default_for(given, types[i])) return false;
+    if (std::ranges::count(inputs, inputs[i].name, &stated_argument::name) > 1) return false;
+    needs_default = !given.empty();
   }
   return true;
 }
@@ -201,8 +225,11 @@ consteval bool require_operator() {
     static_assert(!suits(signature, types) || results_are_known(signature, types),
                   "cudasafe: a result is a writable view, whose axes are numbers, integer "
                   "arguments or axes of the inputs");
+    static_assert(!suits(signature, types) || suits_python(signature, types),
+                  "cudasafe: an operator's arguments have different names, and those with defaults "
+                  "come last; a default is a finite number, True, False, or None for an optional");
   }
-  return true;
+  return signature.is_valid && supported;
 }
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
