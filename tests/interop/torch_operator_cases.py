@@ -63,7 +63,12 @@ class Arguments(unittest.TestCase):
     def test_errors_name_the_argument(self):
         x = random(4, 6)
         huge = torch.empty(2**31, device="cuda")
+        freed = random(4, 6)
+        freed.untyped_storage().resize_(0)
         for call, words in (
+            (lambda: axpy(1, freed, x), "'x'.*shrunk or freed"),
+            (lambda: axpy(1, x, x.to("meta")), "'y'.*different devices"),
+            (lambda: axpy(1, x, random(9).unfold(0, 6, 1)), "'y'.*repeats its elements"),
             (lambda: axpy(1, x.double(), x), "axpy: argument 'x'.*float64, needed float32 or float16 or bfloat16"),
             (lambda: axpy(1, x, x.half()), "'y'.*float16, needed float32"),
             (lambda: axpy(1, x, x.cpu()), "'y'.*not on a CUDA device"),

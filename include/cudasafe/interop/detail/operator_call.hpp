@@ -2,6 +2,7 @@
 // that reads an element, so it also serves torch.compile, whose sizes are symbolic.
 #pragma once
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/core/stack.h>
@@ -95,6 +96,7 @@ class operator_call {
       blaming(i, [&] {
         const at::Tensor& tensor = value(i).toTensor();
         if (!is_traced) check_memory(tensor, types_[i].is_writable);
+        check_device(tensor);
         check_shape(i, tensor.sym_sizes());
       });
     }
@@ -137,14 +139,27 @@ class operator_call {
     return found == sizes_.end() ? nullptr : found;
   }
 
-  void check_memory(const at::Tensor& tensor, bool is_written) const {
+  // This is for traced calls too, since one meta tensor among real ones makes a call look traced.
+  void check_device(const at::Tensor& tensor) const {
+    if (tensor.device() == first_tensor().device()) return;
+    fail("the tensors are on different devices",
+         {{"device", tensor.device().str().c_str()},
+          {"first tensor's", first_tensor().device().str().c_str()}},
+         nowhere());
+  }
+
+  static void check_memory(const at::Tensor& tensor, bool is_written) {
     require_plain(tensor, nowhere());
-    if (tensor.device() != first_tensor().device()) {
-      fail("the tensors are on different devices",
-           {{"device", tensor.get_device()}, {"first tensor's", first_tensor().get_device()}},
-           nowhere());
-    }
-    if (is_written && at::has_internal_overlap(tensor) == at::MemOverlap::Yes)
+    if (tensor.numel() == 0) return;
+    const auto span = [&](std::size_t item_bytes, std::int64_t offset) {
+      return index64{at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), item_bytes,
+                                                      static_cast<std::size_t>(offset))};
+    };
+    const index64 needed = span(tensor.itemsize(), tensor.storage_offset());
+    expect(needed <= tensor.storage().nbytes(), "the tensor's storage has been shrunk or freed",
+           {"bytes", tensor.storage().nbytes()}, {"needed", needed}, nowhere());
+    if (is_written &&
+        (span(1, 0) < tensor.numel() || at::has_internal_overlap(tensor) == at::MemOverlap::Yes))
       fail("the tensor repeats its elements, so it cannot be written; clone it", {}, nowhere());
   }
 
