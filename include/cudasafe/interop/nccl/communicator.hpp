@@ -69,6 +69,7 @@ class communicator {
   [[nodiscard]] static std::vector<communicator> for_all(const Streams& streams,
                                                          source_line where = {}) {
     std::vector<int> devices;
+    devices.reserve(static_cast<std::size_t>(std::ranges::distance(streams)));
     for (const stream_ref stream : streams) devices.push_back(stream.device(where).id());
     if (devices.empty()) detail::fail("a communicator needs at least one rank", {}, where);
     std::vector<ncclComm_t> made(devices.size());
