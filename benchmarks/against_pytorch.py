@@ -105,7 +105,7 @@ def attention_case(exports: Exports, rng: random.Random, d: int, causal: bool, g
         return gradients
 
     def theirs(i: int) -> Sequence[Tensor]:
-        return torch.autograd.grad(their_out[i], leaves[i], d_out[i], retain_graph=True)
+        return list(torch.autograd.grad(their_out[i], leaves[i], d_out[i], retain_graph=True))
 
     return Case(f"attention_backward/{shape}", "TFLOP/s", work, calls, ours, {"cuDNN": theirs})
 

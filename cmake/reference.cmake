@@ -38,6 +38,6 @@ else()
   set(build_site "${CMAKE_COMMAND}" -E echo "The site needs MkDocs: pip install mkdocs-material"
     COMMAND "${CMAKE_COMMAND}" -E false)
 endif()
-add_custom_target(site COMMAND "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1 ${build_site}
+add_custom_target(site COMMAND "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1 NO_MKDOCS_2_WARNING=1 ${build_site}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMENT "Writing ${PROJECT_SOURCE_DIR}/build/site/index.html" VERBATIM)
 add_dependencies(site reference)
