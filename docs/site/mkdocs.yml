@@ -9,7 +9,7 @@ hooks: [hooks.py]
 theme:
   name: material
   font: false
-  features: [navigation.sections, search.highlight, content.code.copy]
+  features: [toc.integrate, search.highlight, content.code.copy]
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
