@@ -3,7 +3,6 @@
 
 #include <cudasafe/launch/launch.hpp>
 #include <cudasafe/library/detail/library_state.hpp>
-#include <cudasafe/memory/detail/owner_identity.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 

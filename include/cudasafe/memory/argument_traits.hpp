@@ -3,6 +3,7 @@
 
 #include <cudasafe/detail/arguments/numbers.hpp>
 #include <cudasafe/detail/arguments/traits.hpp>
+#include <cudasafe/detail/lifetime/token.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI {
 
@@ -28,5 +29,23 @@ struct argument_traits : detail::not_opted_in {};
 
 template <detail::plain_number T>
 struct argument_traits<T> {};
+
+namespace detail {
+
+// The view of an owner that no kernel can take, so that a `replay_cache` can key on it. It holds no
+// pointer, so that `enqueue` cannot change the owner's handle.
+struct owner_identity {
+  token key;
+};
+
+}  // namespace detail
+
+template <>
+struct argument_traits<detail::owner_identity> {
+  template <class Visit>
+  static void views(const detail::owner_identity& value, Visit& visit) {
+    visit(value.key);
+  }
+};
 
 }  // namespace cudasafe::inline CUDASAFE_ABI

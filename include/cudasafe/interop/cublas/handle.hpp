@@ -4,7 +4,6 @@
 #include <cublas_v2.h>
 
 #include <cudasafe/interop/owned_handle.hpp>
-#include <cudasafe/memory/detail/owner_identity.hpp>
 #include <cudasafe/memory/device_buffer.hpp>
 #include <memory>
 #include <mutex>
