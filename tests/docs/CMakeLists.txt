@@ -13,7 +13,7 @@ set_tests_properties(host.docs host.docs.figures PROPERTIES LABELS host)
 
 add_test(NAME compile-fail.docs COMMAND ${check} Messages)
 set_tests_properties(compile-fail.docs PROPERTIES LABELS compile-fail FIXTURES_REQUIRED refusals
-  ENVIRONMENT "REFUSALS=${PROJECT_BINARY_DIR}/refusals")
+  ENVIRONMENT "REFUSALS=${PROJECT_BINARY_DIR}/refusals;HAS_NCCL=$<TARGET_EXISTS:nccl::nccl>")
 
 # .ci/packages runs the tutorial's other commands, from the wheel.
 if(CUDASAFE_INSTALL)

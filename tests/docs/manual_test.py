@@ -48,9 +48,9 @@ def catalogue() -> Iterator[tuple[str, str]]:
                 yield cells[1], message.replace("\\", "")
 
 
-def library_text():
+def library_text(folder="include"):
     """The headers, with string literals that span lines joined."""
-    text = "".join(path.read_text() for path in (ROOT / "include").rglob("*.hpp"))
+    text = "".join(path.read_text() for path in (ROOT / folder).rglob("*.hpp"))
     return re.sub(r'"[\s\\]+"', "", text)
 
 
@@ -140,7 +140,11 @@ class Messages(unittest.TestCase):
     def setUpClass(cls):
         """Reads what cmake/refusal.cmake left for each case."""
         cls.outputs = {}
-        for source in (*ROOT.glob("tests/compile_fail/*.cu"), *ROOT.glob("examples/mistakes/*.cu")):
+        sources = [*ROOT.glob("tests/compile_fail/*.cu"), *ROOT.glob("examples/mistakes/*.cu")]
+        has_nccl = os.environ["HAS_NCCL"] == "1"
+        sources += [ROOT / "tests/interop/nccl_mistakes.cu"] if has_nccl else []
+        cls.untried = "" if has_nccl else library_text("include/cudasafe/interop/nccl")
+        for source in sources:
             for case in re.findall(r"^#ifdef MISTAKE_(\w+)", source.read_text(), re.MULTILINE):
                 name = re.sub(r"\W", "_", f"{source.relative_to(ROOT)}.{case}")
                 cls.outputs[source, case] = Path(os.environ["REFUSALS"], f"{name}.txt").read_text()
@@ -160,12 +164,12 @@ class Messages(unittest.TestCase):
 
     def test_compile_time_messages_are_real(self):
         for level, message in catalogue():
-            if "compile" in level and "host" not in level and "device" not in level:
+            if "compile" in level and "host" not in level and "device" not in level and message not in self.untried:
                 with self.subTest(message=message):
                     self.assertTrue(any(message in error for error in self.first_errors.values()))
 
     def test_every_compile_time_message_has_a_case(self):
-        messages = compile_time_messages()
+        messages = {message for message in compile_time_messages() if message not in self.untried}
         self.assertTrue(messages)
         for message in sorted(messages):
             with self.subTest(message=message):

@@ -8,7 +8,7 @@ if(TARGET nccl::nccl)
     add_test(NAME compile-fail.${case} COMMAND ${CUDASAFE_REFUSAL_COMMAND}
       -DSOURCE=tests/interop/nccl_mistakes.cu -DCASE=${case} "-DFLAGS=-I '${CUDASAFE_NCCL_INCLUDE}'"
       -P "${PROJECT_SOURCE_DIR}/cmake/refusal.cmake")
-    set_tests_properties(compile-fail.${case} PROPERTIES LABELS compile-fail)
+    set_tests_properties(compile-fail.${case} PROPERTIES LABELS compile-fail FIXTURES_SETUP refusals)
   endforeach()
 else()
   cudasafe_skip_test(gpu.nccl gpu NCCL)
