@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-LAYERS, WIDTH, HEADS, CONTEXT, BATCH, LETTERS = 4, 512, 4, 4096, 16, 128
+LAYERS, WIDTH, HEADS, CONTEXT, BATCH, LETTERS = 4, 512, 4, 4096, 8, 128
 
 
 class Kernels(NamedTuple):

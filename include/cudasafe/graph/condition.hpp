@@ -1,6 +1,7 @@
 // The values that control if, while and switch nodes.
 #pragma once
 
+#include <cudasafe/core/narrow.hpp>
 #include <cudasafe/graph/detail/graph_state.hpp>
 #include <cudasafe/memory/argument_traits.hpp>
 

@@ -1,6 +1,7 @@
 // How a texture turns coordinates into a value: its read mode, filter and address modes.
 #pragma once
 
+#include <cudasafe/core/detail/access.hpp>
 #include <cudasafe/texture/detail/format.hpp>
 
 namespace cudasafe::inline CUDASAFE_ABI::tex {
