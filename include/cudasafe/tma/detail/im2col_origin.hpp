@@ -47,7 +47,7 @@ struct any_region : region_base {
     return true;
   }
   __device__ static std::uint32_t bytes() { return 0; }
-  __device__ static void load(std::uint32_t /*tile*/, std::uint32_t /*barrier*/) {}
+  __device__ static void load(const auto& /*tile*/, std::uint32_t /*barrier*/) {}
   __device__ static void prefetch() {}
 };
 
