@@ -29,6 +29,21 @@ __global__ void two_races(cs::device_span<int> a, cs::device_span<int> b) {
   b[0] += 1;
 }
 
+// A write through the pointer is not watched, so a race with it is seen from one side only.
+__device__ void write_unwatched(cs::device_span<int> a) {
+  for (int i = 0; i < 100'000; ++i) *static_cast<volatile int*>(a.data()) = i;
+}
+
+__global__ void seen_from_one_side_first(int sides, cs::device_span<int> a) {
+  if (sides == 2 || threadIdx.x == 0) a[0] += 1;
+  if (sides == 1 && threadIdx.x == 32) write_unwatched(a);
+}
+
+__global__ void seen_from_both_sides_first(int sides, cs::device_span<int> a) {
+  if (sides == 2 || threadIdx.x == 0) a[0] += 1;
+  if (sides == 1 && threadIdx.x == 32) write_unwatched(a);
+}
+
 __global__ void store_beside_atomics(cs::atomic_span<int> counts, cs::device_span<int> same) {
   if (cs::thread_index() == 0) same[0] = 0;
   ++counts[0];
@@ -82,7 +97,18 @@ std::string report_of_reading(cs::stream_ref stream, int unwritten) {
   return report_of([&] { stream.sync(); });
 }
 
-std::vector<std::string> listed;
+template <class Action>
+std::vector<std::string> listed_by(Action action) {
+  static std::vector<std::string> listed;
+  const bool continued = cs::continue_after_reports(true);
+  const cs::error_handler handler = cs::set_error_handler(
+      [](const cs::error& found) noexcept { listed.emplace_back(found.what()); });
+  action();
+  cs::set_error_handler(handler);
+  cs::continue_after_reports(continued);
+  for (const std::string& each : listed) MESSAGE(each);
+  return std::exchange(listed, {});
+}
 
 struct functor_that_reads {
   __device__ void operator()(cs::index64 i, cs::device_span<const int> in,
@@ -129,20 +155,32 @@ TEST_CASE("reports can be listed without stopping, each once") {
   const cs::stream other;
   cs::device_buffer<int> a(stream, 1, 0);
   cs::device_buffer<int> b(stream, 1, 0);
-  const bool continued = cs::continue_after_reports(true);
-  const cs::error_handler handler = cs::set_error_handler(
-      [](const cs::error& found) noexcept { listed.emplace_back(found.what()); });
-  for (int run = 0; run < 3; ++run) {
-    cs::launch(stream, cs::cover(512), two_races, a, b);
-    cs::fill(other, a, 1);
-    other.sync();
-    stream.sync();
-  }
-  cs::set_error_handler(handler);
-  cs::continue_after_reports(continued);
+  const auto listed = listed_by([&] {
+    for (int run = 0; run < 3; ++run) {
+      cs::launch(stream, cs::cover(512), two_races, a, b);
+      cs::fill(other, a, 1);
+      other.sync();
+      stream.sync();
+    }
+  });
   REQUIRE(listed.size() == 3);
   CHECK_SAYS(listed[0], "a race between streams");
   CHECK_SAYS(listed[1], "atomic_span");
+}
+
+TEST_CASE("a race is listed once, although its evidence comes at different waits") {
+  const cs::stream stream;
+  cs::device_buffer<int> a(stream, 1, 0);
+  const auto listed = [&](auto kernel, int sides) {
+    return listed_by([&] {
+      cs::launch(stream, {cs::blocks{1}, cs::threads{64}}, kernel, sides, a);
+      stream.sync();
+    });
+  };
+  CHECK(listed(seen_from_one_side_first, 1).size() == 1);
+  CHECK(listed(seen_from_one_side_first, 2).empty());
+  CHECK(listed(seen_from_both_sides_first, 2).size() == 1);
+  CHECK(listed(seen_from_both_sides_first, 1).empty());
 }
 
 TEST_CASE("new memory is NaN in every floating type") {

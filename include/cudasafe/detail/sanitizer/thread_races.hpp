@@ -134,6 +134,15 @@ class thread_races {
   }
 
  private:
+  // A race explains an unwritten read, and a pair of sites says more than one side of it.
+  using rank = std::pair<judged_finding::verdict, bool>;
+  static constexpr rank whole_race{judged_finding::verdict::race, true};
+
+  struct told_findings {
+    std::map<std::uint16_t, rank> best;  // by site
+    std::set<std::pair<judged_finding::verdict, std::pair<std::uint16_t, std::uint16_t>>> sites;
+  };
+
   static bool is_ready(const unsigned& flag) noexcept {
     return __atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0;
   }
@@ -158,10 +167,9 @@ class thread_races {
   void read_log(const context_watches::entry& context, std::vector<std::string>& reports,
                 bool again) {
     watch_log& log = *context.log;
-    // The best finding for each site, or pair of sites. A race explains an unwritten read, and a
-    // pair says more than one side of it.
-    using rank = std::pair<judged_finding::verdict, bool>;
-    std::map<std::uint16_t, rank> best;
+    // A running kernel, or a later launch, can log more of a race that has been listed.
+    told_findings this_time;
+    told_findings& told = again ? this_time : listed_[&log];
     std::vector<std::pair<watch_finding, judged_finding>> found;
     std::vector<unsigned> reported;
     for (unsigned place = 0; place < watch_log::finding_count; ++place) {
@@ -176,17 +184,16 @@ class thread_races {
       if (worth.first == judged_finding::verdict::harmless) continue;
       found.emplace_back(seen, judged);
       reported.push_back(place);
-      best[seen.site] = std::max(best[seen.site], worth);
-      if (worth == rank{judged_finding::verdict::race, true}) best[seen.other_site] = worth;
+      told.best[seen.site] = std::max(told.best[seen.site], worth);
+      if (worth == whole_race) told.best[seen.other_site] = worth;
     }
     std::ranges::stable_sort(found, std::greater{},
                              [](const auto& each) { return each.second.judge(); });
-    std::set<std::pair<std::uint16_t, std::uint16_t>> told;
     for (const auto& [seen, judged] : found) {
       const rank worth{judged.judge(), judged.knows_both_sides()};
-      const bool is_pair = worth == rank{judged_finding::verdict::race, true};
-      if (worth == best[seen.site] &&
-          told.insert(std::minmax(seen.site, is_pair ? seen.other_site : seen.site)).second)
+      const std::uint16_t other = worth == whole_race ? seen.other_site : seen.site;
+      if (worth == told.best[seen.site] &&
+          told.sites.emplace(worth.first, std::minmax(seen.site, other)).second)
         reports.push_back(judged.text());
     }
     if (again && !reported.empty()) forget(context, reported);
@@ -213,6 +220,7 @@ class thread_races {
 
   mutex mutex_;
   std::map<const watched_site*, element_use> uses_;
+  std::map<const watch_log*, told_findings> listed_;
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail
