@@ -38,3 +38,25 @@ static_assert(require_operator<"scale(x, exact=false, by=1)", scale>());
 #else
 static_assert(require_operator<"scale(x, exact=False, by=-1.5e-3)", scale>());
 #endif
+
+#ifdef MISTAKE_axis_arithmetic  // expect: an axis is one label or one number
+static_assert(require_operator<"sum(x[m, n]) -> y[2m]", sum_rows>());
+#else
+static_assert(require_operator<"sum(in[m, n])\n\t-> out[2]", sum_rows>());
+#endif
+
+#ifdef MISTAKE_keyword_twice  // expect: an operator's arguments have different names
+static_assert(require_operator<"sum(in, in_)", sum_rows>());
+#else
+static_assert(require_operator<"sum(x, x_)", sum_rows>());
+#endif
+
+constexpr bool all_suit(cs::detail::operand_kind kind, bool expected, auto... defaults) {
+  return ((cs::detail::is_default_for(defaults, {.kind = kind}) == expected) && ...);
+}
+using cs::detail::operand_kind;
+static_assert(all_suit(operand_kind::real, true, ".5", "-.5", "+1", "1.", "1E-5", "1e+300"));
+static_assert(all_suit(operand_kind::real, false, ".", "1.2.3", "1e", "1e999", "1e-999", "e5",
+                       "--1", "1e5.0", "1f"));
+static_assert(all_suit(operand_kind::integer, true, "-1", "+1", "9223372036854775807"));
+static_assert(all_suit(operand_kind::integer, false, "1.0", "1e3", "9223372036854775808"));

@@ -56,6 +56,22 @@ class Arguments(unittest.TestCase):
         assert_close(cases.shift(x, 7), x.flatten()[:7] + 0.5)
         assert_close(cases.shift(x, 30, bias, negate=True, step=2), x.flatten() - 2 + bias)
 
+    def test_keywords_and_pythons_numbers(self):
+        x = random(100)
+        assert_close(cases.between(x), (x >= -0.5) & (x < 0.5))
+        compiled = torch.compile(lambda y: cases.between(in_=y, from_=0), fullgraph=True, backend="aot_eager")
+        assert_close(compiled(x), (x >= 0) & (x < 0.5))
+
+    def test_sizes_that_depend_on_data(self):
+        class Masked(torch.nn.Module):
+            def forward(self, x):
+                y = x[x > 0]
+                axpy(1, x[-x < 0], y)
+                return y
+
+        x = random(100)
+        assert_close(torch.export.export(Masked(), (x,)).module()(x), 2 * x[x > 0])
+
     def test_leading_axes_merge(self):
         for x in (random(7), random(3, 4, 10)[..., ::2], random(6, 5).T, random(0, 4, 2)):
             assert_close(cases.staged(x), x)
@@ -141,6 +157,11 @@ class Autograd(unittest.TestCase):
         self.assertRaisesRegex(RuntimeError, "no forward-mode", torch.func.jvp, cases.staged, (plain,), (plain,))
         with torch.no_grad():
             assert_close(cases.staged(a), a)
+
+    def test_a_mask_needs_no_backward(self):
+        a = random(100, grad=True)
+        (a * cases.between(a)).sum().backward()
+        assert_close(a.grad, ((a >= -0.5) & (a < 0.5)).float())
 
     def test_overwriting_a_saved_tensor_raises(self):
         a, b = random(8, grad=True), random(8)

@@ -82,6 +82,16 @@ void copy_aside(const cs::stream_ref& stream, cs::device_span<const float> in,
   cs::launch(side_stream(), {cs::blocks{1}, cs::threads{256}}, late_copy, in, out);
 }
 
+__global__ void between_kernel(cs::device_span<const float> in, float low, float high,
+                               cs::device_span<bool> out) {
+  for (const cs::index64 i : cs::grid_stride(out.size())) out[i] = low <= in[i] && in[i] < high;
+}
+
+void between(cs::stream_ref stream, cs::device_span<const float> in, float low, float high,
+             cs::device_span<bool> out) {
+  cs::launch(stream, cs::cover(out.size()), between_kernel, in, low, high, out);
+}
+
 }  // namespace
 
 TORCH_LIBRARY(cudasafe_cases, library) {
@@ -93,4 +103,5 @@ TORCH_LIBRARY(cudasafe_cases, library) {
                                                                                            shift);
   cs::define_operator<"staged(x[..., n]) -> y[..., n]">(library, staged);
   cs::define_operator<"copy_aside(x[n], y[n])">(library, copy_aside);
+  cs::define_operator<"between(in[...], from=-.5, to=+5E-1) -> out[...]">(library, between);
 }

@@ -14,7 +14,8 @@ namespace cudasafe::inline CUDASAFE_ABI {
 /// their stated shapes. A writable view before it is declared as mutated.
 ///
 /// A wrong argument raises a `RuntimeError` that names it. So does a tensor that needs a gradient,
-/// unless `torch.library.register_autograd` has given the operator a backward.
+/// unless `torch.library.register_autograd` has given the operator a backward, or it writes no
+/// floats.
 ///
 /// ```cpp
 /// cs::define_operator<"axpy(a, x[...], y[...])">(library, axpy<float>, axpy<at::Half>,

@@ -85,7 +85,6 @@ class operator_call {
   }
 
   void check_inputs(bool is_traced) {
-    check_gradients();
     for (std::size_t i = 0; i < signature_.inputs; ++i) {
       if (types_[i].kind == operand_kind::integer && !value(i).isNone())
         sizes_.push_back({stated(i).name, value(i).toSymInt(), i});
@@ -133,6 +132,11 @@ class operator_call {
 
   static std::string dtype_name(at::ScalarType dtype) { return c10::getDtypeNames(dtype).first; }
   static c10::SymInt number(std::string_view label) { return std::stoll(std::string(label)); }
+
+  // A size that depends on data is unknown while tracing, so this leaves it to the real call.
+  static bool agree(const c10::SymInt& a, const c10::SymInt& b) {
+    return a.sym_eq(b).expect_true(__FILE__, __LINE__);
+  }
 
   [[nodiscard]] const named_size* find(std::string_view label) const {
     const auto* const found = std::ranges::find(sizes_, label, &named_size::label);
@@ -184,17 +188,18 @@ class operator_call {
     if (own.has_batch && !batch_source_) {
       batch_source_ = i;
       batch_ = leading;
-    } else if (own.has_batch && leading != batch_) {
+    } else if (own.has_batch && !std::ranges::equal(leading, batch_, agree)) {
       refuse("...", leading, batch_, *batch_source_);
     }
     for (std::size_t axis = 0; axis < own.rank; ++axis) {
       const std::string_view label = own.axes[axis];
       const c10::SymInt& size = shape[leading.size() + axis];
       if (is_digit(label[0])) {
-        if (size != number(label)) refuse(c10::str("axis ", leading.size() + axis), size, label, i);
+        if (!agree(size, number(label)))
+          refuse(c10::str("axis ", leading.size() + axis), size, label, i);
       } else if (const named_size* known = find(label); known == nullptr) {
         sizes_.push_back({label, size, i});
-      } else if (size != known->size) {
+      } else if (!agree(size, known->size)) {
         refuse(label, size, known->size, known->argument);
       }
     }

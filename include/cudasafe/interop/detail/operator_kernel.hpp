@@ -75,6 +75,11 @@ class operator_kernel final : public c10::OperatorKernel {
   template <class Stream, class... Parameters>
   void add(void (*function)(Stream, Parameters...)) {
     dtypes_.push_back({dtype_of<std::remove_cvref_t<Parameters>>()...});
+    for (std::size_t i = 0; i < types_.size(); ++i) {
+      const at::ScalarType dtype = dtypes_.back()[i];
+      if (types_[i].is_writable && !at::isIntegralType(dtype, /*includeBool=*/true))
+        writes_floats_ = true;
+    }
     functions_.emplace_back(
         [function](stream_ref stream, const operator_call& call, operator_memory& memory) {
           call_with(function, stream, call, memory, std::index_sequence_for<Parameters...>{});
@@ -86,10 +91,11 @@ class operator_kernel final : public c10::OperatorKernel {
     std::string text = c10::str(signature_.name, "(");
     for (std::size_t i = 0; i < signature_.inputs; ++i) {
       const stated_argument& stated = signature_.arguments[i];
-      text += c10::str(i > 0 ? ", " : "", names[static_cast<int>(types_[i].kind)],
-                       types_[i].is_writable ? c10::str("(a", i, "!)") : "",
-                       types_[i].is_optional ? "? " : " ", stated.name,
-                       stated.default_value.empty() ? "" : "=", stated.default_value);
+      text +=
+          c10::str(i > 0 ? ", " : "", names[static_cast<int>(types_[i].kind)],
+                   types_[i].is_writable ? c10::str("(a", i, "!)") : "",
+                   types_[i].is_optional ? "? " : " ", python_name(stated.name),
+                   stated.default_value.empty() ? "" : "=", schema_literal(stated.default_value));
     }
     text += ") -> (";
     for (std::size_t i = signature_.inputs; i < signature_.count; ++i)
@@ -100,11 +106,10 @@ class operator_kernel final : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                   torch::jit::Stack* stack) const {
     operator_call call(op.operator_name().name, signature_, types_, *stack);
-    if (key == c10::DispatchKey::ADInplaceOrView) {
-      // torch.func unwraps its tensors below this key, and they then need no gradient.
-      call.check_gradients();
+    if (writes_floats_) call.check_gradients();
+    // torch.func unwraps its tensors below this key, and they then need no gradient.
+    if (key == c10::DispatchKey::ADInplaceOrView)
       return op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
-    }
     const bool is_traced = key == c10::DispatchKey::Meta;
     const std::size_t chosen = call.choose(dtypes_);
     call.check_inputs(is_traced);
@@ -147,6 +152,7 @@ class operator_kernel final : public c10::OperatorKernel {
   std::span<const operand_type> types_;
   std::vector<std::vector<at::ScalarType>> dtypes_;
   std::vector<std::function<void(stream_ref, const operator_call&, operator_memory&)>> functions_;
+  bool writes_floats_ = false;  // Otherwise, as for a mask or an argmax, no gradient can be lost.
 };
 
 }  // namespace cudasafe::inline CUDASAFE_ABI::detail

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cudasafe/interop/detail/python_words.hpp>
 #include <cudasafe/layout/device_mdspan.hpp>
 #include <cudasafe/runtime/stream.hpp>
 #include <optional>
@@ -32,13 +33,11 @@ struct stated_argument {
   }
 };
 
-constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 class operator_signature {
  public:
   constexpr explicit operator_signature(std::string_view text) : rest_(text) {
     name = word();
-    is_valid = !name.empty() && take("(") && list();
+    is_valid = is_identifier(name) && !is_keyword(name) && take("(") && list();
     inputs = count;
     if (is_valid && take("->")) is_valid = take("(") ? list() : argument();
     is_valid = is_valid && take("") && rest_.empty();
@@ -52,7 +51,8 @@ class operator_signature {
 
  private:
   constexpr bool take(std::string_view token) {
-    while (rest_.starts_with(' ') || rest_.starts_with('\n')) rest_.remove_prefix(1);
+    while (rest_.starts_with(' ') || rest_.starts_with('\n') || rest_.starts_with('\t'))
+      rest_.remove_prefix(1);
     if (!rest_.starts_with(token)) return false;
     rest_.remove_prefix(token.size());
     return true;
@@ -86,14 +86,14 @@ class operator_signature {
     next.has_batch = next.has_shape && take("...");
     for (bool first = !next.has_batch; next.has_shape && !take("]"); first = false) {
       if (!(first || take(",")) || next.rank == next.axes.size()) return false;
-      next.axes[next.rank] = word();
-      if (next.axes[next.rank++].empty()) return false;
+      const std::string_view label = next.axes[next.rank++] = word();
+      if (!is_identifier(label) && !is_whole_number(label)) return false;
     }
     if (take("=")) {
       next.default_value = word("_.+-");
       if (next.default_value.empty()) return false;
     }
-    return !next.name.empty() && !is_digit(next.name[0]);
+    return is_identifier(next.name);
   }
 
   std::string_view rest_;
@@ -164,22 +164,25 @@ constexpr bool suits(const operator_signature& signature, std::span<const operan
 constexpr bool is_default_for(std::string_view text, operand_type type) {
   if (text == "None") return type.is_optional;
   if (type.kind == operand_kind::boolean) return text == "True" || text == "False";
-  if (text.starts_with('-')) text.remove_prefix(1);
-  const std::string_view signs = type.kind == operand_kind::real ? ".e+-" : "";
-  return type.kind != operand_kind::tensor && !text.empty() && is_digit(text[0]) &&
-         std::ranges::all_of(
-             text, [&](char c) { return is_digit(c) || std::ranges::count(signs, c) != 0; });
+  if (type.kind == operand_kind::real) return is_real_number(without_sign(text));
+  return type.kind == operand_kind::integer && is_whole_number(without_sign(text));
 }
 
 // PyTorch finds these only while it loads the library, when an exception ends the process.
 constexpr bool suits_python(const operator_signature& signature,
                             std::span<const operand_type> types) {
   const auto inputs = std::span(signature.arguments).first(signature.inputs);
+  const auto count = [&](std::string_view name) {
+    return std::ranges::count(inputs, name, &stated_argument::name);
+  };
   bool needs_default = false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string_view given = inputs[i].default_value;
     if (given.empty() ? needs_default : !is_default_for(given, types[i])) return false;
-    if (std::ranges::count(inputs, inputs[i].name, &stated_argument::name) > 1) return false;
+    const std::string_view name = inputs[i].name;
+    const std::string_view stem = name.substr(0, name.size() - 1);
+    const bool is_renamed = name.ends_with('_') && is_keyword(stem) && count(stem) > 0;
+    if (count(name) > 1 || is_renamed) return false;
     needs_default = !given.empty();
   }
   return true;
@@ -200,7 +203,8 @@ constexpr bool results_are_known(const operator_signature& signature,
   for (std::size_t i = signature.inputs; i < signature.count; ++i) {
     const stated_argument& result = signature.arguments[i];
     if (!types[i].is_writable || types[i].is_optional || !result.has_shape ||
-        (result.has_batch && !is_given({})) || !std::ranges::all_of(result.labels(), is_given))
+        !result.default_value.empty() || (result.has_batch && !is_given({})) ||
+        !std::ranges::all_of(result.labels(), is_given))
       return false;
   }
   return true;
@@ -214,7 +218,8 @@ consteval bool require_operator() {
       std::ranges::count(types, operand_kind::unsupported, &operand_type::kind) == 0 &&
       (std::ranges::equal(types, operand_types<Others>) && ...);
   static_assert(signature.is_valid,
-                "cudasafe: write an operator's signature as name(x[m, n], scale) -> y[n, m]");
+                "cudasafe: write an operator's signature as name(x[m, n], scale) -> y[n, m], where "
+                "an axis is one label or one number");
   static_assert(supported,
                 "cudasafe: an operator's functions return void, take a stream_ref and then views "
                 "and numbers, and differ only in their element types");
