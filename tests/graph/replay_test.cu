@@ -145,6 +145,18 @@ TEST_CASE("the cache keys on a config, and refuses a body that changes an argume
   CHECK(cache.captures() == 2);
   CHECK(all_equal(cs::to_host(stream, values), 3));
 
+  cs::replay_cache by_parts;
+  const auto in_parts = [](cs::stream_ref on, cs::blocks grid, cs::threads block, cs::shared<int>,
+                           cs::device_span<int> all) {
+    cs::launch(on, {grid, block}, add<>, all, 1);
+  };
+  for (const auto [grid, block, words] :
+       {std::array{2, 32, 1}, {2, 64, 1}, {3, 32, 1}, {2, 32, 2}, {2, 32, 1}})
+    by_parts.run(stream, in_parts, cs::blocks{grid}, cs::threads{block}, cs::shared<int>(words),
+                 values);
+  CHECK(by_parts.captures() == 4);
+  CHECK(all_equal(cs::to_host(stream, values), 8));
+
   cs::device_buffer<int> other(stream, 64, 0);
   const auto ping_pong = [](cs::stream_ref on, auto& from, auto& to) {
     cs::copy(on, from, to);

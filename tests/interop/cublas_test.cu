@@ -119,6 +119,28 @@ TEST_CASE("gemm derives its types") {
   check_types<std::complex<float>, std::complex<float>>(stream, handle);
 }
 
+TEST_CASE("gemm takes cuBLAS's complex types, and a scalar of rank 0") {
+  const cs::stream stream;
+  const blas::handle handle(stream);
+  const auto check_complex = [&]<class T>(T one_two) {
+    const cs::device_mdarray<T, cs::dims<2>> a(stream, {2, 3}, one_two);
+    const cs::device_mdarray<T, cs::dims<2>> b(stream, {3, 2}, T{3, -1});
+    cs::device_mdarray<T, cs::dims<2>> c(stream, {2, 2}, T{1, 0});
+    blas::gemm(stream, handle, a, b, c, T{0, 1}, 2);
+    for (const T found : cs::to_host(stream, c))
+      CHECK(exact(found.x, found.y) == exact(0, 3) * exact(1, 2) * exact(3, -1) + 2.0);
+  };
+  check_complex(cuComplex{1, 2});
+  check_complex(cuDoubleComplex{1, 2});
+
+  const cs::device_mdarray<float, cs::dims<2>> twos(stream, {2, 2}, 2.0f);
+  cs::device_mdarray<float, cs::dims<2>> c(stream, {2, 2}, 1.0f);
+  const auto two = cs::slice(twos.view(), 1, 1);
+  blas::gemm(stream, handle, twos, twos, c, two, two);
+  CHECK(all_equal(cs::to_host(stream, c), 18.0f));
+  CHECK_REFUSED("one element", blas::gemm(stream, handle, twos, twos, c, twos, twos));
+}
+
 TEST_CASE("gemm takes batches, pointer arrays and scalars on the device") {
   const cs::stream stream;
   const blas::handle handle(stream);
@@ -167,6 +189,13 @@ TEST_CASE("gemm refuses shapes that would reach other memory") {
   CHECK_REFUSED("A as (M, K)", gemm(at(0, 2, 3), at(16, 4, 2), at(32, 2, 2)));
   CHECK_REFUSED("A as (M, K)", gemm(at(0, 2, 3), at(16, 3, 4), at(32, 4, 2)));
   CHECK_REFUSED("must not overlap", gemm(at(0, 2, 2), at(16, 2, 2), at(3, 2, 2)));
+  const auto scaled = [&](index64 alpha, index64 beta) {
+    blas::gemm(stream, handle, at(0, 2, 2), at(16, 2, 2), at(32, 2, 2), all.subspan(alpha, 1),
+               all.subspan(beta, 1));
+  };
+  CHECK_REFUSED("operand = alpha", scaled(35, 36));
+  CHECK_REFUSED("operand = beta", scaled(36, 32));
+  scaled(31, 36);
   CHECK_REFUSED("a stride of 1",
                 gemm(cs::as_mdspan(all, {2, 2}, {8, 2}), at(16, 2, 2), at(32, 2, 2)));
   CHECK_REFUSED("a stride of 1",
@@ -180,6 +209,7 @@ TEST_CASE("gemm refuses shapes that would reach other memory") {
   const cs::device_mdarray<std::int8_t, cs::dims<2>> odd(stream, {7, 7}, std::int8_t{1});
   cs::device_mdarray<int, cs::dims<2>> sums(stream, {7, 7});
   CHECK_REFUSED("multiples of 4 bytes", blas::gemm(stream, handle, odd, odd, sums));
+  CHECK_REFUSED("does not fit", blas::gemm(stream, handle, odd, odd, sums, 1L << 32));
   // Two halves of one matrix's columns do not overlap.
   gemm(cs::as_mdspan(all, {2, 2}, {4, 1}), at(16, 2, 2),
        cs::as_mdspan(all.subspan(2), {2, 2}, {4, 1}));

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cudasafe/launch/config.hpp>
+#include <cudasafe/launch/shared_span.hpp>
 #include <cudasafe/launch/trust.hpp>
 #include <string>
 
@@ -31,7 +32,12 @@ void append_key(std::string& key, const T& value) {
   }
 }
 
-// What stands for an argument in a key: its view, or a config's numbers.
+template <class T>
+inline constexpr bool is_shared_request = false;
+template <element T>
+inline constexpr bool is_shared_request<shared<T>> = true;
+
+// What stands for an argument in a key: its view, or the numbers of a config or of its parts.
 template <class T>
 decltype(auto) keyed_as(T& argument, source_line where) {
   if constexpr (std::is_same_v<std::remove_const_t<T>, config>) {
@@ -41,6 +47,10 @@ decltype(auto) keyed_as(T& argument, source_line where) {
                                 cluster.y, cluster.z, shape.shared_bytes, shape.covered},
                      std::array{shape.clustered, shape.cooperative, shape.dependent,
                                 shape.from_occupancy, shape.may_start_early, shape.block_is_open}};
+  } else if constexpr (std::is_base_of_v<size3, T>) {
+    return std::array{argument.x, argument.y, argument.z};
+  } else if constexpr (is_shared_request<std::remove_const_t<T>>) {
+    return index64{argument.count};
   } else {
     return view_of(argument, where);
   }

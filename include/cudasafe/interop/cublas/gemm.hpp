@@ -15,13 +15,15 @@ consteval cudaDataType blas_type() {
            : std::is_same_v<typename T::value_type, float> ? CUDA_C_32F
                                                            : CUDA_C_8U;
   } else {
-    return std::is_same_v<T, float>           ? CUDA_R_32F
-           : std::is_same_v<T, double>        ? CUDA_R_64F
-           : std::is_same_v<T, __half>        ? CUDA_R_16F
-           : std::is_same_v<T, __nv_bfloat16> ? CUDA_R_16BF
-           : std::is_same_v<T, std::int8_t>   ? CUDA_R_8I
-           : std::is_same_v<T, std::int32_t>  ? CUDA_R_32I
-                                              : CUDA_C_8U;
+    return std::is_same_v<T, float>             ? CUDA_R_32F
+           : std::is_same_v<T, double>          ? CUDA_R_64F
+           : std::is_same_v<T, cuComplex>       ? CUDA_C_32F
+           : std::is_same_v<T, cuDoubleComplex> ? CUDA_C_64F
+           : std::is_same_v<T, __half>          ? CUDA_R_16F
+           : std::is_same_v<T, __nv_bfloat16>   ? CUDA_R_16BF
+           : std::is_same_v<T, std::int8_t>     ? CUDA_R_8I
+           : std::is_same_v<T, std::int32_t>    ? CUDA_R_32I
+                                                : CUDA_C_8U;
   }
 }
 
@@ -46,14 +48,19 @@ template <class View>
 concept matrix_view =
     is_matrix_batch<View> || (mdspan_view<View> && (View::rank() == 2 || View::rank() == 3));
 
+// Adds the view to `used`, and returns the memory that it touches.
+template <std::copy_constructible View>
+memory_access collect_operand(const View& view, access_mode mode, resource_refs& used) {
+  const std::size_t earlier = used.entries().size();
+  view_collector{used, nullptr, mode}(view);
+  return used.entries().size() > earlier ? used.entries().back().touched : memory_access{};
+}
+
 template <matrix_view View>
 gemm_operand describe_operand(const char* name, const View& view, access_mode mode,
                               resource_refs& used) {
-  const std::size_t earlier = used.entries().size();
-  view_collector{used, nullptr, mode}(view);
   constexpr cudaDataType type = blas_type<typename View::value_type>();
-  const memory_access touched =
-      used.entries().size() > earlier ? used.entries().back().touched : memory_access{};
+  const memory_access touched = collect_operand(view, mode, used);
   const auto& inside = access::inside(view);
   if constexpr (is_matrix_batch<View>) {
     return {name,         static_cast<const void*>(access::inside(inside.rows).data),
@@ -81,33 +88,50 @@ class gemm_scalar {
 
   gemm_scalar(const Given& given, resource_refs& used, source_line where) {
     if constexpr (on_device) {
-      constexpr bool suits = std::is_convertible_v<view_type<const Given>, device_span<const T>> ||
-                             std::is_convertible_v<view_type<const Given>, device_ptr<const T>>;
+      using view = view_type<const Given>;
+      constexpr bool suits =
+          std::is_convertible_v<view, device_span<const T>> ||
+          std::is_convertible_v<view, device_ptr<const T>> ||
+          requires { requires mdspan_view<view> && std::same_as<typename view::value_type, T>; };
       static_assert(suits,
                     "cudasafe: a scalar on the device has the type that gemm computes in, which is "
                     "float for 16-bit floats");
       if constexpr (suits) take(view_of(given, where), used, where);
     } else {
+      constexpr bool is_real = !std::is_pointer_v<Given> && std::is_constructible_v<float, Given>;
+      constexpr bool is_complex = complex_number<T> || one_of<T, cuComplex, cuDoubleComplex>;
+      constexpr bool suits = integer<T>
+                                 ? integer<Given>
+                                 : is_real || (is_complex && std::is_constructible_v<T, Given>);
       static_assert(
-          !std::is_pointer_v<Given> && (std::is_integral_v<Given> || !std::is_integral_v<T>),
+          suits,
           "cudasafe: a scalar is a number of the result's kind, or a device_object, and never a "
           "raw pointer");
-      if constexpr (complex_number<T> && std::is_arithmetic_v<Given>) {
-        value_ = static_cast<T::value_type>(given);
-      } else if constexpr (!std::is_pointer_v<Given>) {
+      if constexpr (suits && integer<T>) {
+        value_ = narrow<T>(given, where);
+      } else if constexpr (is_real && is_complex) {
+        using part = std::conditional_t<sizeof(T) == sizeof(cuComplex), float, double>;
+        value_ = T{static_cast<part>(given), 0};
+      } else if constexpr (suits) {
         value_ = static_cast<T>(given);
       }
     }
   }
 
   [[nodiscard]] const T* address() const noexcept { return on_device ? pointer_ : &value_; }
+  [[nodiscard]] const memory_access& touched() const noexcept { return touched_; }
 
  private:
   void take(device_span<const T> one, resource_refs& used, source_line where) {
     expect(one.size() == 1, "a scalar on the device is one element", {"elements", one.size()}, {},
            where);
-    view_collector{used}(one);
+    touched_ = collect_operand(one, access_mode::read, used);
     pointer_ = access::inside(one).data;
+  }
+  template <mdspan_view View>
+  void take(const View& one, resource_refs& used, source_line where) {
+    const auto& inside = access::inside(one);
+    take(make_span(inside.data, one.size(), inside.key), used, where);
   }
   void take(device_ptr<const T> first, resource_refs& used, source_line where) {
     const auto& inside = access::inside(first);
@@ -117,6 +141,7 @@ class gemm_scalar {
   // cuBLAS reads a complex scalar as one vector.
   alignas(16) T value_{};
   const T* pointer_ = nullptr;
+  memory_access touched_{};
 };
 
 }  // namespace detail
@@ -173,6 +198,8 @@ void gemm(stream_ref stream, const handle& through, const A& a, const B& b, C&& 
                                                                               : CUBLAS_COMPUTE_32F,
                            arrays};
     call.check(where);
+    call.check_apart_from_result("alpha", first.touched(), where);
+    call.check_apart_from_result("beta", second.touched(), where);
     call.arrange(where);
     detail::state_of(through, where)
         .submit(stream, used,

@@ -68,11 +68,16 @@ struct gemm_call {
         fail("the batches of a gemm must have one size",
              {{input->name, input->shape[0]}, {"C", c.shape[0]}}, where);
       }
-      if (c.touched.mode != access_mode::none && input->touched.mode != access_mode::none &&
-          find_overlap(input->touched, c.touched) == overlap_answer::yes)
-        fail("the result of a gemm must not overlap an operand", {{"operand", input->name}}, where);
+      check_apart_from_result(input->name, input->touched, where);
     }
     if (has_pointer_arrays) check_row_alignment(where);
+  }
+
+  void check_apart_from_result(const char* name, const memory_access& input,
+                               source_line where) const {
+    if (c.touched.mode != access_mode::none && input.mode != access_mode::none &&
+        find_overlap(input, c.touched) == overlap_answer::yes)
+      fail("the result of a gemm must not overlap an operand", {{"operand", name}}, where);
   }
 
   // The result's columns are dense by now. Its matrices may interleave, as attention's heads do.
