@@ -19,6 +19,7 @@ struct forward_tiling {
   static constexpr int stages = Stages;
   static constexpr bool takes_turns = Turns;
   using q_tile = tma::swizzled_tile<bf16, queries, D>;
+  using q_map = load_map<tma::swizzled_tile<bf16, 64, D>>;
   using k_tile = tma::swizzled_tile<bf16, Keys, D>;
   static constexpr int strip = Keys * D > 128 * 128 ? 32 : D;
   using out_tile = tma::swizzled_tile<bf16, 64, strip>;
@@ -28,17 +29,21 @@ struct forward_tiling {
 struct query_tile {
   int batch;
   int head;
-  int index;
+  int first_group;  ///< in units of 64 queries, and negative if some warpgroups are idle
   int key_tiles;
 };
 
 /// Orders the tiles so that the blocks finish together. The heads go in sections whose keys and
 /// values fit in L2, and within a section the tiles with the most keys go first.
+template <int Consumers>
 struct tile_order {
   int batches;
   int heads;
   int tiles;
   int section_heads;
+  /// The first tile's warpgroups that have no queries. Under a causal mask it has the fewest keys,
+  /// so they waste less there than in the last.
+  int idle_groups;
 
   [[nodiscard]] __host__ __device__ cs::index64 size() const {
     return cs::index64{batches} * heads * tiles;
@@ -55,9 +60,10 @@ struct tile_order {
     const int first = number / (section_heads * tiles) * section_heads;
     const int width = min(section_heads, batches * heads - first);
     const int in_section = number - first * tiles;
+    const int first_group = (tiles - 1 - in_section / width) * Consumers - idle_groups;
     // NOLINTEND(custom-cudasafe-wrapped-offset)
     const int head = first + in_section % width;
-    return {head / heads, head % heads, tiles - 1 - in_section / width, 0};
+    return {head / heads, head % heads, first_group, 0};
   }
 };
 
@@ -84,11 +90,11 @@ __device__ __forceinline__ void apply_mask(wgmma::accumulator<64, Keys>& scores,
 
 template <class Tiling, int D = Tiling::dimensions, int Keys = Tiling::keys>
 __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>, 1)
-    forward_kernel(const __grid_constant__ load_map<typename Tiling::q_tile> q,
+    forward_kernel(const __grid_constant__ typename Tiling::q_map q,
                    const __grid_constant__ load_map<typename Tiling::k_tile> k,
                    const __grid_constant__ load_map<typename Tiling::k_tile> v,
                    const __grid_constant__ store_map<typename Tiling::out_tile> out,
-                   statistics log_sum_exp, tile_order order, mask masking,
+                   statistics log_sum_exp, tile_order<Tiling::consumers> order, mask masking,
                    cs::shared_ref<forward_storage<Tiling>> shared) {
   const tma::pipeline queries(shared->queries, 4 * Tiling::consumers);
   const tma::pipeline keys(shared->keys, 4 * Tiling::consumers);
@@ -104,12 +110,15 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
     const int heads_in_group = order.heads / cs::narrow<int>(k.shape()[2]);
     for (int wave = 0; order.number_in(wave) < order.size(); ++wave) {
       query_tile work = order[cs::narrow<int>(order.number_in(wave))];
-      const int seen = causal ? min(length, (work.index + 1) * Tiling::queries) : length;
+      const int seen = causal ? min(length, 64 * work.first_group + Tiling::queries) : length;
       work.key_tiles = (seen + Keys - 1) / Keys;
       const int head = work.head / heads_in_group;
       to_keys.load(tma::tile_at(k, {work.batch, work.key_tiles - 1, head, 0}));
-      to_queries.load(
-          tma::tile_at(q, {work.batch, work.index, work.head, 0}, tma::cache::evict_first), work);
+      const auto queries_of = [&](int i) {
+        return tma::tile_at(q, {work.batch, work.first_group + i, work.head, 0},
+                            tma::cache::evict_first);
+      };
+      to_queries.load(tma::stacked<Tiling::consumers>(queries_of), work);
 #pragma unroll 1
       for (int j = work.key_tiles - 1; j >= 0; --j) {
         if (j > 0) to_keys.load(tma::tile_at(k, {work.batch, j - 1, head, 0}));
@@ -128,7 +137,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       const auto own_queries = q_stage.template tile<0>().template sub<64, D>(group.index());
       const query_tile work = q_stage.template tile<1>();
       // NOLINTNEXTLINE(custom-cudasafe-wrapped-offset): a sequence has at most 2^30 positions
-      const int first_query = work.index * Tiling::queries + 64 * group.index();
+      const int first_query = 64 * (work.first_group + group.index());
       int first_key = (work.key_tiles - 1) * Keys;
 
       online_softmax<D> softmax;
@@ -165,6 +174,7 @@ __global__ void __launch_bounds__(wgmma::specialized_threads<Tiling::consumers>,
       q_stage.release();
       output.multiply(weights, from_values.wait().template get<0>());
 
+      if (first_query < 0) continue;
       softmax.finish(output).for_each([&](int row, float sum) {
         if (threadIdx.x % 4 == 0 && first_query + row < log_sum_exp.extent(2))
           log_sum_exp(work.batch, work.head, first_query + row) = sum * std::numbers::ln2_v<float>;
@@ -192,15 +202,20 @@ void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_t
   const cs::index64 section_heads =
       cs::min(cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2)),
               q.extent(0) * q.extent(2));
-  const tile_order order{cs::narrow<int>(q.extent(0)), cs::narrow<int>(q.extent(2)),
-                         cs::narrow<int>(cs::ceil_div(q.extent(1), Tiling::queries)),
-                         masking == mask::causal ? cs::narrow<int>(section_heads) : 1};
+  const cs::index64 groups = cs::ceil_div(q.extent(1), 64);
+  const cs::index64 tiles = cs::ceil_div(groups, Tiling::consumers);
+  const tile_order<Tiling::consumers> order{
+      .batches = cs::narrow<int>(q.extent(0)),
+      .heads = cs::narrow<int>(q.extent(2)),
+      .tiles = cs::narrow<int>(tiles),
+      .section_heads = masking == mask::causal ? cs::narrow<int>(section_heads) : 1,
+      .idle_groups = cs::narrow<int>(tiles * Tiling::consumers - groups)};
   using k_map = load_map<typename Tiling::k_tile>;
   cs::launch(stream,
              cs::occupy(cs::threads{wgmma::specialized_threads<Tiling::consumers>},
                         cs::blocks{cs::narrow<int>(order.size())})
                  .with(cs::dependent),
-             forward_kernel<Tiling>, load_map<typename Tiling::q_tile>(q), k_map(k), k_map(v),
+             forward_kernel<Tiling>, typename Tiling::q_map(q), k_map(k), k_map(v),
              store_map<typename Tiling::out_tile>(out), log_sum_exp, order, masking,
              cs::shared<forward_storage<Tiling>>());
 }

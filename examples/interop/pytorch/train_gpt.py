@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-LAYERS, WIDTH, HEADS, CONTEXT, BATCH, LETTERS = 4, 512, 4, 4096, 8, 128
+LAYERS, WIDTH, HEADS, CONTEXT, LETTERS = 4, 512, 4, 4096, 128
 
 
 class Kernels(NamedTuple):
@@ -107,13 +107,14 @@ def make_text(rng: random.Random) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--compile", action="store_true", help="runs every model through torch.compile")
     arguments = parser.parse_args()
     rng = random.Random(0)
     windows = make_text(rng).unfold(0, CONTEXT + 1, 1)
     runs = {name: Run(kernels, arguments.compile) for name, kernels in KERNELS.items()}
     for _ in range(arguments.steps):
-        text = windows[rng.sample(range(len(windows)), BATCH)]
+        text = windows[rng.sample(range(len(windows)), arguments.batch)]
         for run in rng.sample(list(runs.values()), len(runs)):
             run.step(text)
 
