@@ -61,22 +61,23 @@ class tiled_problem {
     // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
     if (Tiling::is_swapped && across_ > 1) return std::numeric_limits<double>::infinity();
     constexpr double launch = Tiling::cluster_size == 2  ? 3.44
-                              : Tiling::cluster_size > 2 ? 3.2
+                              : Tiling::cluster_size > 2 ? 2.8
                                                          : 2.65;
     constexpr double store = (Tiling::is_swapped ? 1.63e-4 : 2.77e-5) * area;
     const double wave = real(wave_);
     const double left = real(left_);
     const double pieces = split.parts == 0 ? wave : left * real(split.parts);
-    double busy = real(down_ * across_ / wave_) * (real(steps_) * step(wave) + store);
+    const bool all_split = split.parts != 1 && down_ * across_ < wave_;
+    double busy = real(down_ * across_ / wave_) * (real(steps_) * step(wave, false) + store);
     if (left > 0)
-      busy +=
-          std::ceil(real(steps_) * left / pieces) * step(pieces) + (split.parts == 1 ? store : 0);
+      busy += std::ceil(real(steps_) * left / pieces) * step(pieces, all_split) +
+              (split.parts == 1 ? store : 0);
     const double elements = real(size_.a_elements) +
                             real(size_.columns) * real(size_.depth * size_.taps) +
                             real(rows_) * real(columns_);
     const double slots = split.parts == 0 ? pieces + left : pieces;
     const double saved = real(cs::min(rows_, Tiling::rows)) * Tiling::columns;
-    const double reduction = split.parts == 1 ? 0 : 1.2 + slots * (2.1e-6 * saved + 0.01 / left);
+    const double reduction = split.parts == 1 ? 0 : 1.2 + slots * (1.9e-6 * saved + 0.008 / left);
     return launch + slowest(busy, elements / 1.51e6) + reduction;
   }
 
@@ -86,7 +87,7 @@ class tiled_problem {
   [[nodiscard]] bool gains_by_overlap(wgmma::k_split split) const {
     const cs::index64 tiles = down_ * across_;
     if (size_.rows <= 128 && split.parts == 1) return 2 * tiles <= wave_ || 5 * tiles > 4 * wave_;
-    return size_.rows <= 96 || split.parts == 1 || tiles >= wave_ || microseconds(split) < 14;
+    return size_.rows <= 96 || split.parts == 1 || tiles >= wave_ || microseconds(split) < 21;
   }
 
  private:
@@ -99,8 +100,9 @@ class tiled_problem {
     return std::sqrt(std::sqrt(((times * times * times * times) + ...)));
   }
 
-  // The time of one step along K, while `blocks` blocks are running.
-  [[nodiscard]] double step(double blocks) const {
+  // The time of one step along K, while `blocks` blocks are running. If all tiles are split, fewer
+  // of them fetch the same lines at the same time, which is slower.
+  [[nodiscard]] double step(double blocks, bool all_split) const {
     constexpr double lines = Tiling::depth / 64.0;
     constexpr double a_share = 1.0 / Tiling::cluster_columns;
     constexpr double b_share = 1.0 / Tiling::cluster_rows;
@@ -118,7 +120,8 @@ class tiled_problem {
         lines * 1.13e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 4.84e-3 * blocks);
     const double staged = lines * 7.43e-4 * (Tiling::rows + Tiling::columns);
     const double latency = 0.566 / (Tiling::stage_count - 1);
-    const double shared_fetch = blocks * (7.48e-6 * fetched + 2.72e-5 * outside);
+    const double shared_fetch =
+        blocks * ((all_split ? 9.7e-6 : 7.48e-6) * fetched + 2.72e-5 * outside);
     return slowest(multiply, latency, 2.93e-4 * fetched, shared_fetch, staged) +
            8.69e-7 * blocks * fetched;
   }

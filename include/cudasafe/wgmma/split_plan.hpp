@@ -18,7 +18,7 @@ namespace cudasafe::inline CUDASAFE_ABI::detail {
 inline constexpr int reduction_threads = 128;
 inline constexpr std::uint32_t reduction_batch = 12;
 
-// `lanes` lanes of a warp share the parts of four adjacent elements. With one, a small result of
+// `lanes` lanes of a warp share the parts of one vector. With one, a small result of
 // many parts would wait for memory many times over.
 template <int Rows, int Columns, class Finish, class... Views>
 static __global__ void __launch_bounds__(reduction_threads)
@@ -32,8 +32,8 @@ static __global__ void __launch_bounds__(reduction_threads)
   const std::uint32_t warp = (blockIdx.y * reduction_threads + threadIdx.x) / warp_threads;
   const std::uint32_t vector = warp * in_warp + lane() % in_warp;
   const coords<2> tile = work.tile(work.whole_items() + divided, rank);
-  const index64 row = tile[0] * Rows + vector / (Columns / 4);
-  const index64 column = tile[1] * Columns + vector % (Columns / 4) * 4;
+  const index64 row = tile[0] * Rows + saved_tile<Columns>::first_row(vector);
+  const index64 column = tile[1] * Columns + saved_tile<Columns>::first_column(vector);
   const bool is_inside = row < shape[0] && column < shape[1];
   const std::uint32_t first = work.first_slot(divided) + lane() / in_warp;
   const std::uint32_t end = is_inside ? work.last_slot(divided) + 1 : 0;
@@ -65,7 +65,9 @@ static __global__ void __launch_bounds__(reduction_threads)
   if (!is_inside || lane() >= in_warp) return;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    if (column + i < shape[1]) finish(row, column + i, total[i], views...);
+    const index64 y = row + (i < 2 ? 0 : 8);
+    const index64 x = column + i % 2;
+    if (y < shape[0] && x < shape[1]) finish(y, x, total[i], views...);
   }
 }
 
@@ -120,7 +122,8 @@ class split_plan {
   template <std::copy_constructible Finish, class... Arguments>
   void reduce(detail::stream_at stream, const Finish& finish, Arguments&&... arguments) const {
     if (!partial_sums_) return;
-    const index64 vectors = min(shape_[0], Rows) * (Columns / 4);
+    using saved = detail::saved_tile<Columns>;
+    const index64 vectors = ceil_div(min(shape_[0], Rows), saved::warp_rows) * saved::warp_vectors;
     const index64 parts = ceil_div(work_.slots(), work_.divided_items()) - 1;
     std::uint32_t lanes = 1;
     while (lanes < 8 && parts > lanes * detail::reduction_batch) lanes *= 2;

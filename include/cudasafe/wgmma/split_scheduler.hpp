@@ -6,10 +6,28 @@
 
 namespace cudasafe::inline CUDASAFE_ABI::detail {
 
+// A saved tile keeps the order of the registers, so that a warp's stores fill whole cache lines.
+// Each float4 is one thread's two adjacent elements, in two rows that are 8 apart.
+template <int Columns>
+struct saved_tile {
+  static constexpr int warp_rows = 16;
+  static constexpr int warp_vectors = warp_rows * Columns / 4;
+
+  __device__ static std::uint32_t vector_at(int row, int group) {
+    return static_cast<std::uint32_t>(row / warp_rows * warp_vectors + group * 32) + lane();
+  }
+  __device__ static std::uint32_t first_row(std::uint32_t vector) {
+    return vector / warp_vectors * warp_rows + vector % 32 / 4;
+  }
+  __device__ static std::uint32_t first_column(std::uint32_t vector) {
+    return vector % warp_vectors / 32 * 8 + vector % 4 * 2;
+  }
+};
+
 struct split_state {
   split_work_list work;
   coords<2> shape;
-  // For each slot and each block of the cluster, one row-major tile.
+  // For each slot and each block of the cluster, one `saved_tile`.
   device_span<float> partial_sums;
 };
 
@@ -121,20 +139,21 @@ class split_scheduler {
                    {"steps", work.steps});
     const index64 tile = index64{detail::access::inside(work)} * inside_.work.cluster_blocks() +
                          cuda::ptx::get_sreg_cluster_ctarank();
-    auto* const pairs = reinterpret_cast<float2*>(
+    auto* const vectors = reinterpret_cast<float4*>(
         inside_.partial_sums.subspan((tile * Rows + part * PartRows) * Columns, PartRows * Columns)
             .data());
     const index64 rows_left = inside_.shape[0] - work.row * Rows - part * PartRows;
     auto& state = detail::access::inside(sum);
     state.begin_register_access();
 #pragma unroll
-    for (int slot = 0; slot < 2 * PartRows / detail::block_rows; ++slot) {
+    for (int slot = 0; slot < 2 * PartRows / detail::block_rows; slot += 2) {
       const int row = detail::thread_row(slot);
       if (row >= rows_left) continue;
 #pragma unroll
       for (int group = 0; group < Columns / 8; ++group) {
-        pairs[row * (Columns / 2) + 4 * group + detail::lane_in_quad()] = {
-            state.at(slot, group, 0), state.at(slot, group, 1)};
+        vectors[detail::saved_tile<Columns>::vector_at(row, group)] = {
+            state.at(slot, group, 0), state.at(slot, group, 1), state.at(slot + 1, group, 0),
+            state.at(slot + 1, group, 1)};
       }
     }
   }
