@@ -53,11 +53,11 @@ void backward(cudaStream_t stream, const exported_tensor* t, int causal) {
       tensor(5), tensor(6), tensor(7), tensor(8));
 }
 
-void decode(cudaStream_t stream, const exported_tensor* t, int parts) {
+void decode(cudaStream_t stream, const exported_tensor* t, int shares) {
   attention::decode(
       cs::stream_ref(stream), t[0].view<bf16, 3>(),
       {t[1].view<bf16, 4>(), t[2].view<bf16, 4>(), t[3].view<int, 2>(), t[4].view<int, 1>().flat()},
-      t[5].view<bf16, 3>(), parts);
+      t[5].view<bf16, 3>(), shares);
 }
 
 void conv(cudaStream_t stream, const exported_tensor* t, int stride) {

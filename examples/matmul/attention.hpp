@@ -34,7 +34,8 @@ struct query_tile {
 };
 
 /// Orders the tiles so that the blocks finish together. The heads go in sections whose keys and
-/// values fit in L2, and within a section the tiles with the most keys go first.
+/// values fit in L2. In the last section the tiles with the most keys go first, and the direction
+/// alternates before it, so that no wave mixes long tiles with short ones.
 template <int Consumers>
 struct tile_order {
   int batches;
@@ -57,10 +58,13 @@ struct tile_order {
 
   [[nodiscard]] __device__ query_tile operator[](int number) const {
     // NOLINTBEGIN(custom-cudasafe-wrapped-offset): none exceeds size(), which fits an int
-    const int first = number / (section_heads * tiles) * section_heads;
+    const int section = number / (section_heads * tiles);
+    const int first = section * section_heads;
     const int width = min(section_heads, batches * heads - first);
     const int in_section = number - first * tiles;
-    const int first_group = (tiles - 1 - in_section / width) * Consumers - idle_groups;
+    const bool rises = ((batches * heads - 1) / section_heads - section) % 2 != 0;
+    const int tile = rises ? in_section / width : tiles - 1 - in_section / width;
+    const int first_group = tile * Consumers - idle_groups;
     // NOLINTEND(custom-cudasafe-wrapped-offset)
     const int head = first + in_section % width;
     return {head / heads, head % heads, first_group, 0};
@@ -199,9 +203,10 @@ void forward_with(cs::stream_ref stream, const_tensor q, const_tensor k, const_t
   if (log_sum_exp.empty()) log_sum_exp = {};
   constexpr cs::index64 section_bytes = 24 << 20;
   const cs::index64 head_bytes = 2 * k.extent(1) * k.extent(3) * sizeof(bf16);
-  const cs::index64 section_heads =
-      cs::min(cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2)),
-              q.extent(0) * q.extent(2));
+  const cs::index64 all_heads = q.extent(0) * q.extent(2);
+  const cs::index64 most_heads =
+      cs::max(section_bytes / head_bytes, 1) * (q.extent(2) / k.extent(2));
+  const cs::index64 section_heads = cs::ceil_div(all_heads, cs::ceil_div(all_heads, most_heads));
   const cs::index64 groups = cs::ceil_div(q.extent(1), 64);
   const cs::index64 tiles = cs::ceil_div(groups, Tiling::consumers);
   const tile_order<Tiling::consumers> order{

@@ -47,11 +47,11 @@ void check_passes(const cs::coords<4>& shape, index64 keys, index64 kv_heads, bo
   CHECK(attention_agrees(cs::to_host(stream, dv), problem.dv, 2e-2));
 }
 
-void check_decode(int d, int page, int group) {
+void check_decode(int d, int page, int group,
+                  const std::vector<int>& lengths = {576, 0, 1, 17, 64, 333}) {
   INFO("D ", d, ", pages of ", page, ", group ", group);
   constexpr int keys = 576;
   constexpr int kv_heads = 2;
-  const std::vector lengths{keys, 0, 1, 17, 64, 333};
   const index64 batches = lengths.size();
   const cs::stream stream;
   matmul::attention_problem problem(stream, {batches, 1, index64{kv_heads} * group, d}, keys,
@@ -82,13 +82,20 @@ void check_decode(int d, int page, int group) {
   const auto pages = cs::to_device(stream, table);
   const auto device_lengths = cs::to_device(stream, lengths);
   const cs::coords<3> shape{batches, index64{kv_heads} * group, d};
-  for (const int parts : {0, 1, 4, 20}) {
-    CAPTURE(parts);
+  for (const int shares : {0, 1, 2, 6, 7, 300}) {
+    CAPTURE(shares);
     cs::device_mdarray<bf16, cs::dims<3>> out(stream, shape, NAN);
     attention::decode(stream, cs::reshape(problem.q.on_device.view(), shape),
                       {k, v, cs::as_mdspan(pages, {batches, keys / page}), device_lengths}, out,
-                      parts);
+                      shares);
     CHECK(attention_agrees(cs::to_host(stream, out), problem.out));
+  }
+}
+
+__global__ void list_tiles(attention::tile_order<3> order, cs::device_span<int> visited) {
+  for (const index64 i : cs::grid_stride(visited.size())) {
+    const attention::query_tile tile = order[cs::narrow<int>(i)];
+    visited[i] = (tile.batch * 5 + tile.head) * 4 + (tile.first_group + 2) / 3;
   }
 }
 
@@ -111,12 +118,32 @@ TEST_CASE("attention over several tiles a block" * UNSANITIZED) {
   check_passes({7, 130, 24, 128}, 40, 6, false);
 }
 
+TEST_CASE("the order of causal tiles has each once, and ends with the shortest") {
+  const cs::stream stream;
+  for (const int section_heads : {1, 2, 4, 5, 15}) {
+    const attention::tile_order<3> order{3, 5, 4, section_heads, 2};
+    cs::device_buffer<int> visited(stream, order.size(), -1);
+    cs::launch(stream, cs::cover(order.size()), list_tiles, order, visited);
+    std::vector<int> found = cs::to_host(stream, visited);
+    CHECK(found.back() % 4 == 0);
+    std::ranges::sort(found);
+    for (int i = 0; i < order.size(); ++i) CHECK(found[i] == i);
+  }
+}
+
 TEST_CASE("decoding from a paged cache") {
   for (const int d : {64, 128}) {
     check_decode(d, 16, 5);
     check_decode(d, 64, 1);
   }
   check_decode(128, 16, 64);
+  check_decode(64, 16, 3, {500});
+  std::mt19937 random(1);
+  for (const int batches : {32, 70}) {
+    std::vector<int> lengths(batches);
+    for (int& length : lengths) length = static_cast<int>(random() % 577);
+    check_decode(128, 64, 2, lengths);
+  }
 }
 
 TEST_CASE("attention says why it cannot take a shape") {
