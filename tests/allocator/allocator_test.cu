@@ -63,6 +63,12 @@ TEST_CASE("buffers come from a pool, one by one or by default") {
     values.resize(stream, 500);
     CHECK(all_equal(cs::to_host(stream, values), 3));
     CHECK(pool.used() == 2000);
+    cs::device_buffer<int> empty(stream, 0, 3, resource);
+    for (const int size : {100, 0, 200, 0}) {
+      cs::launch(stream, one_thread, add<>, empty, 1);
+      empty.resize(stream, size);
+      CHECK(pool.used() == 2000 + 4 * size);
+    }
     CHECK_REFUSED("only a buffer that cudasafe allocated",
                   cs::unsafe::release(stream, std::move(values)));
 

@@ -3,7 +3,9 @@ add_gpu_suite(cccl cub_test.cu thrust_test.cu cccl_test.cu)
 add_gpu_suite(cublas cublas_test.cu LINK CUDA::cublas)
 
 if(TARGET nccl::nccl)
-  add_gpu_suite(nccl nccl_test.cu nccl_mistakes.cu LINK nccl::nccl ISOLATED "two processes")
+  # NCCL starts by asking for kernels that it has no code for.
+  add_gpu_suite(nccl nccl_test.cu nccl_mistakes.cu LINK nccl::nccl ISOLATED "two processes"
+    SANITIZER_FLAGS --report-api-errors no)
   foreach(case nccl_type nccl_host nccl_views)
     add_test(NAME compile-fail.${case} COMMAND ${CUDASAFE_REFUSAL_COMMAND}
       -DSOURCE=tests/interop/nccl_mistakes.cu -DCASE=${case} "-DFLAGS=-I '${CUDASAFE_NCCL_INCLUDE}'"

@@ -117,6 +117,11 @@ TEST_CASE("gemm derives its types") {
   check_types<double, double>(stream, handle);
   check_types<std::int8_t, std::int32_t>(stream, handle);
   check_types<std::complex<float>, std::complex<float>>(stream, handle);
+  const auto square = random_array<std::int8_t>(stream, {16, 16}, 1);
+  auto row = random_array<std::int32_t>(stream, {1, 16}, 2);
+  auto column = random_array<std::int32_t>(stream, {16, 1}, 3);
+  check_gemm(stream, handle, random_array<std::int8_t>(stream, {1, 16}, 4), square, row);
+  check_gemm(stream, handle, square, random_array<std::int8_t>(stream, {16, 1}, 5), column);
 }
 
 TEST_CASE("gemm takes cuBLAS's complex types, and a scalar of rank 0") {
@@ -193,8 +198,8 @@ TEST_CASE("gemm refuses shapes that would reach other memory") {
     blas::gemm(stream, handle, at(0, 2, 2), at(16, 2, 2), at(32, 2, 2), all.subspan(alpha, 1),
                all.subspan(beta, 1));
   };
-  CHECK_REFUSED("operand = alpha", scaled(35, 36));
-  CHECK_REFUSED("operand = beta", scaled(36, 32));
+  CHECK_REFUSED("operand alpha", scaled(35, 36));
+  CHECK_REFUSED("operand beta", scaled(36, 32));
   scaled(31, 36);
   CHECK_REFUSED("a stride of 1",
                 gemm(cs::as_mdspan(all, {2, 2}, {8, 2}), at(16, 2, 2), at(32, 2, 2)));

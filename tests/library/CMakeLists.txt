@@ -8,4 +8,5 @@ add_library(with_fatbin INTERFACE)
 add_dependencies(with_fatbin kernels_fatbin)
 target_compile_definitions(with_fatbin INTERFACE "KERNELS_FATBIN=\"${fatbin}\"")
 
-add_gpu_suite(library library_test.cu LINK with_fatbin CUDA::nvrtc)
+# Counting a kernel's parameters takes a call that fails.
+add_gpu_suite(library library_test.cu LINK with_fatbin CUDA::nvrtc SANITIZER_FLAGS --report-api-errors no)

@@ -151,7 +151,6 @@ inline bool try_take(const stream_handle& stream, resource_block& block, index64
   if (block.address == nullptr) return false;
   block.context = stream.context;
   block.bytes = bytes;
-  block.device = stream.device;
   work.prepares(block);
   return true;
 }
@@ -192,6 +191,8 @@ class resource_source final : public block_source,
                                source_line where) override {
     using block_type = block_of_resource<std::remove_reference_t<decltype(target())>>;
     owner<block_type> block = owner<block_type>::make(this->shared_from_this(), target());
+    block->device = stream.device;
+    if (bytes == 0) return block;
     take_block(stream, *block, bytes, where);
     check_block(*block, where);
     return block;

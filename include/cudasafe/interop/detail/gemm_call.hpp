@@ -30,12 +30,17 @@ struct gemm_operand {
   }
 
   [[nodiscard]] index64 leading_dimension() const noexcept {
-    return max(shape[2] > 1 ? strides[2] : index64{1}, max(shape[1], 1));
+    const index64 least = max(shape[1], 1);
+    // One column may have any, and int8_t needs a multiple of 4.
+    return shape[2] > 1        ? max(strides[2], least)
+           : type == CUDA_R_8I ? ceil_div(least, 4) * 4
+                               : least;
   }
 
   // Transposes it if cuBLAS must, and returns whether it did.
   bool make_columns_dense(source_line where) {
-    if (has_dense_columns()) return false;
+    const bool is_int8_row = type == CUDA_R_8I && shape[1] == 1 && strides[2] == 1;
+    if (has_dense_columns() && !is_int8_row) return false;
     transpose();
     if (has_dense_columns()) return true;
     fail(

@@ -79,7 +79,8 @@ class library_state final : public context_bound {
     const relaxed_capture_guard relaxed;
     const auto noted = notes_.kernels.find(name);
     const bool is_noted = noted != notes_.kernels.end();
-    const std::string wanted = without(std::string(name), " ");
+    const std::string wanted =
+        without(std::string(name.substr(name.starts_with("::") ? 2 : 0)), " ");
     std::string others;
     std::optional<std::string> difference;
     std::optional<found_kernel> found;

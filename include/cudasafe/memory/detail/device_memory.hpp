@@ -95,11 +95,15 @@ CUDASAFE_COLD inline void poison_block(const stream_handle& stream,
   work.prepares(*block);
 }
 
-// Returns null for 0 bytes, after checking that the stream is still alive.
+// For 0 bytes, it checks that the stream is still alive, and returns null or, to remember `source`,
+// an empty block.
 inline owner<memory_block> allocate_on_device(const stream_handle& stream, index64 bytes,
                                               source_line where, bool holds_int32 = false,
                                               block_source* source = nullptr) {
-  if (bytes == 0) return require_alive(stream, where), owner<memory_block>();
+  if (bytes == 0) {
+    require_alive(stream, where);
+    return source != nullptr ? source->allocate(stream, 0, where) : owner<memory_block>();
+  }
   if (source == nullptr) source = this_thread().memory_source;
   if (source == nullptr) source = record_of(context_of(stream, where).device).default_source.load();
   owner<memory_block> block;
