@@ -1,3 +1,8 @@
+option(CUDASAFE_BENCHMARKS_SYNTAX_ONLY "Check the benchmarks' kernels, but generate no code for them" OFF)
+if(CUDASAFE_BENCHMARKS_SYNTAX_ONLY)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--fdevice-syntax-only>)
+endif()
+
 cudasafe_add_program(bench HOPPER harness.cpp)
 set(groups runtime.cu large_program.cu span.cu permute.cu structures.cu tma_copy.cu tma_overhead.cu
   gemm_tile.cu gemm.cu gemm_fp8.cu conv.cu collectives.cu elementwise.cu checked.cu checked_kernels.cu
