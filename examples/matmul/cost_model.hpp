@@ -59,7 +59,12 @@ class tiled_problem {
   /// Estimates the time of the kernel and of its reduction.
   [[nodiscard]] double microseconds(wgmma::k_split split) const {
     // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
-    if (Tiling::is_swapped && across_ > 1) return std::numeric_limits<double>::infinity();
+    constexpr double never = std::numeric_limits<double>::infinity();
+    if (Tiling::is_swapped && across_ > 1) return never;
+    // Clusters of one-consumer blocks are for few rows, or a split. Otherwise they run up to 40%
+    // behind their estimate, and slower than the same tiles with no cluster.
+    if (Tiling::consumers == 1 && Tiling::cluster_size > 1 && split.parts == 1 && rows_ > 128)
+      return never;
     constexpr double launch = Tiling::cluster_size == 2  ? 3.44
                               : Tiling::cluster_size > 2 ? 2.8
                                                          : 2.65;
