@@ -47,6 +47,10 @@ class Result(NamedTuple):
     spread: float
     gpu: str
 
+    @property
+    def card(self) -> str:
+        return self.gpu.removeprefix("NVIDIA ").split()[0]
+
 
 Groups = dict[str, list[Result]]
 
@@ -77,22 +81,23 @@ def table(header: list[str], rows: list[list[str]], groups: Groups) -> str:
 def all_cases(groups: Groups) -> str:
     rows = [
         [f"`{r.name}`", f"`{r.baseline}`", figure(r.ours), figure(r.theirs), r.unit]
-        + [f"**{figure(r.ratio)}**", f"{r.spread:.1%}"]
+        + [f"**{figure(r.ratio)}**", f"{r.spread:.1%}", r.card]
         for results in groups.values()
         for r in results
     ]
-    return table(["Case", "Baseline", "Ours", "Theirs", "Unit", "Ratio", "Spread"], rows, groups)
+    return table(["Case", "Baseline", "Ours", "Theirs", "Unit", "Ratio", "Spread", "GPU"], rows, groups)
 
 
 def summary(title: str, results: list[Result]) -> list[str]:
     baselines = ", ".join(dict.fromkeys(f"`{result.baseline}`" for result in results))
     worst = min(result.ratio for result in results)
-    return [title, baselines, f"{mean_ratio(results):.2f}", f"{worst:.2f}"]
+    cards = ", ".join(dict.fromkeys(result.card for result in results))
+    return [title, baselines, f"{mean_ratio(results):.2f}", f"{worst:.2f}", cards]
 
 
 def headlines(groups: Groups) -> str:
     rows = [summary(title, groups[name]) for name, title in HEADLINES.items()]
-    return table(["Work", "Baseline", "Mean ratio", "Worst case"], rows, groups)
+    return table(["Work", "Baseline", "Mean ratio", "Worst case", "GPU"], rows, groups)
 
 
 def chart(groups: Groups) -> str:
@@ -122,7 +127,7 @@ def chart(groups: Groups) -> str:
         colour = "#6aa6d9" if mean >= 1 else "#e8a15c"
         parts.append(f'<path d="M{x(1)} {y}H{x(mean)}" stroke="{colour}" stroke-width="14"/>')
         parts += [f'<circle cx="{x(result.ratio)}" cy="{y}" r="2.5"/>' for result in results]
-        parts.append(text(12, y + 4, "start", name))
+        parts.append(text(12, y + 4, "start", f"{name} ({results[0].card})"))
         worst = min(result.ratio for result in results)
         parts.append(text(width - 12, y + 4, "end", f"{mean:.2f} / {worst:.2f}"))
     return "\n".join([*parts, "</svg>", ""])
