@@ -56,6 +56,11 @@ add_kernel_suites(gemm_kernels wgmma/gemm_kernels_test.cu)
 add_kernel_suites(expert_kernels wgmma/expert_kernels_test.cu wgmma/register_cliffs.cu)
 add_kernel_suites(attention_kernels wgmma/attention_kernels_test.cu)
 
+cudasafe_add_program(cost_model_test HOPPER wgmma/cost_model_test.cu)
+target_link_libraries(cost_model_test PRIVATE test_main)
+add_test(NAME host.cost_model COMMAND cost_model_test)
+set_tests_properties(host.cost_model PROPERTIES LABELS host)
+
 add_trap_suite(portable_traps traps/portable_traps.cu)
 add_trap_suite(kernel_traps traps/kernel_traps.cu ALONE)
 add_trap_suite(hopper_traps traps/hopper_traps.cu HOPPER ALONE)

@@ -41,7 +41,7 @@ class tiled_problem {
         down_(cs::ceil_div(rows_, Tiling::rows * Tiling::cluster_rows) * Tiling::cluster_rows),
         across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) *
                 Tiling::cluster_columns),
-        wave_(Tiling::cluster_size > 2 ? size.multiprocessors * 10 / 11 / 4 * 4
+        wave_(Tiling::cluster_size > 2 ? cs::max(size.multiprocessors * 10 / 11 / 4, 1) * 4
                                        : size.multiprocessors),
         left_(down_ * across_ % wave_),
         steps_(size.taps * cs::ceil_div(size.depth, Tiling::depth)) {}
@@ -58,8 +58,9 @@ class tiled_problem {
 
   /// Estimates the time of the kernel and of its reduction.
   [[nodiscard]] double microseconds(wgmma::k_split split) const {
-    // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
     constexpr double never = std::numeric_limits<double>::infinity();
+    if (Tiling::cluster_size > size_.multiprocessors) return never;
+    // A swapped tiling's stores are slow unless its one column of tiles is the whole result.
     if (Tiling::is_swapped && across_ > 1) return never;
     // Clusters of one-consumer blocks are for few rows, or a split. Otherwise they run up to 40%
     // behind their estimate, and slower than the same tiles with no cluster.

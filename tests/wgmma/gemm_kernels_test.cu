@@ -74,15 +74,6 @@ TEST_CASE("the three steps toward the tuned GEMM") {
   }
 }
 
-TEST_CASE("the model keeps clusters of small tiles from a middling shape") {
-  for (const index64 n : {896, 960}) {
-    const matmul::problem size{1024, n, 3008, 1, index64{1024} * 3008, false, true, 132};
-    matmul::with_best_tiling(matmul::gemm_tilings{}, size, []<class Tiling>(Tiling, auto) {
-      CHECK((Tiling::consumers > 1 || Tiling::cluster_size == 1));
-    });
-  }
-}
-
 TEST_CASE("GEMM with the tiling that the model chooses") {
   const cs::stream stream;
   for (const auto [m, n, k] :
