@@ -7,4 +7,6 @@ vcpkg_execute_required_process(COMMAND "${CMAKE_COMMAND}" -S "${checkout}" -B pa
   WORKING_DIRECTORY "${CURRENT_BUILDTREES_DIR}" LOGNAME configure)
 vcpkg_execute_required_process(COMMAND "${CMAKE_COMMAND}" --install package --prefix "${CURRENT_PACKAGES_DIR}"
   WORKING_DIRECTORY "${CURRENT_BUILDTREES_DIR}" LOGNAME install)
+# Without this, vcpkg advises find_path, which leaves out the target's flags and libraries.
+file(INSTALL "${CMAKE_CURRENT_LIST_DIR}/usage" DESTINATION "${CURRENT_PACKAGES_DIR}/share/${PORT}")
 vcpkg_install_copyright(FILE_LIST "${checkout}/LICENSE")
