@@ -41,8 +41,7 @@ class tiled_problem {
         down_(cs::ceil_div(rows_, Tiling::rows * Tiling::cluster_rows) * Tiling::cluster_rows),
         across_(cs::ceil_div(columns_, Tiling::columns * Tiling::cluster_columns) *
                 Tiling::cluster_columns),
-        wave_(Tiling::cluster_size > 2 ? cs::max(size.multiprocessors * 10 / 11 / 4, 1) * 4
-                                       : size.multiprocessors),
+        wave_(resident_blocks(size.multiprocessors)),
         left_(down_ * across_ % wave_),
         steps_(size.taps * cs::ceil_div(size.depth, Tiling::depth)) {}
 
@@ -101,6 +100,14 @@ class tiled_problem {
 
   static double real(cs::index64 value) { return static_cast<double>(value.value()); }
 
+  // A cluster must lie within one GPC, so clusters of four leave about one multiprocessor in eleven
+  // idle.
+  static cs::index64 resident_blocks(cs::index64 multiprocessors) {
+    if (Tiling::cluster_size <= 2) return multiprocessors;
+    const cs::index64 usable = multiprocessors * 10 / 11;
+    return cs::max(usable / Tiling::cluster_size, 1) * Tiling::cluster_size;
+  }
+
   // A smooth maximum, because times that overlap never do so perfectly.
   static double slowest(std::same_as<double> auto... times) {
     return std::sqrt(std::sqrt(((times * times * times * times) + ...)));
@@ -137,7 +144,7 @@ class tiled_problem {
   cs::index64 columns_;
   cs::index64 down_;
   cs::index64 across_;
-  cs::index64 wave_;  // clusters of four do not fit on all multiprocessors
+  cs::index64 wave_;  // the blocks that run at once
   cs::index64 left_;  // the tiles of the last, partly filled wave
   cs::index64 steps_;
 };
