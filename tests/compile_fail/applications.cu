@@ -63,3 +63,47 @@ void share(cs::stream_ref stream, std::vector<float>& values, cs::device_buffer<
       stream, [](cs::stream_ref on, auto& y, float value) { cs::fill(on, y, value); }, x, rate);
 #endif
 }
+
+template <class Size>
+struct stream_first {
+  void* allocate(cudaStream_t, Size, Size);
+  void deallocate(cudaStream_t, void*, std::size_t, std::size_t);
+};
+
+template <class Size>
+struct stream_last {
+  void* allocate_async(std::size_t, std::size_t, cudaStream_t);
+  void deallocate_async(void*, Size, std::size_t, cudaStream_t);
+};
+
+template <class Size>
+struct caching {
+  std::unique_ptr<char> allocate_owned(cudaStream_t, Size);
+};
+
+struct generic {
+  void* allocate(auto, auto, int);
+  void deallocate(auto, auto, auto, int);
+};
+
+void choose_allocators() {
+#ifdef MISTAKE_resource_int  // expect: a memory resource must take its sizes in 64 bits
+  const cs::memory_resource first(stream_first<int>{});
+#else
+  const cs::memory_resource first(stream_first<std::int64_t>{});
+#endif
+
+#ifdef MISTAKE_resource_free  // expect: a memory resource must take its sizes in 64 bits
+  const cs::memory_resource last(std::make_shared<stream_last<unsigned>>());
+#else
+  const cs::memory_resource last(std::make_shared<stream_last<std::size_t>>());
+#endif
+
+#ifdef MISTAKE_resource_owned  // expect: a memory resource must take its sizes in 64 bits
+  const cs::memory_resource owned(caching<const int&>{});
+#else
+  const cs::memory_resource owned(caching<cs::index64>{});
+#endif
+
+  const cs::memory_resource any_size(generic{});
+}

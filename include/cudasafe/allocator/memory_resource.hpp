@@ -40,6 +40,9 @@ class memory_resource {
   /// @throws usage_error if a pointer is null.
   template <detail::resource_or_pointer Resource>
   explicit memory_resource(Resource resource, source_line where = {}) {
+    static_assert(!detail::narrowing_resource<Resource>,
+                  "cudasafe: a memory resource must take its sizes in 64 bits, or a large buffer "
+                  "would get a small block; use std::size_t");
     if constexpr (!detail::resource_object<Resource>) {
       if (resource == nullptr) detail::fail("the memory resource is null", {}, where);
     }

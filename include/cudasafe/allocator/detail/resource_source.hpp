@@ -34,8 +34,35 @@ concept resource_object =
     stream_first_resource<T> || stream_last_resource<T> || caching_allocator<T>;
 
 template <class T>
-concept resource_or_pointer =
-    resource_object<T> || resource_object<std::remove_reference_t<decltype(*std::declval<T&>())>>;
+using pointed_to = std::remove_reference_t<decltype(*std::declval<T&>())>;
+
+template <class T>
+concept resource_or_pointer = resource_object<T> || resource_object<pointed_to<T>>;
+
+// Braces refuse a narrowing conversion, so these hold only if every `Size` fits the parameter.
+template <class T, class Size>
+concept allocates_size =
+    requires(T& from, cudaStream_t stream, Size n) { from.allocate(stream, {n}, 1); } ||
+    requires(T& from, cudaStream_t stream, Size n) { from.allocate_async({n}, 1, stream); } ||
+    requires(T& from, cudaStream_t stream, Size n) { from.allocate_owned(stream, {n}); };
+
+template <class T, class Size>
+concept frees_size = requires(T& from, cudaStream_t stream, void* block, Size n) {
+  from.deallocate(stream, block, {n}, 1);
+} || requires(T& from, cudaStream_t stream, void* block, Size n) {
+  from.deallocate_async(block, {n}, 1, stream);
+};
+
+// A parameter whose type is deduced takes no braces, and narrows nothing.
+template <class T>
+concept narrows_sizes =
+    (allocates_size<T, std::uint8_t> && !allocates_size<T, std::size_t> &&
+     !allocates_size<T, std::int64_t>) ||
+    (frees_size<T, std::uint8_t> && !frees_size<T, std::size_t> && !frees_size<T, std::int64_t>);
+
+template <class T>
+concept narrowing_resource =
+    narrows_sizes<T> || (!resource_object<T> && narrows_sizes<pointed_to<T>>);
 
 struct pool_resource {
   void* allocate(cudaStream_t stream, std::size_t bytes, std::size_t /*alignment*/) const {
