@@ -40,6 +40,12 @@ void multiply(cs::stream_ref stream, const blas::handle& handle, matrix<float> a
 #else
   blas::gemm(stream, handle, a, a, c, two, 0.5);
 #endif
+
+#ifdef MISTAKE_transpose_flag  // expect: gemm takes no transpose flags
+  blas::gemm(stream, handle, a, a, c, CUBLAS_OP_T, CUBLAS_OP_N);
+#else
+  blas::gemm(stream, handle, cs::permute<1, 0>(a), a, c);
+#endif
 }
 
 void keep_workspace(cs::owned_handle<cublasHandle_t>& handle, cs::device_buffer<char>& workspace,

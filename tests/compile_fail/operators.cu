@@ -20,6 +20,12 @@ static_assert(require_operator<"clear(x, n=1)", void (*)(cs::stream_ref, float*,
 static_assert(require_operator<"clear(x, n=1)", void (*)(cs::stream_ref, matrix, int)>());
 #endif
 
+#ifdef MISTAKE_number_written  // expect: Python cannot see a write to a number
+static_assert(require_operator<"sum(x, total)", void (*)(cs::stream_ref, matrix, float&)>());
+#else
+static_assert(require_operator<"sum(x, total)", void (*)(cs::stream_ref, matrix&, const float&)>());
+#endif
+
 #ifdef MISTAKE_signature_rank  // expect: the signature must name each parameter
 static_assert(require_operator<"sum(x[m]) -> y[m]", sum_rows>());
 #else

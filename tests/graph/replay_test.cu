@@ -22,6 +22,10 @@ void set_all(cs::stream_ref stream, cs::device_span<int> values, int value) {
   cs::fill(stream, values, value);
 }
 
+__global__ void subtract(cs::device_span<int> values, int amount) {
+  for (const index64 i : cs::grid_stride(values.size())) values[i] -= amount;
+}
+
 struct padded_arguments {
   char amount;
   cs::device_span<int> values;
@@ -167,4 +171,17 @@ TEST_CASE("the cache keys on a config, and refuses a body that changes an argume
   CHECK_REFUSED("changed an argument",
                 cache.run(stream, [](cs::stream_ref, int& n) { ++n; }, steps));
   CHECK(cache.size() == 2);
+}
+
+TEST_CASE("the cache keys on a kernel that is an argument") {
+  const cs::stream stream;
+  cs::replay_cache cache;
+  cs::device_buffer<int> values(stream, 64, 0);
+  const auto step = [](cs::stream_ref on, auto kernel, cs::device_span<int> all) {
+    cs::launch(on, cs::cover(all.size()), kernel, all, 1);
+  };
+  for (const auto kernel : {&add<>, &subtract, &subtract}) cache.run(stream, step, kernel, values);
+  CHECK(cache.captures() == 2);
+  cache.run(stream, step, subtract, values);
+  CHECK(all_equal(cs::to_host(stream, values), -2));
 }

@@ -56,6 +56,11 @@ class Arguments(unittest.TestCase):
         assert_close(cases.shift(x, 7), x.flatten()[:7] + 0.5)
         assert_close(cases.shift(x, 30, bias, negate=True, step=2), x.flatten() - 2 + bias)
 
+    def test_stored_indices(self):
+        table, ids = random(50), torch.randint(50, (7, 9), device="cuda", dtype=torch.int32)
+        assert_close(cases.take(table, ids), table[ids])
+        self.assertRaisesRegex(RuntimeError, "'ids'.*wrong dtype", cases.take, table, ids.long())
+
     def test_keywords_and_pythons_numbers(self):
         x = random(100)
         assert_close(cases.between(x), (x >= -0.5) & (x < 0.5))

@@ -92,6 +92,16 @@ void between(cs::stream_ref stream, cs::device_span<const float> in, float low, 
   cs::launch(stream, cs::cover(out.size()), between_kernel, in, low, high, out);
 }
 
+__global__ void take_kernel(cs::device_span<const float> table, cs::index_span<int> ids,
+                            cs::device_span<float> out) {
+  for (const cs::index64 i : cs::grid_stride(out.size())) out[i] = table[ids[i]];
+}
+
+void take(cs::stream_ref stream, cs::device_span<const float> table, cs::index_span<int> ids,
+          cs::device_span<float> out) {
+  cs::launch(stream, cs::cover(out.size()), take_kernel, table, ids, out);
+}
+
 }  // namespace
 
 TORCH_LIBRARY(cudasafe_cases, library) {
@@ -104,4 +114,5 @@ TORCH_LIBRARY(cudasafe_cases, library) {
   cs::define_operator<"staged(x[..., n]) -> y[..., n]">(library, staged);
   cs::define_operator<"copy_aside(x[n], y[n])">(library, copy_aside);
   cs::define_operator<"between(in[...], from=-.5, to=+5E-1) -> out[...]">(library, between);
+  cs::define_operator<"take(table[n], ids[...]) -> out[...]">(library, take);
 }

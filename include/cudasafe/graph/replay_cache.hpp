@@ -31,7 +31,7 @@ class replay_cache {
   /// does.
   ///
   /// `body` is a function, or a lambda that captures nothing. The arguments are owners, views,
-  /// numbers and structs of views and numbers, as for `launch`, and also configs, loaded kernels
+  /// numbers and structs of views and numbers, as for `launch`, and also configs, kernels
   /// and library handles.
   ///
   /// @pre The work depends on nothing else, such as a global variable or a buffer's contents.

@@ -37,7 +37,8 @@ inline constexpr bool is_shared_request = false;
 template <element T>
 inline constexpr bool is_shared_request<shared<T>> = true;
 
-// What stands for an argument in a key: its view, or the numbers of a config or of its parts.
+// What stands for an argument in a key: its view, a function's address, or the numbers of a config
+// or of its parts.
 template <class T>
 decltype(auto) keyed_as(T& argument, source_line where) {
   if constexpr (std::is_same_v<std::remove_const_t<T>, config>) {
@@ -49,6 +50,8 @@ decltype(auto) keyed_as(T& argument, source_line where) {
                                 shape.from_occupancy, shape.may_start_early, shape.block_is_open}};
   } else if constexpr (std::is_base_of_v<size3, T>) {
     return std::array{argument.x, argument.y, argument.z};
+  } else if constexpr (std::is_function_v<std::remove_pointer_t<T>>) {
+    return reinterpret_cast<std::uintptr_t>(+argument);
   } else if constexpr (is_shared_request<std::remove_const_t<T>>) {
     return index64{argument.count};
   } else {

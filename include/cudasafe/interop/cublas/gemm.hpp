@@ -107,6 +107,9 @@ class gemm_scalar {
           suits,
           "cudasafe: a scalar is a number of the result's kind, or a device_object, and never a "
           "raw pointer");
+      static_assert(!std::is_same_v<Given, cublasOperation_t> || !suits,
+                    "cudasafe: gemm takes no transpose flags, and this would be alpha or beta; "
+                    "permute<1, 0> transposes a view");
       if constexpr (suits && integer<T>) {
         value_ = narrow<T>(given, where);
       } else if constexpr (is_real && is_complex) {

@@ -51,7 +51,7 @@ T to_parameter(const c10::IValue& value, const stated_argument& stated, operator
   } else {
     const at::Tensor& tensor = value.toTensor();
     require_contiguous(tensor, nowhere());
-    auto* const first = elements_of<typename T::element_type>(tensor, nowhere());
+    auto* const first = elements_of<operand_element_t<T>>(tensor, nowhere());
     return T(make_span(first, tensor.numel(), memory.hold(tensor)));
   }
 }
@@ -63,7 +63,7 @@ at::ScalarType dtype_of() {
   } else if constexpr (operand_type_of<T>().is_optional) {
     return dtype_of<typename T::value_type>();
   } else {
-    return at::toScalarType(dlpack_type<typename T::element_type>);
+    return at::toScalarType(dlpack_type<operand_element_t<T>>);
   }
 }
 

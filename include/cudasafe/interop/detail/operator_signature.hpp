@@ -6,6 +6,7 @@
 #include <array>
 #include <cudasafe/interop/detail/python_words.hpp>
 #include <cudasafe/layout/device_mdspan.hpp>
+#include <cudasafe/memory/index_span.hpp>
 #include <cudasafe/runtime/stream.hpp>
 #include <optional>
 #include <span>
@@ -114,8 +115,20 @@ struct operand_type {
   bool operator==(const operand_type&) const = default;
 };
 
+template <class View>
+struct operand_element {};
+template <class View>
+  requires requires { typename View::element_type; }
+struct operand_element<View> : std::type_identity<typename View::element_type> {};
+template <std::integral Index>
+struct operand_element<index_span<Index>> : std::type_identity<const Index> {};
+
+// The type of the elements of the tensor that a view takes.
+template <class View>
+using operand_element_t = operand_element<View>::type;
+
 template <class T>
-concept flat_view = std::constructible_from<T, device_span<typename T::element_type>>;
+concept flat_view = std::constructible_from<T, device_span<operand_element_t<T>>>;
 
 template <class T>
 consteval operand_type operand_type_of() {
@@ -126,7 +139,7 @@ consteval operand_type operand_type_of() {
   } else if constexpr (mdspan_view<T>) {
     return {operand_kind::tensor, false, !std::is_const_v<typename T::element_type>, T::rank()};
   } else if constexpr (flat_view<T>) {
-    return {operand_kind::tensor, false, !std::is_const_v<typename T::element_type>};
+    return {operand_kind::tensor, false, !std::is_const_v<operand_element_t<T>>};
   } else {
     return {std::is_same_v<T, bool>       ? operand_kind::boolean
             : integer<T>                  ? operand_kind::integer
@@ -141,6 +154,17 @@ template <std::convertible_to<stream_ref> Stream, bool Noexcept, class... Parame
 inline constexpr std::array<operand_type, sizeof...(Parameters)>
     operand_types<void (*)(Stream, Parameters...) noexcept(Noexcept)>{
         operand_type_of<std::remove_cvref_t<Parameters>>()...};
+
+template <class Parameter>
+concept writable_number =
+    std::is_lvalue_reference_v<Parameter> && !std::is_const_v<std::remove_reference_t<Parameter>> &&
+    operand_type_of<std::remove_cvref_t<Parameter>>().kind != operand_kind::tensor;
+
+template <class Function>
+inline constexpr bool writes_a_number = false;
+template <class Stream, bool Noexcept, class... Parameters>
+inline constexpr bool writes_a_number<void (*)(Stream, Parameters...) noexcept(Noexcept)> =
+    (writable_number<Parameters> || ...);
 
 constexpr bool has_tensor_input(const operator_signature& signature,
                                 std::span<const operand_type> types) {
@@ -224,6 +248,9 @@ consteval bool require_operator() {
                 "cudasafe: an operator's functions return void, take a stream_ref and then views "
                 "and numbers, and differ only in their element types");
   if constexpr (signature.is_valid && supported) {
+    static_assert(!(writes_a_number<First> || ... || writes_a_number<Others>),
+                  "cudasafe: Python cannot see a write to a number; take it by value, and return "
+                  "a result in a tensor");
     static_assert(suits(signature, types),
                   "cudasafe: the signature must name each parameter after the stream, with a "
                   "tensor among the inputs, and give a view as many axes as its rank");
@@ -232,7 +259,8 @@ consteval bool require_operator() {
                   "arguments or axes of the inputs");
     static_assert(!suits(signature, types) || suits_python(signature, types),
                   "cudasafe: an operator's arguments have different names, and those with defaults "
-                  "come last; a default is a finite number, True, False, or None for an optional");
+                  "come last; a default is a finite number, whole for an integer, True or False "
+                  "for a bool, or None for an optional");
   }
   return signature.is_valid && supported;
 }
