@@ -85,6 +85,9 @@ struct consumer_state {
     } else {
       if (lane() == 0) (void)cuda::ptx::mbarrier_arrive(&empty);
     }
+    // Otherwise the lanes may rejoin only where the enclosing loop does. ptxas then keeps wgmma's
+    // descriptors in ordinary registers, and copies them to uniform ones before each instruction.
+    __syncwarp();
   }
 };
 
