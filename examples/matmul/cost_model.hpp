@@ -1,8 +1,8 @@
 // Chooses a tiling and a split of K for a problem, by estimating the time of each.
 //
-// The weights are a least-squares fit to the logarithms of times on an H100 and an H200, with
-// inputs that miss L2. benchmarks/time_tilings.cu measures such times, and how well the model
-// chooses.
+// The weights are fitted to the times of 1,300 random problems on H100s, with inputs that miss L2.
+// The fit counts both the error in the logarithm of each time, and what a wrong choice loses.
+// benchmarks/time_tilings.cu measures such times, and how well the model chooses.
 #pragma once
 
 #include <array>
@@ -65,25 +65,30 @@ class tiled_problem {
     // behind their estimate, and slower than the same tiles with no cluster.
     if (Tiling::consumers == 1 && Tiling::cluster_size > 1 && split.parts == 1 && rows_ > 128)
       return never;
-    constexpr double launch = Tiling::cluster_size == 2  ? 3.44
-                              : Tiling::cluster_size > 2 ? 2.8
-                                                         : 2.65;
-    constexpr double store = (Tiling::is_swapped ? 1.63e-4 : 2.77e-5) * area;
+    constexpr double launch = Tiling::cluster_size == 2  ? 1.89
+                              : Tiling::cluster_size > 2 ? 1.05
+                                                         : 1.22;
+    // Narrow strips take more synchronizations, and write only part of each line.
+    constexpr double store =
+        (Tiling::is_swapped ? 3.45e-4 : 3.1e-5 + 9.18e-4 / Tiling::strip) * area;
     const double wave = real(wave_);
     const double left = real(left_);
     const double pieces = split.parts == 0 ? wave : left * real(split.parts);
+    // If all tiles are split, fewer blocks fetch the same lines at the same time, and under
+    // stream-K fewer still.
     const bool all_split = split.parts != 1 && down_ * across_ < wave_;
-    double busy = real(down_ * across_ / wave_) * (real(steps_) * step(wave, false) + store);
+    const double scatter = !all_split ? 1 : split.parts == 0 ? 1.44 : 1.3;
+    double busy = real(down_ * across_ / wave_) * (real(steps_) * step(wave, 1) + store);
     if (left > 0)
-      busy += std::ceil(real(steps_) * left / pieces) * step(pieces, all_split) +
+      busy += std::ceil(real(steps_) * left / pieces) * step(pieces, scatter) +
               (split.parts == 1 ? store : 0);
     const double elements = real(size_.a_elements) +
                             real(size_.columns) * real(size_.depth * size_.taps) +
                             real(rows_) * real(columns_);
     const double slots = split.parts == 0 ? pieces + left : pieces;
     const double saved = real(cs::min(rows_, Tiling::rows)) * Tiling::columns;
-    const double reduction = split.parts == 1 ? 0 : 1.2 + slots * (1.9e-6 * saved + 0.008 / left);
-    return launch + slowest(busy, elements / 1.51e6) + reduction;
+    const double reduction = split.parts == 1 ? 0 : 2.64 + 2.95e-6 * slots * saved;
+    return launch + slowest(busy, elements / 1.57e6) + reduction;
   }
 
   /// Whether the next GEMM should start early. That hides its setup, but its blocks then take the
@@ -92,7 +97,7 @@ class tiled_problem {
   [[nodiscard]] bool gains_by_overlap(wgmma::k_split split) const {
     const cs::index64 tiles = down_ * across_;
     if (size_.rows <= 128 && split.parts == 1) return 2 * tiles <= wave_ || 5 * tiles > 4 * wave_;
-    return size_.rows <= 96 || split.parts == 1 || tiles >= wave_ || microseconds(split) < 21;
+    return size_.rows <= 96 || split.parts == 1 || tiles >= wave_ || microseconds(split) < 23;
   }
 
  private:
@@ -113,30 +118,34 @@ class tiled_problem {
     return std::sqrt(std::sqrt(((times * times * times * times) + ...)));
   }
 
-  // The time of one step along K, while `blocks` blocks are running. If all tiles are split, fewer
-  // of them fetch the same lines at the same time, which is slower.
-  [[nodiscard]] double step(double blocks, bool all_split) const {
+  // The time of one step along K, while `blocks` blocks are running. `scatter` scales the cost of
+  // their fetches.
+  [[nodiscard]] double step(double blocks, double scatter) const {
     constexpr double lines = Tiling::depth / 64.0;
     constexpr double a_share = 1.0 / Tiling::cluster_columns;
     constexpr double b_share = 1.0 / Tiling::cluster_rows;
-    const double fetched =
-        lines * (size_.aligned ? 1 : 1.87) *
-        (Tiling::rows * a_share * (size_.gathered ? 1.75 : 1) + Tiling::columns * b_share);
-    // With many blocks running, a row past the tensor's edge costs more than a real one.
-    const double outside =
-        lines *
-        (real(cs::ceil_div(rows_, Tiling::rows) * Tiling::rows - rows_) * a_share / real(down_) +
-         real(cs::ceil_div(columns_, Tiling::columns) * Tiling::columns - columns_) * b_share /
-             real(across_));
-    // The clock falls as more of the chip multiplies, and as more data moves.
+    const double touched = size_.aligned ? 1 : 1.87;
+    const double a_rows = Tiling::rows * a_share * touched * (size_.gathered ? 1.25 : 1);
+    const double b_rows = Tiling::columns * b_share * touched;
+    // A row past the tensor's edge costs more than a real one, and the edge's blocks finish last.
+    const double a_outside = real(cs::ceil_div(rows_, Tiling::rows) * Tiling::rows - rows_);
+    const double b_outside =
+        real(cs::ceil_div(columns_, Tiling::columns) * Tiling::columns - columns_);
+    const double own_fetch = 8.69e-4 * lines *
+                             (a_rows + b_rows + 1.15 * std::min(a_outside, Tiling::rows * a_share) +
+                              0.588 * std::min(b_outside, Tiling::columns * b_share));
+    // Neighbouring blocks fetch the same rows of B, which makes them cheaper even without
+    // multicast.
+    const double fetched = a_rows + b_rows * (Tiling::cluster_rows > 1 ? 1 : 0.6);
+    const double outside = a_outside * a_share / real(down_) + b_outside * b_share / real(across_);
+    const double shared_fetch = blocks * lines * (1.33e-5 * scatter * fetched + 2.77e-5 * outside);
+    // The clock falls as more of the chip multiplies.
     const double multiply =
-        lines * 1.13e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 4.84e-3 * blocks);
-    const double staged = lines * 7.43e-4 * (Tiling::rows + Tiling::columns);
-    const double latency = 0.566 / (Tiling::stage_count - 1);
-    const double shared_fetch =
-        blocks * ((all_split ? 9.7e-6 : 7.48e-6) * fetched + 2.72e-5 * outside);
-    return slowest(multiply, latency, 2.93e-4 * fetched, shared_fetch, staged) +
-           8.69e-7 * blocks * fetched;
+        lines * 1.52e-5 * Tiling::rows * std::max(Tiling::columns, 80) * (1 + 8.78e-4 * blocks);
+    const double staged = lines * 4.51e-4 * (Tiling::rows + Tiling::columns);
+    const double latency = 0.472 / (Tiling::stage_count - 1);
+    return slowest(multiply, latency, own_fetch, shared_fetch, staged) +
+           (Tiling::cluster_size > 1 ? 0.0281 : 0);
   }
 
   problem size_;

@@ -32,14 +32,17 @@ struct matrices {
 
 using gemm_tilings = tiling_list<
     tiling<128, 256, 2, cluster{2, 1}>, tiling<256, 192, 2, cluster{1, 2}>,
-    tiling<128, 224, 2, cluster{1, 2}>, tiling<192, 160, 3, cluster{1, 2}>,
-    tiling<128, 192, 2, cluster{2, 1}>, tiling<128, 192, 2>, tiling<192, 128, 3, cluster{1, 2}>,
-    tiling<128, 160, 2>, tiling<128, 144, 2, cluster{2, 1}>, tiling<192, 96, 3, cluster{1, 2}>,
-    tiling<128, 128, 2>, tiling<128, 128, 2, cluster{1, 4}>, tiling<128, 96, 2, cluster{1, 2}>,
-    tiling<64, 192, 1>, tiling<64, 128, 1>, tiling<64, 128, 1, cluster{2, 1}, 128>,
-    tiling<64, 128, 1, cluster{1, 4}>, tiling<64, 64, 1, cluster{}, 128>,
-    tiling<64, 64, 1, cluster{1, 2}, 128>, tiling<64, 64, 1, cluster{1, 4}, 128>,
-    swapped_tiling<16>, swapped_tiling<32>, swapped_tiling<80>>;
+    tiling<256, 160, 2, cluster{1, 2}>, tiling<192, 160, 3, cluster{1, 2}>,
+    tiling<128, 224, 2, cluster{1, 2}>, tiling<128, 192, 2>, tiling<192, 128, 3, cluster{1, 2}>,
+    tiling<192, 112, 3, cluster{1, 2}>, tiling<128, 160, 2, cluster{1, 2}>,
+    tiling<128, 144, 2, cluster{1, 2}>, tiling<192, 96, 3, cluster{1, 2}>, tiling<128, 128, 2>,
+    tiling<128, 128, 2, cluster{1, 2}>, tiling<128, 128, 2, cluster{1, 4}>,
+    tiling<128, 112, 2, cluster{1, 2}>, tiling<128, 112, 2, cluster{1, 4}>,
+    tiling<128, 96, 2, cluster{1, 4}>, tiling<192, 64, 3, cluster{1, 4}>,
+    tiling<128, 80, 2, cluster{1, 4}>, tiling<128, 64, 2, cluster{1, 4}, 128>, tiling<64, 192, 1>,
+    tiling<64, 128, 1>, tiling<64, 96, 1, cluster{1, 4}, 128>, tiling<64, 64, 1, cluster{}, 128>,
+    tiling<64, 64, 1, cluster{1, 4}, 128>, tiling<64, 32, 1, cluster{}, 128>, swapped_tiling<16>,
+    swapped_tiling<32>, swapped_tiling<80>>;
 
 /// Describes the product of `a` and the transpose of `b` to the cost model.
 inline problem describe(cs::stream_ref stream, const_matrix a, const_matrix b) {

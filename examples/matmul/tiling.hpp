@@ -33,6 +33,8 @@ struct tiling {
   static constexpr int cluster_columns = Cluster.columns;
   static constexpr int cluster_size = cluster_rows * cluster_columns;
   static constexpr bool is_swapped = false;
+  static_assert(cluster_rows == 1 || cluster_columns == 1,
+                "the scheduler's clusters have one axis, so they can share only one operand");
 
   using a_tile = tma::swizzled_tile<bf16, Rows, depth>;
   using b_tile = tma::swizzled_tile<bf16, Columns, depth>;
