@@ -117,8 +117,8 @@ inline void check_texture_start(const void* first, device gpu, source_line where
   const int alignment = gpu.attribute(cudaDevAttrTextureAlignment, where);
   if (const index64 excess = index64{word_of(first)} % alignment; excess != 0) {
     fail(
-        "a texture's memory is misaligned; start at the beginning of a buffer, or at a multiple of "
-        "the alignment",
+        "a texture's memory is misaligned; start at a multiple of the alignment, as a buffer does "
+        "unless its memory resource aligns it to less",
         {{"bytes past alignment", excess}, {"alignment", alignment}}, where);
   }
 }
