@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 HEADLINES = {
     "span": "Kernels on views",
     "collectives": "Softmax, layer norm and a tiled product",
-    "checked": "Portable kernels with their checks on",
+    "checked": "Kernels with their checks on",
     "launch": "Host time of a launch",
     "alloc": "Host time to allocate and free",
     "foreign_stream": "Those two on a stream that cudasafe does not own",
